@@ -1,0 +1,32 @@
+"""fourd: a video of one moving subject to an animated 3D asset.
+
+The names in `__all__` are the public interface; the modules behind them may change. They load on first use, so that
+importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fourd_core.errors import InputError
+from fourd_core.settings import EvaluateSettings, GenerateSettings
+
+if TYPE_CHECKING:
+    from fourd_core.metrics.sequences import Scores
+    from fourd_core.pipelines.evaluate import evaluate
+    from fourd_core.pipelines.generate import Generation, generate
+
+__version__ = "0.1.0"
+__all__ = ["EvaluateSettings", "GenerateSettings", "Generation", "InputError", "Scores", "evaluate", "generate"]
+
+_HOMES = {
+    "generate": "pipelines.generate",
+    "Generation": "pipelines.generate",
+    "evaluate": "pipelines.evaluate",
+    "Scores": "metrics.sequences",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

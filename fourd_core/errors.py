@@ -1,0 +1,24 @@
+"""The one error that is not a bug."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import Path as ZipPath
+
+
+class InputError(Exception):
+    """Something the user can fix. The message is one sentence that names the file or option and the cause."""
+
+
+@contextmanager
+def reading(path: Path | ZipPath, kind: str, *failures: type[Exception]) -> Iterator[None]:
+    """Turn a library's `failures` to decode a user's file into an `InputError` that names it."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if isinstance(path, Path) and path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path} is empty.")
+    try:
+        yield
+    except (OSError, *failures) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path} cannot be read as {kind} ({cause.rstrip('.')}).") from error

@@ -1,0 +1,1 @@
+"""Files to typed values and back."""

@@ -1,0 +1,126 @@
+"""Any input as a stream of timed, upright frames."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+from PIL import Image, ImageOps, ImageSequence
+
+from fourd_core.errors import InputError, reading
+from fourd_core.formats.images import (
+    IMAGE_FAILURES,
+    IMAGE_SUFFIXES,
+    File,
+    Rgba,
+    check_size,
+    list_files,
+    read_image,
+    to_rgba,
+)
+from fourd_core.formats.video import decode_video
+
+FOLDER_FPS = 24.0
+MAX_FRAMES = 100_000
+"""Output files are numbered with five digits."""
+SLACK = 1e-3
+"""Seconds by which a container may have rounded a timestamp."""
+
+Timed = Iterator[tuple[float, Callable[[], Rgba]]]
+
+
+@dataclass(frozen=True)
+class Frame:
+    time: float
+    """Seconds since the first frame that was kept."""
+    source_index: int
+    """Its place in the whole input, which is also its mask's."""
+    pixels: Rgba
+
+
+@dataclass(frozen=True)
+class Selection:
+    start: float = 0.0
+    end: float | None = None
+    fps: float | None = None
+    max_frames: int | None = None
+
+
+def read_frames(path: Path, selection: Selection, warn: Callable[[str], None]) -> Iterator[Frame]:
+    """The selected frames of a video, an animated or still image, or a folder or zip of images."""
+    first = None
+    for index, frame in enumerate(islice(_selected(_timed(path, selection.fps, warn), selection), selection.max_frames)):
+        first = first or frame
+        if frame.pixels.shape != first.pixels.shape:
+            sizes = " and ".join(f"{f.pixels.shape[1]} × {f.pixels.shape[0]}" for f in (first, frame))
+            raise InputError(f"{path} has frames of mixed sizes: {sizes}.")
+        if index == MAX_FRAMES:
+            raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames; trim it with --start and --end.")
+        yield Frame(frame.time - first.time, frame.source_index, frame.pixels)
+    if first is None:
+        raise InputError(f"{path} has no frames" + (f" from {selection.start:g} s on." if selection.start else "."))
+
+
+def frame_times(path: Path, until: float = math.inf) -> list[float]:
+    """When each frame starts. Headers often lack or misstate this, so the frames themselves are counted."""
+    times: list[float] = []
+    for time, _ in _from_zero(_timed(path, None, lambda _: None)):
+        if time > until:
+            break
+        times.append(time)
+    return times
+
+
+def _timed(path: Path, fps: float | None, warn: Callable[[str], None]) -> Timed:
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        files = list_files(path, IMAGE_SUFFIXES, "images")
+        return ((index / (fps or FOLDER_FPS), partial(_still, file)) for index, file in enumerate(files))
+    return _animated_image(path) if path.suffix.lower() in IMAGE_SUFFIXES else decode_video(path, warn)
+
+
+def _still(file: File) -> Rgba:
+    return to_rgba(read_image(file))
+
+
+def _animated_image(path: Path) -> Timed:
+    with reading(path, "an image", *IMAGE_FAILURES), Image.open(path) as image:
+        check_size(path, *image.size)
+        time = 0.0
+        # A phone's JPEG may hold further pictures, such as a depth map, which are not frames.
+        for page in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
+            yield time, partial(to_rgba, ImageOps.exif_transpose(page))
+            milliseconds = page.info.get("duration", 0)
+            time += (milliseconds if milliseconds > 10 else 100) / 1000  # As browsers play a missing delay.
+
+
+def _from_zero(timed: Timed) -> Timed:
+    origin = None
+    for time, pixels in timed:
+        origin = time if origin is None else origin
+        yield time - origin, pixels
+
+
+def _selected(timed: Timed, selection: Selection) -> Iterator[Frame]:
+    """Trim; and to resample, take the frame nearest to each tick."""
+    end = math.inf if selection.end is None else selection.end - SLACK
+    source, ticks, before = _from_zero(timed), 0, None
+    current = next(source, None)
+    for index in count():
+        if current is None:
+            return
+        (time, pixels), current = current, next(source, None)
+        if selection.fps is None:
+            if time >= end:
+                return
+            if time >= selection.start - SLACK:
+                yield Frame(time, index, pixels())
+            continue
+        interval = current[0] - time if current else SLACK * 4 if before is None else time - before
+        while (tick := selection.start + ticks / selection.fps) < time + interval / 2 - SLACK * (current is None):
+            if tick >= end:
+                return
+            yield Frame(tick, index, pixels())
+            ticks += 1
+        before = time

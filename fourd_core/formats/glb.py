@@ -1,0 +1,75 @@
+"""The GLB container: a JSON document, and the arrays and images that it indexes."""
+
+import base64
+import io
+import json
+import struct
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+Json = dict[str, Any]
+
+COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+SIZES = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+HEADER = struct.Struct("<4sIII4s")
+"""Magic, version and the file's length; then the JSON chunk's length and type."""
+CHUNK = struct.Struct("<I4s")
+MAX_ELEMENTS = 30_000_000
+
+
+class Glb:
+    def __init__(self, data: bytes) -> None:
+        magic, version, length, json_length, _ = HEADER.unpack_from(data)
+        if (magic, version) != (b"glTF", 2):
+            raise ValueError("it is not binary glTF 2")
+        if length > len(data):
+            raise ValueError("it is cut short")
+        json_end = HEADER.size + json_length
+        self.document: Json = json.loads(data[HEADER.size : json_end])
+        self._binary = memoryview(data)[json_end + CHUNK.size :]
+        self._embedded: dict[str, memoryview] = {}
+        self._images: dict[int, np.ndarray] = {}
+
+    def array(self, index: int) -> np.ndarray:
+        """An accessor's elements as rows, with sparse values applied and normalised integers as floats."""
+        accessor = self.document["accessors"][index]
+        dtype, count, size = np.dtype(COMPONENTS[accessor["componentType"]]), accessor["count"], SIZES[accessor["type"]]
+        if count > MAX_ELEMENTS:
+            raise ValueError(f"an array of {count:,} elements is past the limit of {MAX_ELEMENTS:,}")
+        values = self._rows(accessor, dtype, count, size) if "bufferView" in accessor else np.zeros((count, size), dtype)
+        if sparse := accessor.get("sparse"):
+            index_type = np.dtype(COMPONENTS[sparse["indices"]["componentType"]])
+            rows = self._rows(sparse["indices"], index_type, sparse["count"], 1)[:, 0]
+            values[rows] = self._rows(sparse["values"], dtype, sparse["count"], size)
+        if accessor.get("normalized"):
+            return np.maximum(values / np.iinfo(dtype).max, -1).astype(np.float32)
+        if not np.isfinite(values).all():
+            raise ValueError("it holds numbers that are not finite")
+        return values
+
+    def image(self, index: int) -> np.ndarray:
+        if index not in self._images:
+            image = self.document["images"][index]
+            data = self._data(image) if "uri" in image else self._view(image["bufferView"])
+            self._images[index] = np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
+        return self._images[index]
+
+    def _data(self, source: Json) -> memoryview:
+        if (uri := source.get("uri")) is None:
+            return self._binary
+        if not uri.startswith("data:"):
+            raise ValueError("it refers to other files; export it as one self-contained GLB")
+        if uri not in self._embedded:
+            self._embedded[uri] = memoryview(base64.b64decode(uri.partition(",")[2]))
+        return self._embedded[uri]
+
+    def _view(self, index: int) -> memoryview:
+        view = self.document["bufferViews"][index]
+        return self._data(self.document["buffers"][view["buffer"]])[view.get("byteOffset", 0) :][: view["byteLength"]]
+
+    def _rows(self, source: Json, dtype: np.dtype, count: int, size: int) -> np.ndarray:
+        stride = self.document["bufferViews"][source["bufferView"]].get("byteStride", dtype.itemsize * size)
+        data = self._view(source["bufferView"])
+        return np.ndarray((count, size), dtype, data, source.get("byteOffset", 0), (stride, dtype.itemsize)).copy()

@@ -1,0 +1,144 @@
+"""Animated GLB files to characters."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from fourd_core.errors import InputError, reading
+from fourd_core.formats.glb import Glb, Json
+from fourd_core.geometry.animation import Animation, Character, Morphs, Nodes, Part, Skin, Track
+from fourd_core.geometry.mesh import GAMMA, Mesh, Texture
+
+COMPRESSION = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, struct.error)
+TRIANGLES, STRIP, FAN = 4, 5, 6
+
+
+def read_character(path: Path) -> Character:
+    with reading(path, "a GLB file", *MALFORMED):
+        glb = Glb(path.read_bytes())
+        document = glb.document
+        if compression := COMPRESSION.intersection(document.get("extensionsRequired", ())):
+            raise InputError(f"{path} is compressed with {compression.pop()}: export it without compression.")
+        order, nodes = _hierarchy(document.get("nodes", []))
+        parts = tuple(
+            _part(glb, index, primitive, order)
+            for index in _in_scene(document, order, nodes)
+            if "mesh" in (node := document["nodes"][index])
+            for primitive in document["meshes"][node["mesh"]]["primitives"]
+            if primitive.get("mode", TRIANGLES) in (TRIANGLES, STRIP, FAN)
+        )
+        if not parts:
+            raise InputError(f"{path} holds no triangles.")
+        animations = (_animation(glb, index, order) for index in range(len(document.get("animations", ()))))
+        character = Character(nodes, parts, tuple(animation for animation in animations if animation.tracks))
+        character.pose(*character.animations[:1])  # Indices that lead nowhere fail here, under the file's name.
+        return character
+
+
+def choose_animation(character: Character, name: str | None, path: Path) -> Animation:
+    """The first animation whose name contains `name`, in any letter case."""
+    if not character.animations:
+        raise InputError(f"{path} has no animation.")
+    for animation in character.animations:
+        if (name or "").casefold() in animation.name.casefold():
+            return animation
+    names = ", ".join(animation.name for animation in character.animations)
+    raise InputError(f"{path} has no animation named like '{name}', only {names}.")
+
+
+def _hierarchy(nodes: list[Json]) -> tuple[dict[int, int], Nodes]:
+    """Each node's place in an order with parents first, and the nodes in that order."""
+    parents = {child: index for index, node in enumerate(nodes) for child in node.get("children", ())}
+    queue = [index for index in range(len(nodes)) if index not in parents]
+    for index in queue:
+        queue.extend(child for child in dict.fromkeys(nodes[index].get("children", ())) if parents[child] == index)
+    order = {index: place for place, index in enumerate(queue)}
+    transforms = np.array([_transform(nodes[index]) for index in queue], float).reshape(-1, 10)
+    ordered_parents = tuple(order[parents[index]] if index in parents else -1 for index in queue)
+    return order, Nodes(ordered_parents, transforms[:, :3], transforms[:, 3:7], transforms[:, 7:])
+
+
+def _in_scene(document: Json, order: dict[int, int], nodes: Nodes) -> list[int]:
+    roots = set(document["scenes"][document.get("scene", 0)].get("nodes", ()) if "scenes" in document else order)
+    shown: list[bool] = []
+    for index, parent in zip(order, nodes.parents, strict=True):
+        shown.append(index in roots or (parent >= 0 and shown[parent]))
+    return [index for index, place in order.items() if shown[place]]
+
+
+def _transform(node: Json) -> list[float]:
+    if "matrix" not in node:
+        return [*node.get("translation", (0, 0, 0)), *node.get("rotation", (0, 0, 0, 1)), *node.get("scale", (1, 1, 1))]
+    matrix = np.array(node["matrix"], float).reshape(4, 4).T
+    scale = np.linalg.norm(matrix[:3, :3], axis=0) * np.sign(np.linalg.det(matrix[:3, :3]))
+    rotation = Rotation.from_matrix(matrix[:3, :3] / scale if scale.all() else np.eye(3))
+    return [*matrix[:3, 3], *rotation.as_quat(), *scale]
+
+
+def _part(glb: Glb, index: int, primitive: Json, order: dict[int, int]) -> Part:
+    node, attributes = glb.document["nodes"][index], primitive["attributes"]
+    vertices = glb.array(attributes["POSITION"]).astype(np.float32)
+    faces = _faces(glb, primitive, len(vertices))
+    mesh = Mesh(vertices, faces, *_appearance(glb, primitive, len(vertices), faces))
+    morphs = skin = None
+    if targets := primitive.get("targets"):
+        offsets = [glb.array(target["POSITION"]) if "POSITION" in target else 0 * vertices for target in targets]
+        weights = node.get("weights") or glb.document["meshes"][node["mesh"]].get("weights", [0.0] * len(targets))
+        morphs = Morphs(np.stack(offsets), np.array(weights))
+    if "skin" in node and "JOINTS_0" in attributes:
+        skin = _skin(glb, glb.document["skins"][node["skin"]], attributes, order)
+    return Part(mesh, order[index], skin, morphs)
+
+
+def _faces(glb: Glb, primitive: Json, count: int) -> np.ndarray:
+    indices = glb.array(primitive["indices"])[:, 0] if "indices" in primitive else np.arange(count)
+    if indices.min() < 0 or indices.max() >= count:
+        raise ValueError("a face names a vertex that is not there")
+    first = np.arange(len(indices) - 2)
+    if primitive.get("mode") == STRIP:
+        indices = indices[np.column_stack([first, first + 1 + first % 2, first + 2 - first % 2])]
+    elif primitive.get("mode") == FAN:
+        indices = indices[np.column_stack([first + 1, first + 2, 0 * first])]
+    return indices.reshape(-1, 3).astype(np.int32)
+
+
+def _appearance(glb: Glb, primitive: Json, count: int, faces: np.ndarray) -> tuple[np.ndarray, tuple[Texture, ...]]:
+    attributes = primitive["attributes"]
+    material = glb.document["materials"][primitive["material"]] if "material" in primitive else {}
+    surface = material.get("pbrMetallicRoughness", {})
+    linear = glb.array(attributes["COLOR_0"])[:, :3] if "COLOR_0" in attributes else np.ones((count, 3))
+    colors = (linear * surface.get("baseColorFactor", (1, 1, 1))[:3]).clip(0, 1) ** (1 / GAMMA)
+    textures: tuple[Texture, ...] = ()
+    if info := surface.get("baseColorTexture"):
+        uv = attributes.get(f"TEXCOORD_{info.get('texCoord', 0)}")
+        image = glb.document["textures"][info["index"]].get("source")
+        if uv is not None and image is not None:
+            textures = (Texture(glb.image(image), glb.array(uv)[faces]),)
+    return colors.astype(np.float32), textures
+
+
+def _skin(glb: Glb, skin: Json, attributes: Json, order: dict[int, int]) -> Skin:
+    sets = [name.removeprefix("JOINTS") for name in attributes if name.startswith("JOINTS_")]
+    joints = np.hstack([glb.array(attributes["JOINTS" + suffix]) for suffix in sets]).astype(np.int32)
+    weights = np.hstack([glb.array(attributes["WEIGHTS" + suffix]) for suffix in sets]).astype(np.float32)
+    weights[weights.sum(axis=1) == 0, 0] = 1
+    nodes = np.array([order[joint] for joint in skin["joints"]])
+    binds = np.tile(np.eye(4), (len(nodes), 1, 1))
+    if "inverseBindMatrices" in skin:
+        binds = glb.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).transpose(0, 2, 1)[: len(nodes)]
+    return Skin(nodes, binds, joints, weights / weights.sum(axis=1, keepdims=True))
+
+
+def _animation(glb: Glb, index: int, order: dict[int, int]) -> Animation:
+    animation, tracks = glb.document["animations"][index], []
+    for channel in animation["channels"]:
+        target, sampler = channel["target"], animation["samplers"][channel["sampler"]]
+        if target.get("node") in order and target["path"] in ("translation", "rotation", "scale", "weights"):
+            times, interpolation = glb.array(sampler["input"])[:, 0], sampler.get("interpolation", "LINEAR")
+            rows = len(times) * (3 if interpolation == "CUBICSPLINE" else 1)
+            values = glb.array(sampler["output"]).reshape(rows, -1)
+            tracks.append(Track(order[target["node"]], target["path"], times, values, interpolation))
+    return Animation(animation.get("name") or f"animation {index}", tuple(tracks))

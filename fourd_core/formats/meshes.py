@@ -1,0 +1,32 @@
+"""Mesh files, and sequences of them."""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from fourd_core.errors import InputError, reading
+from fourd_core.formats.gltf_reader import MALFORMED
+from fourd_core.formats.images import File, list_files
+from fourd_core.geometry.mesh import Mesh
+
+MESH_SUFFIXES = {".ply", ".obj", ".stl", ".off", ".glb"}
+
+
+def list_meshes(folder: Path) -> list[File]:
+    return list_files(folder, MESH_SUFFIXES, "meshes")
+
+
+def read_mesh(file: File) -> Mesh:
+    with reading(file, "a mesh", *MALFORMED), file.open("rb") as stream:
+        kind = Path(file.name).suffix[1:].lower()
+        mesh = trimesh.load_mesh(stream, kind, process=False, skip_materials=True)
+        if not (len(mesh.faces) and 0 < mesh.area < np.inf):
+            raise InputError(f"{file} has no surface.")
+    colors = np.asarray(mesh.visual.vertex_colors)[:, :3] / np.float32(255) if mesh.visual.kind == "vertex" else None
+    return Mesh(np.asarray(mesh.vertices), np.asarray(mesh.faces, np.int32), colors)
+
+
+def write_ply(path: Path, mesh: Mesh) -> None:
+    colors = (mesh.colors_or_clay() * 255).round().astype(np.uint8)
+    trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=colors, process=False).export(path)

@@ -1,0 +1,131 @@
+"""The output folder: whether it may be written to, and its `work/` of finished stages.
+
+A stage's folder is named after its settings and those of the stages before it, and gets that name only once it is
+whole. So a later run reuses exactly what still holds, and a failed one harms nothing that was there.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fourd_core.errors import InputError
+
+FORMAT_VERSION = 1
+REPORT = "report.json"
+RESULTS = (REPORT, "animation.glb", "preview.mp4", "meshes", "masks", "baseline")
+"""The report comes first: it is removed before the others and written after them, so it marks a finished run."""
+OURS = re.compile(
+    r"report\.json|preview\.mp4|baseline|masks(/\d{5}\.png)?|(baseline/)?(animation\.glb|meshes(/\d{5}\.ply)?)"
+)
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def numbered(folder: Path, index: int, suffix: str) -> Path:
+    return folder / f"{index:05d}{suffix}"
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=1, default=str) + "\n", encoding="utf-8")
+
+
+def fingerprint(path: Path | None) -> object:
+    """Changes when a file does, or any file in a folder."""
+    if path is None or not path.exists():
+        return None
+    files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
+    return [str(path.resolve()), [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]]
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    def stage(self, name: str, settings: object, make: Callable[[Path], object]) -> Path:
+        """The stage's folder, filled by `make` unless it was finished before with these settings."""
+        key = hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()[:12]
+        folder = self.work / f"{name}-{key}"
+        if not folder.is_dir():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            try:
+                make(partial)
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+        return folder
+
+    def clear_results(self) -> None:
+        for path in (self.path / name for name in RESULTS):
+            if path.is_dir():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)
+
+    def finish(self, stages: dict[str, Path], report: dict[str, Any]) -> None:
+        """Record which stages made this result, drop the others, and write the report."""
+        self._write_manifest({name: folder.name for name, folder in stages.items()})
+        for folder in self.work.iterdir():
+            if folder.is_dir() and folder not in stages.values():
+                shutil.rmtree(folder)
+        write_json(self.work / REPORT, {"format_version": FORMAT_VERSION} | report)
+        (self.work / REPORT).replace(self.path / REPORT)
+
+    def _write_manifest(self, stages: dict[str, str]) -> None:
+        write_json(self.work / "manifest.partial", {"format_version": FORMAT_VERSION, "stages": stages})
+        (self.work / "manifest.partial").replace(self.work / "manifest.json")
+
+    def _check_is_ours(self) -> None:
+        present = [entry for entry in self.path.iterdir() if entry.name not in LITTER]
+        if not present:
+            return
+        version = None
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            marker = self.work / "manifest.json" if self.work.exists() else self.path / REPORT
+            version = int(read_json(marker)["format_version"])
+        inside = (inner for entry in present if entry != self.work for inner in (entry, *entry.rglob("*")))
+        names = (inner.relative_to(self.path).as_posix() for inner in inside if inner.name not in LITTER)
+        foreign = present[0].name if version is None else next((n for n in names if not OURS.fullmatch(n)), None)
+        if version is not None and version > FORMAT_VERSION:
+            raise InputError(f"{self.path} was written by a newer fourd: upgrade, or choose another folder.")
+        if foreign:
+            raise InputError(f"{self.path} holds {foreign}, which is not from an earlier run: choose another folder.")
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[OutputFolder]:
+    """Hold `path` for one run. If the input proves bad, a folder that was not there before is removed again."""
+    folder, new = OutputFolder(path), not path.exists()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        folder._check_is_ours()
+        if not folder.work.exists():
+            folder.work.mkdir()
+            folder._write_manifest({})
+        lock = FileLock(folder.work / "lock", timeout=0).acquire()
+    except Timeout as error:
+        raise InputError(f"{path} is in use by another run.") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be used as the output folder ({error.strerror}).") from error
+    try:
+        with lock:
+            yield folder
+    except InputError:
+        if new:
+            shutil.rmtree(path)
+        raise

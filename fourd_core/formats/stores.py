@@ -1,0 +1,162 @@
+"""What the stages keep in `work/`, one file a frame, so that any frame can be read without the others."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image as Pillow
+from safetensors import numpy as numpy_files
+from safetensors import torch as torch_files
+
+from fourd_core.formats.clips import Frame
+from fourd_core.formats.images import write_mask
+from fourd_core.formats.output import numbered, read_json, write_json
+from fourd_core.geometry.crop import Crop, Image, Mask
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.render.shading import over
+
+WHITE = np.array([255, 255, 255])
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @cached_property
+    def index(self) -> Any:
+        return read_json(self.folder / "index.json")
+
+    def _write_index(self, **index: object) -> None:
+        write_json(self.folder / "index.json", index)
+
+
+class FrameStore(Store):
+    def write(self, frames: Iterable[Frame], warnings: list[str]) -> None:
+        times, sources = [], []
+        for index, frame in enumerate(frames):
+            times.append(frame.time)
+            sources.append(frame.source_index)
+            image, alpha = frame.pixels[..., :3], frame.pixels[..., 3]
+            if alpha.min() < 128:
+                write_mask(numbered(self.folder, index, ".png"), alpha > 127)
+                image = over(frame.pixels, WHITE)
+            Pillow.fromarray(image).save(numbered(self.folder, index, ".jpg"), quality=96, subsampling=0)
+        self._write_index(times=times, sources=sources, size=alpha.shape[::-1], warnings=warnings)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def times(self) -> list[float]:
+        return self.index["times"]
+
+    @property
+    def source_indices(self) -> list[int]:
+        return self.index["sources"]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.index["size"][0], self.index["size"][1]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.index["warnings"]
+
+    def image(self, index: int) -> Image:
+        return np.asarray(Pillow.open(numbered(self.folder, index, ".jpg")))
+
+    def has_alpha(self, index: int) -> bool:
+        return numbered(self.folder, index, ".png").exists()
+
+    def alpha(self, index: int) -> Mask:
+        """Empty for an opaque frame."""
+        return MaskStore(self.folder).mask(index) if self.has_alpha(index) else np.zeros(self.size[::-1], bool)
+
+
+class MaskStore(Store):
+    def write(self, masks: Iterable[tuple[int, Mask]], method: str) -> None:
+        """`masks` may come in any order."""
+        areas, cut_off = {}, []
+        for index, mask in masks:
+            write_mask(numbered(self.folder, index, ".png"), mask)
+            areas[index] = int(np.count_nonzero(mask))
+            if mask[[0, -1]].any() or mask[:, [0, -1]].any():
+                cut_off.append(index)
+        self._write_index(method=method, areas=[areas[index] for index in sorted(areas)], cut_off=sorted(cut_off))
+
+    @property
+    def method(self) -> str:
+        return self.index["method"]
+
+    @property
+    def areas(self) -> list[int]:
+        """In pixels."""
+        return self.index["areas"]
+
+    @property
+    def cut_off(self) -> list[int]:
+        """The frames whose subject touches the picture's edge."""
+        return self.index["cut_off"]
+
+    @property
+    def present(self) -> list[int]:
+        """The frames that have a subject."""
+        return [index for index, area in enumerate(self.areas) if area]
+
+    def mask(self, index: int) -> Mask:
+        return np.asarray(Pillow.open(numbered(self.folder, index, ".png"))) > 127
+
+
+class CropStore(Store):
+    """Crops, and the backbone's condition for each."""
+
+    def write(self, index: int, crop: Crop, condition: Any) -> None:
+        arrays = {field.name: np.array(getattr(crop, field.name), order="C") for field in fields(crop)}
+        numpy_files.save_file(arrays, numbered(self.folder, index, ".crop"))
+        tensors = {field.name: getattr(condition, field.name).contiguous() for field in fields(condition)}
+        torch_files.save_file(tensors, numbered(self.folder, index, ".condition"))
+
+    def crop(self, index: int) -> Crop:
+        arrays = numpy_files.load_file(numbered(self.folder, index, ".crop"))
+        return Crop(arrays["image"], arrays["alpha"], arrays["turn"], arrays["spread"].item())
+
+    def condition(self, index: int, condition_type: type, device: str) -> Any:
+        return condition_type(**torch_files.load_file(numbered(self.folder, index, ".condition"), device))
+
+
+class MeshStore(Store):
+    """Raw meshes in the camera's axes, each at a distance of 1, with the subject's predicted size there."""
+
+    def write(self, shapes: Iterable[tuple[int, Mesh, float]]) -> None:
+        frames, sizes, bounds = [], [], []
+        for index, mesh, size in shapes:
+            colors = (mesh.colors_or_clay() * 255).round().astype(np.uint8)
+            arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "colors": colors}
+            numpy_files.save_file(
+                {name: np.ascontiguousarray(array) for name, array in arrays.items()},
+                numbered(self.folder, index, ".mesh"),
+            )
+            frames.append(index)
+            sizes.append(size)
+            bounds.append(mesh.bounds.tolist())
+        self._write_index(frames=frames, sizes=sizes, bounds=bounds)
+
+    @property
+    def frames(self) -> np.ndarray:
+        return np.array(self.index["frames"])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.array(self.index["sizes"])
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array(self.index["bounds"])
+
+    def mesh(self, index: int) -> Mesh:
+        arrays = numpy_files.load_file(numbered(self.folder, index, ".mesh"))
+        return Mesh(arrays["vertices"], arrays["faces"], arrays["colors"] / np.float32(255))

@@ -1,0 +1,83 @@
+"""Video files, through PyAV."""
+
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorTrc
+
+from fourd_core.errors import InputError, reading
+from fourd_core.formats.images import Rgba, check_size
+from fourd_core.geometry.crop import Image
+
+HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+THIS_FILE_ONLY = {"protocol_whitelist": "none"}
+"""A playlist under a video's name must not make FFmpeg open other files or addresses."""
+
+
+def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[float, Callable[[], Rgba]]]:
+    """Each frame's time, and a function that gives its pixels, so that frames passed over cost little."""
+    with (
+        reading(path, "a video", av.FFmpegError),
+        path.open("rb") as file,
+        av.open(file, "r", container_options=THIS_FILE_ONLY, metadata_errors="replace") as container,
+    ):
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            raise InputError(f"{path} holds no video that can be decoded.")
+        stream = container.streams.video[0]
+        check_size(path, stream.codec_context.width, stream.codec_context.height)
+        aspect, interval = float(stream.sample_aspect_ratio or 1), 1 / float(stream.guessed_rate or 24)
+        count, time, broken = 0, -interval, False
+        try:
+            for frame in _frames(container, stream):
+                # Raw streams have no timestamps, and screen recorders repeat them.
+                stamp = None if frame.pts is None else float(frame.pts * (stream.time_base or 0))
+                time = stamp if stamp is not None and (stamp > time or count == 0) else time + interval
+                count += 1
+                yield time, partial(_upright, frame, aspect)
+        except av.FFmpegError:
+            if count == 0:
+                raise
+            broken = True
+        promised = float((stream.duration or 0) * (stream.time_base or 0))
+        if count and (broken or (count < stream.frames and time + 3 * interval < promised)):
+            warn(f"{path.name} is cut short or damaged; its first {count} frames were read.")
+
+
+def _frames(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    decoder = stream.codec_context
+    if {key.lower(): value for key, value in stream.metadata.items()}.get("alpha_mode") == "1":
+        # Only libvpx reads a WebM's transparency.
+        decoder = av.VideoCodecContext.create("libvpx-vp9" if decoder.name == "vp9" else "libvpx", "r")
+    for packet in container.demux(stream):
+        yield from decoder.decode(packet)
+
+
+def _upright(frame: av.VideoFrame, aspect: float) -> Rgba:
+    turns = round(frame.rotation / 90)
+    if frame.color_trc in HDR_TRANSFERS:
+        frame = frame.reformat(format="rgba", dst_color_trc=ColorTrc.BT709, dst_color_primaries=ColorPrimaries.BT709)
+    pixels = frame.to_ndarray(format="rgba")
+    if aspect != 1:
+        pixels = cv2.resize(pixels, (round(frame.width * aspect), frame.height))
+    return np.ascontiguousarray(np.rot90(pixels, turns))
+
+
+def write_video(path: Path, frames: Iterable[tuple[float, Image]], quality: int = 20) -> None:
+    """H.264 that any browser plays, with each frame at its own time."""
+    clock = Fraction(1, 90_000)
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as container:
+        options = {"crf": str(quality), "preset": "veryfast", "bf": "0"}
+        stream = container.add_stream("libx264", 24, options, time_base=clock, pix_fmt="yuv420p")
+        for index, (time, image) in enumerate(frames):
+            even = np.pad(image, ((0, len(image) % 2), (0, image.shape[1] % 2), (0, 0)), mode="edge")
+            if index == 0:
+                stream.height, stream.width = even.shape[:2]
+            frame = av.VideoFrame.from_ndarray(even, format="rgb24")
+            frame.pts, frame.time_base = round(time / clock), clock
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

@@ -1,0 +1,47 @@
+"""Weight files: safetensors whose header says what they hold."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from fourd_core.errors import InputError, reading
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Weights:
+    tensors: dict[str, Tensor]
+    details: dict[str, Any]
+
+    @property
+    def digest(self) -> str:
+        """Names the values, whatever the header says."""
+        digest = hashlib.sha256()
+        for name in sorted(self.tensors):
+            digest.update(name.encode() + self.tensors[name].detach().half().cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+
+def write_weights(path: Path, kind: str, weights: Weights) -> None:
+    """Store `weights` in half precision."""
+    tensors = {name: tensor.detach().half().contiguous() for name, tensor in weights.tensors.items()}
+    header = {"format_version": FORMAT_VERSION, "kind": kind, **weights.details}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, path, {"fourd": json.dumps(header)})
+
+
+def read_weights(path: Path, kind: str) -> Weights:
+    with reading(path, "safetensors", SafetensorError, ValueError), safe_open(path, "pt") as file:
+        details = json.loads((file.metadata() or {}).get("fourd", "{}"))
+        if details.pop("kind", None) != kind:
+            raise InputError(f"{path} is not a fourd {kind}.")
+        if details.pop("format_version") > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer fourd: upgrade to read it.")
+        return Weights({name: file.get_tensor(name).float() for name in list(file.keys())}, details)

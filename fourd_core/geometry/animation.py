@@ -1,0 +1,135 @@
+"""Animated characters, posed as the glTF specification says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.spatial.transform import Rotation
+
+from fourd_core.geometry.mesh import Mesh, joined, unit
+
+Property = Literal["translation", "rotation", "scale", "weights"]
+
+
+@dataclass(frozen=True)
+class Track:
+    """Keys for one property of one node. Rotations are quaternions, x y z w."""
+
+    node: int
+    property: Property
+    times: Float[np.ndarray, " key"]
+    values: Float[np.ndarray, "key size"]
+    """A cubic spline has three rows a key: the tangent in, the value and the tangent out."""
+    interpolation: str = "LINEAR"
+
+    def at(self, time: float) -> Float[np.ndarray, " size"]:
+        cubic = self.interpolation == "CUBICSPLINE"
+        values = self.values[1::3] if cubic else self.values
+        key = int(self.times.searchsorted(np.float32(time), side="right")) - 1
+        if key < 0 or key == len(self.times) - 1 or self.interpolation == "STEP":
+            return values[max(key, 0)]
+        span = float(self.times[key + 1] - self.times[key])
+        t = (time - float(self.times[key])) / span
+        a, b = values[key], values[key + 1]
+        if cubic:
+            leaving, arriving = span * self.values[3 * key + 2], span * self.values[3 * key + 3]
+            return a + (3 - 2 * t) * t * t * (b - a) + t * (1 - t) * ((1 - t) * leaving - t * arriving)
+        if self.property == "rotation" and abs(cosine := float(a @ b)) < 0.9999:
+            angle = np.arccos(abs(cosine))
+            return (np.sin((1 - t) * angle) * a + np.copysign(np.sin(t * angle), cosine) * b) / np.sin(angle)
+        return a + t * ((-b if self.property == "rotation" and cosine < 0 else b) - a)
+
+
+@dataclass(frozen=True)
+class Animation:
+    name: str
+    tracks: tuple[Track, ...]
+
+    @property
+    def key_times(self) -> Float[np.ndarray, " key"]:
+        return np.unique(np.concatenate([track.times for track in self.tracks]))
+
+    @property
+    def duration(self) -> float:
+        return max((float(track.times[-1]) for track in self.tracks), default=0.0)
+
+
+REST = Animation("rest", ())
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """A transform hierarchy at rest. Parents come before their children; a root's parent is -1."""
+
+    parents: tuple[int, ...]
+    translation: Float[np.ndarray, "node 3"]
+    rotation: Float[np.ndarray, "node 4"]
+    scale: Float[np.ndarray, "node 3"]
+
+    def posed(self, animation: Animation, time: float) -> Float[np.ndarray, "node 4 4"]:
+        """Every node's transform to the world."""
+        pose = {"translation": self.translation.copy(), "rotation": self.rotation.copy(), "scale": self.scale.copy()}
+        for track in animation.tracks:
+            if track.property != "weights":
+                pose[track.property][track.node] = track.at(time)
+        world = np.tile(np.eye(4), (len(self.parents), 1, 1))
+        world[:, :3, :3] = Rotation.from_quat(unit(pose["rotation"])).as_matrix() * pose["scale"][:, None]
+        world[:, :3, 3] = pose["translation"]
+        for node, parent in enumerate(self.parents):
+            if parent >= 0:
+                world[node] = world[parent] @ world[node]
+        return world
+
+
+@dataclass(frozen=True)
+class Skin:
+    nodes: Int[np.ndarray, " joint"]
+    inverse_binds: Float[np.ndarray, "joint 4 4"]
+    joints: Int[np.ndarray, "vertex influence"]
+    weights: Float[np.ndarray, "vertex influence"]
+
+
+@dataclass(frozen=True)
+class Morphs:
+    offsets: Float[np.ndarray, "target vertex 3"]
+    weights: Float[np.ndarray, " target"]
+
+
+@dataclass(frozen=True)
+class Part:
+    mesh: Mesh
+    node: int
+    skin: Skin | None = None
+    morphs: Morphs | None = None
+
+
+@dataclass(frozen=True)
+class Character:
+    nodes: Nodes
+    parts: tuple[Part, ...]
+    animations: tuple[Animation, ...]
+
+    def pose(self, animation: Animation = REST, time: float = 0.0) -> Mesh:
+        """All the parts as one mesh. A part scaled to nothing, as a flip-book's other pages are, is left out."""
+        world = self.nodes.posed(animation, time)
+        shown = [part for part in self.parts if part.skin or world[part.node, :3, :3].any()]
+        if not shown:
+            return Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.int32))
+        return joined([_skinned(part, _morphed(part, animation, time), world) for part in shown])
+
+
+def _morphed(part: Part, animation: Animation, time: float) -> Mesh:
+    if part.morphs is None:
+        return part.mesh
+    keyed = (track.at(time) for track in animation.tracks if (track.node, track.property) == (part.node, "weights"))
+    weights = next(keyed, part.morphs.weights)
+    return part.mesh.with_vertices(part.mesh.vertices + np.tensordot(weights, part.morphs.offsets, axes=1))
+
+
+def _skinned(part: Part, mesh: Mesh, world: Float[np.ndarray, "node 4 4"]) -> Mesh:
+    if part.skin is None:
+        return mesh.transformed(world[part.node, :3, :3], world[part.node, :3, 3])
+    joints = (world[part.skin.nodes] @ part.skin.inverse_binds)[:, :3].astype(np.float32).reshape(-1, 12)
+    blended = np.einsum("vi,vim->vm", part.skin.weights, joints.take(part.skin.joints, axis=0)).reshape(-1, 3, 4)
+    return mesh.with_vertices(np.einsum("vrc,vc->vr", blended[..., :3], mesh.vertices) + blended[..., 3])

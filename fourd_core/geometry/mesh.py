@@ -1,0 +1,94 @@
+"""The triangle mesh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+
+Points = Float[np.ndarray, "point 3"]
+Vector = Float[np.ndarray, "3"]
+Matrix = Float[np.ndarray, "3 3"]
+
+CLAY = (0.72, 0.70, 0.67)
+GAMMA = 2.2
+"""sRGB colours to this power are linear."""
+
+
+@dataclass(frozen=True)
+class Texture:
+    """An image that multiplies the colours of a run of faces."""
+
+    image: UInt8[np.ndarray, "height width 3"]
+    uv: Float[np.ndarray, "face 3 2"]
+    first_face: int = 0
+
+
+@dataclass(frozen=True)
+class Mesh:
+    vertices: Points
+    faces: Int[np.ndarray, "face 3"]
+    """Anticlockwise, seen from outside."""
+    colors: Float[np.ndarray, "point 3"] | None = None
+    """sRGB, 0 to 1."""
+    textures: tuple[Texture, ...] = ()
+
+    @property
+    def bounds(self) -> Float[np.ndarray, "2 3"]:
+        return np.stack([self.vertices.min(axis=0), self.vertices.max(axis=0)])
+
+    def colors_or_clay(self) -> Float[np.ndarray, "point 3"]:
+        return np.tile(np.array(CLAY, np.float32), (len(self.vertices), 1)) if self.colors is None else self.colors
+
+    def with_vertices(self, vertices: Points) -> "Mesh":
+        return replace(self, vertices=vertices.astype(np.float32, copy=False))
+
+    def transformed(self, linear: Matrix | float = 1.0, shift: Vector | float = 0.0) -> "Mesh":
+        """Apply `linear`, a matrix or a scale, then `shift`. A mirrored mesh still faces outwards."""
+        matrix = linear if isinstance(linear, np.ndarray) else np.eye(3) * linear
+        moved = self.with_vertices(self.vertices @ matrix.T + shift)
+        if np.linalg.det(matrix) >= 0:
+            return moved
+        textures = tuple(replace(texture, uv=texture.uv[:, ::-1]) for texture in self.textures)
+        return replace(moved, faces=np.ascontiguousarray(self.faces[:, ::-1]), textures=textures)
+
+    def face_vectors(self) -> Float[np.ndarray, "face 3"]:
+        """Each face's normal times its area."""
+        a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
+        return np.cross(b - a, c - a) / 2
+
+    def vertex_normals(self) -> Points:
+        corners = self.faces.ravel()
+        sums = [np.bincount(corners, np.repeat(axis, 3), len(self.vertices)) for axis in self.face_vectors().T]
+        return unit(np.stack(sums, axis=1)).astype(np.float32)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Points:
+        """Points spread uniformly by area."""
+        areas = np.linalg.norm(self.face_vectors(), axis=1).astype(np.float64)
+        corners = self.vertices[self.faces[rng.choice(len(areas), count, p=areas / areas.sum())]]
+        return np.einsum("pc,pcd->pd", rng.dirichlet(np.ones(3), count), corners)
+
+
+def unit(vectors: Float[np.ndarray, "*batch size"]) -> Float[np.ndarray, "*batch size"]:
+    return vectors / np.sqrt(np.einsum("...d,...d->...", vectors, vectors) + 1e-30)[..., None]
+
+
+def joined(meshes: Sequence[Mesh]) -> Mesh:
+    """Several meshes as one."""
+    first_vertices = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes])
+    first_faces = np.cumsum([0] + [len(mesh.faces) for mesh in meshes])
+    return Mesh(
+        np.concatenate([mesh.vertices for mesh in meshes]),
+        np.concatenate([mesh.faces + first_vertices[i] for i, mesh in enumerate(meshes)]).astype(np.int32),
+        np.concatenate([mesh.colors_or_clay() for mesh in meshes]),
+        tuple(
+            replace(texture, first_face=texture.first_face + int(first_faces[i]))
+            for i, mesh in enumerate(meshes)
+            for texture in mesh.textures
+        ),
+    )
+
+
+def subject_scale(bounds: Float[np.ndarray, "frame 2 3"]) -> float:
+    """The one scale at which a clip's meshes, each centred on its box, just fit [-1, 1]³."""
+    return float(2 / (bounds[:, 1] - bounds[:, 0]).max())

@@ -1,0 +1,32 @@
+"""Fields to closed, smooth surfaces."""
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+from skimage.measure import marching_cubes
+
+from fourd_core.geometry.mesh import Mesh
+
+
+def iso_surface(field: Float[np.ndarray, "x y z"]) -> Mesh:
+    """The closed surface round the cells where `field` is negative, in cell units."""
+    # A value at the level would put several vertices in one place, and readers that weld them would tear the mesh.
+    field = np.where(np.abs(field) < 5e-3, np.copysign(np.float32(5e-3), field), field)
+    vertices, faces, _, _ = marching_cubes(np.pad(field, 1, constant_values=1.0), 0.0, method="lorensen")
+    return Mesh((vertices - 1).astype(np.float32), np.ascontiguousarray(faces, np.int32))
+
+
+def neighbour_mean(mesh: Mesh) -> sparse.csr_array:
+    """The matrix that replaces each vertex's value with the mean of its neighbours', on a closed mesh."""
+    count = len(mesh.vertices)
+    starts, ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()
+    shares = (1 / np.bincount(starts, minlength=count)[starts]).astype(np.float32)
+    return sparse.csr_array((shares, (starts, ends)), shape=(count, count))
+
+
+def smoothed(mesh: Mesh, rounds: int) -> Mesh:
+    """Taubin smoothing, which removes the grid's steps without thinning limbs."""
+    mean, vertices = neighbour_mean(mesh), mesh.vertices
+    for step in (0.6, -0.62) * rounds:
+        vertices = vertices + step * (mean @ vertices - vertices)
+    return mesh.with_vertices(vertices)

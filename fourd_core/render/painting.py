@@ -1,0 +1,22 @@
+"""Colouring a mesh from the picture that it was made from."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy.ndimage import distance_transform_edt, map_coordinates
+
+from fourd_core.geometry.crop import Crop
+from fourd_core.geometry.mesh import Mesh
+
+
+def painted(mesh: Mesh, crop: Crop) -> Mesh:
+    """A mesh in the crop's frame, coloured straight through, so that the far side mirrors the near one."""
+    solid = crop.alpha >= min(200, crop.alpha.max())
+    # The outline's pixels are part scenery, so they take the colour from just inside, where there is an inside.
+    core = cv2.erode(solid.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=2) > 0
+    trusted = core | (solid & (distance_transform_edt(~core) > 5)) if core.any() else solid
+    filled = crop.image[tuple(distance_transform_edt(~trusted, return_distances=False, return_indices=True))]
+    x, y, _ = crop.camera(len(filled)).project(mesh.vertices).T - 0.5
+    channels = [map_coordinates(filled[..., c], (y, x), np.float32, order=1, mode="nearest") for c in range(3)]
+    return replace(mesh, colors=np.column_stack(channels) / 255)

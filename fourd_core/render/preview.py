@@ -1,0 +1,81 @@
+"""Shaded pictures of a result: by pyrender where OpenGL opens, and otherwise by the CPU rasteriser."""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fourd_core.geometry.camera import Camera, facing
+from fourd_core.geometry.crop import Image
+from fourd_core.geometry.mesh import GAMMA, Mesh
+from fourd_core.render.shading import Light, draw, over
+
+BACKDROP = np.array([238, 240, 244])
+LIGHT = Light(sun=0.65, sky=0.65, gloss=0.02)
+
+Painter = Callable[[Mesh], Image]
+"""Draws a mesh that is in the camera frame."""
+
+_opengl = threading.Lock()
+
+
+@contextmanager
+def painter(camera: Camera) -> Iterator[Painter]:
+    with _opengl:
+        renderer = _open_renderer(camera.scaled(2))
+        try:
+            yield partial(draw_on_cpu, camera) if renderer is None else partial(_draw_with_pyrender, renderer, camera)
+        finally:
+            if renderer is not None:
+                renderer.delete()
+
+
+def draw_on_cpu(camera: Camera, mesh: Mesh) -> Image:
+    return over(draw(mesh, camera, LIGHT), BACKDROP)
+
+
+def fitted(image: Image, width: int, height: int) -> Image:
+    """`image` scaled to fit, on the previews' backdrop."""
+    scale = min(width / image.shape[1], height / image.shape[0])
+    w, h = (max(round(side * scale), 1) for side in image.shape[1::-1])
+    panel = np.full((height, width, 3), BACKDROP, np.uint8)
+    panel[(height - h) // 2 :, (width - w) // 2 :][:h, :w] = cv2.resize(image, (w, h), interpolation=cv2.INTER_AREA)
+    return panel
+
+
+def _open_renderer(camera: Camera) -> Any:
+    if sys.platform == "darwin" and threading.current_thread() is not threading.main_thread():
+        return None  # macOS ends a process that opens a window from another thread.
+    if sys.platform == "linux":
+        os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+    try:
+        import pyrender
+
+        return pyrender.OffscreenRenderer(camera.width, camera.height)
+    except Exception as error:  # Without OpenGL, each platform's loader fails in its own way.
+        logging.getLogger(__name__).debug("OpenGL did not open: %s", error)
+        return None
+
+
+def _draw_with_pyrender(renderer: Any, camera: Camera, mesh: Mesh) -> Image:
+    import pyrender
+
+    scene = pyrender.Scene(bg_color=BACKDROP / 255, ambient_light=np.full(3, 0.42))
+    colors = np.column_stack([mesh.colors_or_clay() ** GAMMA, np.ones(len(mesh.vertices))])
+    material = pyrender.MetallicRoughnessMaterial(metallicFactor=0.0, roughnessFactor=0.9)
+    primitive = pyrender.Primitive(
+        mesh.vertices, mesh.vertex_normals(), color_0=colors, indices=mesh.faces, material=material
+    )
+    scene.add(pyrender.Mesh([primitive]))
+    scene.add(pyrender.PerspectiveCamera(np.radians(camera.fov), znear=0.1, zfar=100))
+    sun = np.eye(4)
+    sun[:3, :3] = facing(-np.array(LIGHT.towards_sun))
+    scene.add(pyrender.DirectionalLight(intensity=2.4), pose=sun)
+    return cv2.resize(renderer.render(scene)[0], (camera.width, camera.height), interpolation=cv2.INTER_AREA)

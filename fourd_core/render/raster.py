@@ -1,0 +1,116 @@
+"""The CPU rasteriser: which faces lie behind each pixel's centre."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from jaxtyping import Float, Int
+
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.mesh import Mesh
+
+NEAR = 1e-6
+"""Faces with a corner nearer than this, or behind the camera, are not drawn."""
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The faces that each pixel's ray crosses, nearest first. Past the last, the face is -1 and the depth infinite."""
+
+    faces: Int[np.ndarray, "height width layer"]
+    depths: Float[np.ndarray, "height width layer"]
+
+
+@dataclass(frozen=True)
+class Hits:
+    """The pixels that a mesh covers, and where each meets it."""
+
+    camera: Camera
+    pixels: Int[np.ndarray, " hit"]
+    """Counted row by row."""
+    faces: Int[np.ndarray, " hit"]
+    corners: Int[np.ndarray, "hit 3"]
+    weights: Float[np.ndarray, "hit 3"]
+    """Barycentric, corrected for perspective."""
+
+    def interpolate(self, values: Float[np.ndarray, "vertex channel"]) -> Float[np.ndarray, "hit channel"]:
+        return _blend(np.ascontiguousarray(values, np.float32), self.corners, self.weights)
+
+    def image(self, values: Float[np.ndarray, "hit channel"]) -> Float[np.ndarray, "height width channel"]:
+        """`values` at their pixels, and zero elsewhere."""
+        canvas = np.zeros((self.camera.height * self.camera.width, values.shape[1]), np.float32)
+        canvas[self.pixels] = values
+        return canvas.reshape(self.camera.height, self.camera.width, -1)
+
+
+def peel(mesh: Mesh, camera: Camera, layers: int = 1) -> Layers:
+    """The nearest `layers` faces behind every pixel, for a mesh in the camera frame."""
+    shape = (camera.height, camera.width, layers)
+    result = Layers(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
+    _draw(camera.project(mesh.vertices), np.ascontiguousarray(mesh.faces, np.int32), result.faces, result.depths)
+    return result
+
+
+def rasterise(mesh: Mesh, camera: Camera) -> Hits:
+    nearest = peel(mesh, camera).faces.ravel()
+    pixels = np.flatnonzero(nearest >= 0)
+    corners = mesh.faces.take(nearest[pixels], axis=0).astype(np.int32, copy=False)
+    weights = _barycentrics(camera.project(mesh.vertices), corners, pixels, camera.width)
+    return Hits(camera, pixels, nearest[pixels], corners, weights)
+
+
+@numba.njit(cache=True, inline="always")
+def _edge(screen: np.ndarray, a: int, b: int, x: float, y: float) -> float:
+    """Twice the signed area between an edge and a point."""
+    return (screen[a, 0] - x) * (screen[b, 1] - y) - (screen[a, 1] - y) * (screen[b, 0] - x)
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw(screen: np.ndarray, faces: np.ndarray, ids: np.ndarray, depths: np.ndarray) -> None:
+    height, width, layers = depths.shape
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        area = _edge(screen, a, b, screen[c, 0], screen[c, 1])
+        if area == 0 or min(screen[a, 2], screen[b, 2], screen[c, 2]) < NEAR:
+            continue
+        xs, ys = (screen[a, 0], screen[b, 0], screen[c, 0]), (screen[a, 1], screen[b, 1], screen[c, 1])
+        for row in range(int(max(0.0, np.ceil(min(ys) - 0.5))), int(min(height, max(ys) + 0.5))):
+            for column in range(int(max(0.0, np.ceil(min(xs) - 0.5))), int(min(width, max(xs) + 0.5))):
+                # The nudge keeps centres off the edges of axis-aligned shapes, where two faces would both count.
+                x, y = column + 0.5 + 1e-7, row + 0.5 + 3e-7
+                u, v, w = _edge(screen, b, c, x, y), _edge(screen, c, a, x, y), _edge(screen, a, b, x, y)
+                if u * area < 0 or v * area < 0 or w * area < 0:
+                    continue
+                depth = area / (u / screen[a, 2] + v / screen[b, 2] + w / screen[c, 2])
+                slot = layers - 1
+                if depth >= depths[row, column, slot]:
+                    continue
+                while slot > 0 and depth < depths[row, column, slot - 1]:
+                    depths[row, column, slot] = depths[row, column, slot - 1]
+                    ids[row, column, slot] = ids[row, column, slot - 1]
+                    slot -= 1
+                depths[row, column, slot], ids[row, column, slot] = depth, face
+
+
+@numba.njit(cache=True, nogil=True)
+def _barycentrics(screen: np.ndarray, corners: np.ndarray, pixels: np.ndarray, width: int) -> np.ndarray:
+    weights = np.empty((len(pixels), 3), np.float32)
+    for hit in range(len(pixels)):
+        x, y = pixels[hit] % width + 0.5, pixels[hit] // width + 0.5
+        a, b, c = corners[hit, 0], corners[hit, 1], corners[hit, 2]
+        u = _edge(screen, b, c, x, y) / screen[a, 2]
+        v = _edge(screen, c, a, x, y) / screen[b, 2]
+        w = _edge(screen, a, b, x, y) / screen[c, 2]
+        total = (u + v + w) or 1.0
+        weights[hit, 0], weights[hit, 1], weights[hit, 2] = u / total, v / total, w / total
+    return weights
+
+
+@numba.njit(cache=True, nogil=True)
+def _blend(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    blended = np.zeros((len(corners), values.shape[1]), np.float32)
+    for hit in range(len(corners)):
+        for corner in range(3):
+            for channel in range(values.shape[1]):
+                blended[hit, channel] += weights[hit, corner] * values[corners[hit, corner], channel]
+    return blended

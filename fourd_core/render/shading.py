@@ -1,0 +1,82 @@
+"""Colour, light and shadow on the CPU, for meshes in the camera frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from fourd_core.geometry.camera import Camera, facing
+from fourd_core.geometry.mesh import GAMMA, Mesh, Points, unit
+from fourd_core.render.raster import Hits, peel, rasterise
+
+Colors = Float[np.ndarray, "hit 3"]
+
+
+@dataclass(frozen=True)
+class Light:
+    """A sun, and a sky that is brightest overhead."""
+
+    towards_sun: tuple[float, float, float] = (-0.45, 0.7, 0.6)
+    sun: float = 0.7
+    sky: float = 0.5
+    gloss: float = 0.04
+    shadow_size: int = 0
+    """Pixels across the shadow map; 0 for no shadows."""
+
+
+def albedo(mesh: Mesh, hits: Hits) -> Colors:
+    """The surface's own sRGB colour."""
+    colors = hits.interpolate(mesh.colors_or_clay())
+    for texture in mesh.textures:
+        faces = hits.faces - texture.first_face
+        on = np.flatnonzero((faces >= 0) & (faces < len(texture.uv)))
+        uv = np.einsum("hc,hcd->hd", hits.weights[on], texture.uv.take(faces[on], axis=0))
+        size = np.array(texture.image.shape[1::-1])
+        column, row = (np.floor(uv * size).astype(int) % size).T
+        colors[on] *= texture.image[row, column] / np.float32(255)
+    return colors
+
+
+def sunlit(mesh: Mesh, points: Points, light: Light) -> Float[np.ndarray, " point"]:
+    """1 where the sun reaches a point past `mesh`, 0 in its shadow."""
+    low, high = mesh.bounds
+    radius, size = float(np.linalg.norm(high - low)) / 2, light.shadow_size
+    towards = unit(np.array(light.towards_sun))
+    sun, turn = (low + high) / 2 + 50 * radius * towards, facing(-towards)
+    camera = Camera(size, size, 24.0 * size)
+    depths = peel(mesh.transformed(turn.T, -sun @ turn), camera).depths[..., 0]
+    x, y, depth = camera.project((points - sun) @ turn).T
+    blocker = depths[y.clip(0, size - 1).astype(int), x.clip(0, size - 1).astype(int)]
+    return (depth < blocker + 6 * radius / size).astype(np.float32)
+
+
+def illuminate(mesh: Mesh, hits: Hits, colors: Colors, normals: Points, light: Light) -> Colors:
+    """`colors` under `light`, given a normal for each vertex. Faces are lit from either side."""
+    points, normal = hits.interpolate(mesh.vertices), unit(hits.interpolate(normals))
+    view = unit(-points)
+    normal *= np.where(np.einsum("hd,hd->h", normal, view) < -0.2, np.float32(-1), np.float32(1))[:, None]
+    towards = unit(np.array(light.towards_sun, np.float32))
+    sun = light.sun * (normal @ towards).clip(0)
+    if light.shadow_size:
+        sun *= sunlit(mesh, points, light)
+    diffuse = sun + light.sky * (0.62 + 0.26 * normal[:, 1] + 0.2 * normal[:, 2])
+    highlight = light.gloss * sun * np.einsum("hd,hd->h", normal, unit(view + towards)).clip(0.3) ** 24
+    return (colors * (diffuse ** (1 / GAMMA))[:, None] + 2 * highlight[:, None]).clip(0, 1)
+
+
+def draw(mesh: Mesh, camera: Camera, light: Light, samples: int = 2) -> UInt8[np.ndarray, "height width 4"]:
+    """A picture on a transparent background, from `samples` × `samples` rays a pixel."""
+    hits = rasterise(mesh, camera.scaled(samples))
+    colors = illuminate(mesh, hits, albedo(mesh, hits), mesh.vertex_normals(), light)
+    fine = hits.image(np.column_stack([colors, np.ones(len(colors), np.float32)]))
+    picture = cv2.resize(fine, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
+    picture[..., :3] /= np.maximum(picture[..., 3:], 1e-6)
+    return (picture * 255 + 0.5).astype(np.uint8)
+
+
+def over(picture: UInt8[np.ndarray, "height width 4"], backdrop: np.ndarray) -> UInt8[np.ndarray, "height width 3"]:
+    """`picture` laid over a colour or an image."""
+    alpha, colors = picture[..., 3] / np.float32(255), cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB)
+    behind = np.ascontiguousarray(np.broadcast_to(backdrop.astype(np.uint8), colors.shape))
+    return cv2.blendLinear(colors, behind, alpha, 1 - alpha)

@@ -1,0 +1,93 @@
+"""Every option and its default, for Python, the command line and the app alike. Imports nothing heavy."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from fourd_core.errors import InputError
+
+Alignment = Literal["clip", "none", "icp"]
+Segmenter = Literal["auto", "sam", "rembg"]
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+
+MAX_WINDOW = 31
+MAX_STEPS = 1000
+MAX_FPS = 240
+MAX_POINTS = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateSettings:
+    masks: Path | None = None
+    """A folder or zip with one mask for each frame."""
+    point: tuple[float, float] | None = None
+    """A pixel on the subject in the first frame, from the top left of the upright, full-size picture."""
+    key_masks: Path | None = None
+    """A folder of masks for a few frames, named by frame number (12.png). SAM tracks them through the rest."""
+    segmenter: Segmenter = "auto"
+    """How to find the subject without masks. auto tries transparency, then a plain backdrop, then SAM 2.1."""
+    backbone: str = "auto"
+    """auto, compact, or a folder of weights written by `fourd train`."""
+    window: int = 5
+    """Frames that attention sees at once; odd. 1 is the per-frame baseline."""
+    adapter: Path | None = None
+    """An adapter to stack on the shipped one."""
+    seed: int = 0
+    """Seeds the noise."""
+    steps: int | None = None
+    """Sampling steps; the backbone's own number if not given."""
+    guidance: float | None = None
+    """Classifier-free guidance, for backbones that have it. The compact backbone does not."""
+    fps: float | None = None
+    """The rate of a frame folder (24 if not given), or the rate to resample a video to."""
+    max_frames: int | None = None
+    """Stop after this many frames."""
+    start: float = 0.0
+    """Skip to this time, in seconds."""
+    end: float | None = None
+    """Stop at this time, in seconds."""
+    baseline: bool = False
+    """Also run the backbone frame by frame: window 1, no adapter, independent noise."""
+    fov: float | None = None
+    """The camera's vertical field of view in degrees, where it is known."""
+    trajectory: bool = True
+    """Reserved for the world path, which this release does not write."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:1 and so on."""
+    dtype: Dtype = "auto"
+    """The precision of the image models."""
+
+    def __post_init__(self) -> None:
+        for name in ("masks", "key_masks", "adapter"):
+            if (path := getattr(self, name)) is not None:
+                object.__setattr__(self, name, Path(path))
+        _require(self, "window", self.window in range(1, MAX_WINDOW + 1, 2), f"an odd number from 1 to {MAX_WINDOW}")
+        _require(self, "seed", 0 <= self.seed < 2**63, "a whole number from 0")
+        _require(self, "steps", self.steps is None or 1 <= self.steps <= MAX_STEPS, f"from 1 to {MAX_STEPS}")
+        _require(self, "fps", self.fps is None or 0 < self.fps <= MAX_FPS, f"above 0 and at most {MAX_FPS}")
+        _require(self, "max_frames", self.max_frames is None or self.max_frames >= 1, "at least 1")
+        _require(self, "start", 0 <= self.start < math.inf, "0 or more")
+        _require(self, "end", self.end is None or self.end > self.start, "later than --start")
+        _require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
+        _require(self, "segmenter", self.segmenter in get_args(Segmenter), " or ".join(get_args(Segmenter)))
+        _require(self, "dtype", self.dtype in get_args(Dtype), " or ".join(get_args(Dtype)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateSettings:
+    align: Alignment = "clip"
+    """What is fitted before scoring: a scale and each frame's shift, nothing, or one similarity transform."""
+    points: int = 10_000
+    """Surface samples a frame."""
+    animation: str | None = None
+    """Part of the name of the animation to use in a GLB that has several."""
+
+    def __post_init__(self) -> None:
+        _require(self, "align", self.align in get_args(Alignment), " or ".join(get_args(Alignment)))
+        _require(self, "points", 10 <= self.points <= MAX_POINTS, f"from 10 to {MAX_POINTS:,}")
+
+
+def _require(settings: object, name: str, holds: bool, wanted: str) -> None:
+    if not holds:
+        raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {getattr(settings, name)}.")
