@@ -1,0 +1,1 @@
+"""Procedural creatures, and filming any animated mesh."""
