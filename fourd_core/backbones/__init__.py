@@ -1,0 +1,1 @@
+"""Image-to-3D models behind the `swit.backbone.Backbone` protocol."""

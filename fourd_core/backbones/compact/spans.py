@@ -1,0 +1,95 @@
+"""The compact backbone's latent: two solid spans of depth behind every pixel of the crop.
+
+A pixel whose ray crosses one solid has the same span twice. Where a limb passes in front of another, the near span
+is one limb and the far span the other, so nothing has to join them. A span is its middle and the square root of its
+half-length, in half-widths of the crop, with +Z towards the camera and 0 at the subject's mean depth.
+"""
+
+import numba
+import numpy as np
+import torch
+from einops import rearrange
+from jaxtyping import Bool, Float, Int
+from scipy.ndimage import distance_transform_edt
+from torch import Tensor
+
+from fourd_core.backbones.compact.condition import GRID, to_tokens
+from fourd_core.geometry.crop import Crop
+from fourd_core.render.raster import peel
+from fourd_core.swit.backbone import Shape
+
+CELL = 4
+"""Latent pixels across a token."""
+SIDE = GRID * CELL
+PLANES = 4
+CHANNELS = PLANES * CELL**2 + 1
+"""The spans of a token's pixels, and its vote for the logarithm of the crop's width over the subject's size."""
+
+USUAL_ROOT = 0.35
+USUAL_LOG_WIDTH = 0.5
+"""Subtracted, so that latents centre on zero."""
+MAX_DEPTH = 3.0
+MIN_GAP = 0.04
+RAYS = 3
+"""Rays across a latent pixel. The middle one is kept; the others find parts too thin for it."""
+
+Spans = Float[np.ndarray, "row column span 2"]
+"""Middle and half-length."""
+
+
+def encode(shape: Shape, crop: Crop) -> Float[Tensor, "place channel"]:
+    mesh = shape.mesh
+    layers = peel(mesh, crop.camera(SIDE * RAYS), layers=16)
+    covered = layers.faces[..., 0] >= 0
+    rows, columns = _nearest(covered)[:, RAYS // 2 :: RAYS, RAYS // 2 :: RAYS]
+    faces, depths = layers.faces[rows, columns], layers.depths[rows, columns]
+    entering = np.einsum("fd,fd->f", mesh.face_vectors(), mesh.vertices.take(mesh.faces[:, 0], axis=0)) < 0
+    ends = _span_ends(faces, depths, entering, MIN_GAP * crop.spread * float(np.median(depths[..., 0])))
+
+    middles, halves = ends.mean(axis=-1), np.diff(ends)[..., 0] / 2
+    inside = covered[RAYS // 2 :: RAYS, RAYS // 2 :: RAYS]
+    distance = np.average(middles.mean(axis=-1), weights=inside + 1e-9)
+    half_width = distance * crop.spread
+    heights = ((distance - middles) / half_width).clip(-MAX_DEPTH, MAX_DEPTH)
+    planes = np.dstack([heights, np.sqrt(halves / half_width) - USUAL_ROOT]).astype(np.float32)
+    vote = torch.full((GRID**2, 1), float(np.log(half_width / shape.size)) - USUAL_LOG_WIDTH)
+    return torch.cat([to_tokens(planes), vote], dim=1)
+
+
+def decode(latents: Float[Tensor, "token channel"], places: Int[Tensor, " token"]) -> tuple[Spans, float]:
+    """The spans over the whole crop, and the subject's size in half-widths of it."""
+    grid = torch.full((GRID**2, CHANNELS - 1), torch.nan).index_copy(0, places, latents[:, :-1])
+    planes = rearrange(grid, "(gy gx) (c y x) -> (gy y) (gx x) c", gy=GRID, y=CELL, x=CELL).numpy()
+    planes = planes[tuple(_nearest(~np.isnan(planes[..., 0])))]
+    halves = (planes[..., 2:] + USUAL_ROOT).clip(0, MAX_DEPTH**0.5) ** 2
+    spans = np.stack([planes[..., :2].clip(-MAX_DEPTH, MAX_DEPTH), halves], axis=-1)
+    return spans, float(torch.exp(-latents[:, -1].mean() - USUAL_LOG_WIDTH))
+
+
+def _nearest(known: Bool[np.ndarray, "row column"]) -> Int[np.ndarray, "2 row column"]:
+    return distance_transform_edt(~known, return_distances=False, return_indices=True)
+
+
+@numba.njit(cache=True, nogil=True)
+def _span_ends(faces: np.ndarray, depths: np.ndarray, entering: np.ndarray, min_gap: float) -> np.ndarray:
+    """Each ray's first and last crossing, split at its widest stretch of open air.
+
+    Characters are overlapping shells, often open, so air is where entries and exits balance counted from either end.
+    """
+    ends = np.empty((faces.shape[0], faces.shape[1], 2, 2), np.float32)
+    for row in range(faces.shape[0]):
+        for column in range(faces.shape[1]):
+            ray, depth = faces[row, column], depths[row, column]
+            count = total = 0
+            while count < len(ray) and ray[count] >= 0:
+                total += 1 if entering[ray[count]] else -1
+                count += 1
+            out = ends[row, column]
+            out[:, 0], out[:, 1] = depth[0], depth[count - 1]
+            inside, widest = 0, min_gap
+            for i in range(count - 1):
+                inside += 1 if entering[ray[i]] else -1
+                if min(inside, inside - total) <= 0 and depth[i + 1] - depth[i] > widest:
+                    widest = depth[i + 1] - depth[i]
+                    out[0, 1], out[1, 0] = depth[i], depth[i + 1]
+    return ends

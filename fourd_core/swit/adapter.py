@@ -1,0 +1,88 @@
+"""Low-rank adapters. They stack, and never change the network that they are put on."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from fourd_core.errors import InputError, reading
+from fourd_core.formats.weights import Weights, read_weights, write_weights
+from fourd_core.swit.window import Window
+
+N = TypeVar("N", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Adapter:
+    factors: dict[str, tuple[nn.Parameter, nn.Parameter]]
+    """For each linear layer's name, the matrices down to the rank and up from it."""
+    backbone: str
+    base: str
+    """The digest of the weights that it was trained on."""
+    window: Window
+    recipe: dict[str, Any]
+
+    def parameters(self) -> list[nn.Parameter]:
+        return [factor for pair in self.factors.values() for factor in pair]
+
+    def weights(self) -> Weights:
+        tensors: dict[str, Tensor] = {}
+        for name, (down, up) in self.factors.items():
+            tensors |= {f"{name}.down": down, f"{name}.up": up}
+        details = {"backbone": self.backbone, "base": self.base, "window": asdict(self.window), "recipe": self.recipe}
+        return Weights(tensors, details)
+
+
+class _Adapted(nn.Module):
+    def __init__(self, inner: nn.Module, down: nn.Parameter, up: nn.Parameter) -> None:
+        super().__init__()
+        self.inner, self.down, self.up = inner, down, up
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.inner(x) + x @ self.down.T.to(x) @ self.up.T.to(x)
+
+
+def new_factors(network: nn.Module, within: str, rank: int, seed: int) -> dict[str, tuple[nn.Parameter, nn.Parameter]]:
+    """Factors that change nothing yet, for every linear layer whose name starts with `within`."""
+    generator = torch.Generator().manual_seed(seed)
+    return {
+        name: (
+            nn.Parameter(torch.randn(rank, layer.in_features, generator=generator) / layer.in_features**0.5),
+            nn.Parameter(torch.zeros(layer.out_features, rank)),
+        )
+        for name, layer in network.named_modules()
+        if name.startswith(within) and isinstance(layer, nn.Linear)
+    }
+
+
+def adapted(network: N, adapters: Iterable[Adapter]) -> N:
+    """A view of `network` with `adapters` on it. It shares the weights, so it costs no memory."""
+    view = copy.deepcopy(network, {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())})
+    for adapter in adapters:
+        for name, (down, up) in adapter.factors.items():
+            view.set_submodule(name, _Adapted(view.get_submodule(name), down, up))
+    return view
+
+
+def write_adapter(path: Path, adapter: Adapter) -> None:
+    write_weights(path, "adapter", adapter.weights())
+
+
+def read_adapter(path: Path, backbone: str, base: str) -> Adapter:
+    """The adapter in `path`, which must have been trained on the weights whose digest is `base`."""
+    weights = read_weights(path, "adapter")
+    details, tensors = weights.details, {name: nn.Parameter(x, False) for name, x in weights.tensors.items()}
+    with reading(path, "an adapter", KeyError, TypeError):
+        if details["backbone"] != backbone:
+            raise InputError(f"{path} is an adapter for the {details['backbone']} backbone, not for {backbone}.")
+        if details["base"] != base:
+            raise InputError(f"{path} was trained on other {backbone} weights ({details['base']}, not {base}).")
+        names = {name.rpartition(".")[0] for name in tensors}
+        factors = {name: (tensors[f"{name}.down"], tensors[f"{name}.up"]) for name in sorted(names)}
+        blocks = details["window"]["cross_blocks"]
+        window = Window(**details["window"] | {"cross_blocks": None if blocks is None else tuple(blocks)})
+        return Adapter(factors, backbone, base, window, details["recipe"])

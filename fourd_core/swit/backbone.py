@@ -1,0 +1,109 @@
+"""What a backbone supplies. Sampling, streaming, adapters and the baselines are written once, against this.
+
+`C` is the backbone's condition: a frozen dataclass of tensors that lead with `clip` and `frame`.
+`S` is whatever its network carries from layer to layer, long skips included.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Crop, Image, Mask
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.swit.adapter import Adapter
+from fourd_core.swit.attention import Heads, Queries, window_attention
+from fourd_core.swit.window import Kind, Window
+
+C = TypeVar("C")
+S = TypeVar("S")
+
+Latents = Float[Tensor, "clip frame token channel"]
+Sigmas = Float[Tensor, " clip"]
+"""Noise levels: 1 is noise and 0 is data. All the frames of a clip share one."""
+
+
+class Attention(Protocol[S]):
+    """An attention layer, cut open at the softmax so that the window can go between its halves."""
+
+    kind: Kind
+    block: int
+
+    def project(self, state: S) -> Heads: ...
+
+    def merge(self, state: S, attended: Queries) -> S:
+        """Everything up to the next attention layer."""
+
+
+class Network(nn.Module, ABC, Generic[C, S]):
+    """A single-frame flow transformer. Only `forward` knows that there are other frames."""
+
+    @abstractmethod
+    def embed(self, latents: Latents, sigmas: Sigmas, condition: C) -> S: ...
+
+    @abstractmethod
+    def attentions(self) -> Sequence[Attention[S]]: ...
+
+    @abstractmethod
+    def velocity(self, state: S) -> Latents:
+        """Clean latents minus noise."""
+
+    @abstractmethod
+    def flow_loss(self, error: Latents, sigmas: Sigmas, condition: C) -> Float[Tensor, ""]:
+        """The loss for an error in the velocity."""
+
+    def forward(self, latents: Latents, sigmas: Sigmas, condition: C, window: Window) -> Latents:
+        """The velocity of whole clips at once."""
+        state = self.embed(latents, sigmas, condition)
+        for layer in self.attentions():
+            state = self.advance(layer, state, window.reach(layer.kind, layer.block))
+        return self.velocity(state)
+
+    def advance(self, layer: Attention[S], state: S, reach: int) -> S:
+        return layer.merge(state, window_attention(layer.project(state), reach))
+
+
+@dataclass(frozen=True)
+class Shape:
+    mesh: Mesh
+    """In the frame of the crop's camera."""
+    size: float
+    """The subject's size at rest, in the mesh's units. It is what keeps a clip at one scale."""
+
+
+class Backbone(Protocol[C]):
+    name: str
+    """As `--backbone` and adapters spell it."""
+    label: str
+    """As people read it."""
+    digest: str
+    """Names the network's weights."""
+    temporal_adapter: Adapter | None
+    """Used whenever the window is wider than one frame."""
+    steps: int
+    latent_shape: tuple[int, int]
+    """Places, and channels at each. Noise is drawn for every place, so frames that share a seed share it by place."""
+    device: torch.device
+    condition_type: type[C]
+    network: Network[C, Any]
+
+    def crop(self, image: Image, mask: Mask, camera: Camera) -> Crop: ...
+
+    def observe(self, crops: Sequence[Crop]) -> list[C]:
+        """Each frame's own condition."""
+
+    def places(self, condition: C) -> Int[Tensor, " token"]:
+        """The place of each of one frame's latent tokens."""
+
+    def sigmas(self, steps: int) -> Sequence[float]:
+        """`steps` + 1 noise levels, from 1 to 0."""
+
+    def encode(self, shape: Shape, crop: Crop, condition: C) -> Latents: ...
+
+    def decode(self, latents: Latents, crop: Crop, condition: C, previous: Shape | None) -> Shape:
+        """One frame's closed surface. `previous` is the last frame's, for a search to start from."""

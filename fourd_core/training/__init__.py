@@ -1,0 +1,1 @@
+"""One resumable loop, and a recipe for each shipped weight file."""

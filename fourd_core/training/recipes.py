@@ -1,0 +1,66 @@
+"""Training settings. The defaults made the shipped weights."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fourd_core.hub import data_folder
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where and how a recipe runs."""
+
+    folder: Path = Path("runs/compact")
+    """Receives the filmed data, the checkpoint, the loss plot and the weights. Give it again to resume."""
+    data: Path = field(default_factory=data_folder)
+    """Holds animated/index.csv with its characters, and optionally static/*.glb."""
+    bfloat16: bool = True
+    """Mixed precision. Turn it off on a processor without bfloat16, where it is slower."""
+    compile: bool = False
+    """Fuse the layers with torch.compile, which needs a C++ compiler."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    steps: int
+    learning_rate: float
+    clips: int
+    """Clips in a batch."""
+    frames: int
+    """Frames in a clip."""
+    shards: int
+    """Shards of data to film."""
+    batches: int = 16
+    """Batches in a shard."""
+    visits_per_shard: float = 3.5
+    """A new shard joins after this many passes over a shard."""
+    shared_noise: float = 0.0
+    """The share of the noise's variance that a clip's frames have in common."""
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseRecipe(Recipe):
+    """The single-frame network."""
+
+    steps: int = 6000
+    learning_rate: float = 2e-3
+    clips: int = 32
+    frames: int = 1
+    shards: int = 88
+    width: int = 192
+    blocks: int = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemporalRecipe(Recipe):
+    """The adapter that teaches the single-frame network to use the window."""
+
+    steps: int = 1000
+    learning_rate: float = 1e-3
+    clips: int = 4
+    frames: int = 6
+    shards: int = 30
+    shared_noise: float = 0.5
+    rank: int = 32
+    window: int = 5
