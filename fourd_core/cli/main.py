@@ -1,0 +1,32 @@
+"""Parsing the command line, and turning an `InputError` into one sentence and exit status 2."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import tyro
+from tyro.conf import subcommand
+
+from fourd_core.cli.commands import App, Evaluate, Generate, TrainBase, TrainTemporal
+from fourd_core.cli.terminal import Messages, console
+from fourd_core.errors import InputError
+
+Train: Any = Annotated[TrainBase, subcommand("compact")] | Annotated[TrainTemporal, subcommand("temporal")]
+Command: Any = (
+    Generate | Evaluate | Annotated[Train, subcommand("train", description="Reproduce the shipped weights.")] | App
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    log = logging.getLogger("fourd_core")
+    log.handlers, log.propagate = [Messages()], False
+    log.setLevel(logging.INFO)
+    try:
+        tyro.cli(Command, prog="fourd", description="Video to animated 3D, on a laptop.", args=arguments).run()
+    except InputError as error:
+        console.print(str(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        console.print("Stopped. The same command will carry on from what was finished.")
+        sys.exit(130)

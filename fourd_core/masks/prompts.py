@@ -1,0 +1,80 @@
+"""The key mask that tracking starts from: from a click, from none, or corrected by further clicks."""
+
+import cv2
+import numpy as np
+
+from fourd_core.features import Dinov2
+from fourd_core.formats.stores import FrameStore
+from fourd_core.geometry.crop import Image, Mask
+from fourd_core.masks.prominence import SIDE, Heat, prominence
+from fourd_core.masks.sam import Proposal, Sam
+from fourd_core.progress import Progress, tracked
+
+TRIED_FRAMES = 4
+TRIED_POINTS = 8
+NEIGHBOUR_SECONDS = 0.08
+LEAST_SCORE = 0.05
+"""Below this, nothing in the clip is taken for a subject."""
+
+Point = tuple[float, float]
+
+
+def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dinov2: Dinov2) -> Mask:
+    """The whole subject under a click. SAM alone is as likely to answer with its shirt."""
+    image, heat = frames.image(index), _heat(frames, index, dinov2)
+    spot = np.array(point) / frames.size * SIDE
+    column, row = spot.astype(int).clip(0, SIDE - 1)
+    proposals = sam.propose(image, np.vstack([point, _peaks(heat, frames.size)]))
+    holding = proposals[:3] + [proposal for proposal in proposals[3:] if proposal.logits[row, column] > 0]
+    return max(holding, key=lambda proposal: _score(proposal, heat)).mask(image.shape)
+
+
+def likeliest_subject(frames: FrameStore, sam: Sam, dinov2: Dinov2, progress: Progress) -> dict[int, Mask]:
+    """The best candidate on a few frames spread through the clip, since the subject may enter late; or none."""
+    tried = sorted({int((i + 0.5) / TRIED_FRAMES * len(frames)) for i in range(TRIED_FRAMES)})
+    candidates = []
+    for index in tracked(tried, "Looking for the subject", len(tried), progress):
+        heat = _heat(frames, index, dinov2)
+        proposals = sam.propose(frames.image(index), _peaks(heat, frames.size))
+        candidates += [(_score(proposal, heat), index, proposal) for proposal in proposals]
+    score, index, proposal = max(candidates, key=lambda candidate: candidate[0])
+    return {index: proposal.mask(frames.size[::-1])} if score > LEAST_SCORE else {}
+
+
+def corrected(image: Image, mask: Mask, point: Point, add: bool, sam: Sam) -> Mask:
+    """`mask` with the part under a click added or taken away."""
+    proposals = sorted(sam.propose(image, np.array([point])), key=lambda proposal: -proposal.confidence)
+    parts = [proposal.mask(mask.shape) for proposal in proposals]
+    area = np.count_nonzero(mask) or mask.size
+    changes = [np.count_nonzero(part & (mask != add)) / area for part in parts]
+    # The surest reading that is a correction, and neither the whole subject nor the scenery; or else the least.
+    modest = (part for part, change in zip(parts, changes, strict=True) if 0.002 < change < (1.5 if add else 0.6))
+    part = next(modest, parts[int(np.argmin(changes))])
+    grown = cv2.dilate(part.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=max(mask.shape) // 256 + 1) > 0
+    return mask | part if add else mask & ~grown
+
+
+def _heat(frames: FrameStore, index: int, dinov2: Dinov2) -> Heat:
+    times = np.array(frames.times)
+    near = {int(np.abs(times - times[index] - side * NEIGHBOUR_SECONDS).argmin()) for side in (-1, 1)} - {index}
+    near = near or {index - 1, index + 1} & set(range(len(frames)))
+    return prominence(frames.image(index), [frames.image(other) for other in sorted(near)], dinov2)
+
+
+def _peaks(heat: Heat, size: tuple[int, int]) -> np.ndarray:
+    """The hottest spots, kept apart, in pixels."""
+    left, spots = cv2.GaussianBlur(heat, (0, 0), 2), []
+    for _ in range(TRIED_POINTS):
+        spots.append(cv2.minMaxLoc(left)[3])
+        cv2.circle(left, spots[-1], SIDE // 16, (0,), cv2.FILLED)
+    return (np.array(spots) + 0.5) / SIDE * size
+
+
+def _score(proposal: Proposal, heat: Heat) -> float:
+    """High for a confident mask that is hot throughout, holds much of the heat, and keeps off the border."""
+    inside, energy = proposal.logits > 0, heat**2
+    if not inside.any():
+        return 0.0
+    held = energy[inside].sum() / (energy.sum() + 1e-6)
+    border = np.concatenate([inside[1], inside[-2], inside[:, 1], inside[:, -2]]).mean()
+    return float(held * heat[inside].mean() ** 0.5 * proposal.confidence**0.5 * (1 - border) ** 4)

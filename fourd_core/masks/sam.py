@@ -1,0 +1,105 @@
+"""SAM 2.1: masks from points on one frame, and tracking a mask through others."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from jaxtyping import Float
+
+from fourd_core.errors import reading
+from fourd_core.features import load_pretrained, normalised
+from fourd_core.geometry.crop import Image, Mask
+from fourd_core.masks.outline import tidied
+
+SIZE = 512
+"""Half the size that SAM was trained at, and a quarter of the work. Following the subject wins the detail back."""
+REMEMBERED_FRAMES = 4
+ZOOM_MARGIN = 1.7
+ZOOM_IN_RATE = 0.94
+"""The view narrows slowly, so a subject that is briefly half hidden stays inside it."""
+
+View = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    logits: Float[np.ndarray, "row column"]
+    """Over the whole picture, squeezed to a square."""
+    confidence: float
+
+    def mask(self, shape: tuple[int, ...]) -> Mask:
+        return tidied(cv2.resize(self.logits, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC) > 0)
+
+
+class Sam:
+    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
+        from transformers import Sam2VideoConfig, Sam2VideoModel
+
+        with reading(folder / "config.json", "a model's settings"):
+            config: Any = Sam2VideoConfig.from_pretrained(folder)
+        config.image_size = config.prompt_encoder_config.image_size = SIZE
+        config.vision_config.backbone_feature_sizes = [[SIZE // stride] * 2 for stride in (4, 8, 16)]
+        config.memory_attention_rope_feat_sizes = [SIZE // 16] * 2
+        self.model = load_pretrained(Sam2VideoModel, folder, config=config, dtype=dtype).to(device)
+
+    @torch.inference_mode()
+    def propose(self, image: Image, points: Float[np.ndarray, "point 2"]) -> list[Proposal]:
+        """Three readings of each point: roughly a detail, a part and the whole."""
+        model = self.model
+        *fine, coarse = model.get_image_embeddings(self._pixels(image))
+        places = torch.tensor(points * SIZE / np.array(image.shape[1::-1]), device=model.device).float()[None, :, None]
+        sparse, dense = model.get_prompt_embeddings(places, torch.ones_like(places[..., 0]).int())
+        logits, confidences, *_ = model.mask_decoder(
+            image_embeddings=coarse,
+            image_positional_embeddings=model.get_image_wide_positional_embeddings(),
+            sparse_prompt_embeddings=sparse.to(model.dtype),
+            dense_prompt_embeddings=dense,
+            multimask_output=True,
+            high_resolution_features=fine,
+        )
+        pairs = zip(logits.flatten(0, 2).float().cpu().numpy(), confidences.flatten().tolist(), strict=True)
+        return [Proposal(*pair) for pair in pairs]
+
+    def follow(self, key_image: Image, key_mask: Mask, images: Iterable[Image]) -> Iterator[Mask]:
+        """The key mask's subject in each of `images`, in constant memory, through a view that stays close round it."""
+        from transformers import Sam2VideoInferenceSession
+
+        model = self.model
+        session = Sam2VideoInferenceSession(inference_device=model.device, dtype=model.dtype)
+        view, span = _view_round(key_mask, 0)
+        prompt = cv2.resize(key_mask[view].astype(np.float32), (SIZE, SIZE), interpolation=cv2.INTER_AREA) > 0.5
+        session.add_mask_inputs(session.obj_id_to_idx(0), 0, torch.from_numpy(prompt)[None, None])
+        session.obj_with_new_inputs = [0]
+        model(session, frame_idx=0, frame=self._pixels(key_image[view]))
+        for step, image in enumerate(images, start=1):
+            session.processed_frames = None
+            session.output_dict_per_obj[0]["non_cond_frame_outputs"].pop(step - REMEMBERED_FRAMES - 1, None)
+            logits = model(session, frame_idx=step, frame=self._pixels(image[view])).pred_masks
+            mask = np.zeros(image.shape[:2], bool)
+            mask[view] = Proposal(logits[0, 0].float().cpu().numpy(), 1.0).mask(mask[view].shape)
+            view, span = _view_round(mask, span)
+            yield mask
+
+    def _pixels(self, image: Image) -> torch.Tensor:
+        method = cv2.INTER_AREA if min(image.shape[:2]) > SIZE else cv2.INTER_LINEAR
+        square = cv2.resize(image, (SIZE, SIZE), interpolation=method)
+        return normalised(square[None]).to(self.model.device, self.model.dtype)
+
+
+def _view_round(mask: Mask, last_span: float) -> tuple[View, float]:
+    """A square round the subject, as far as the picture allows; the whole picture once the subject is lost."""
+    if not mask.any():
+        return (slice(None), slice(None)), max(mask.shape)
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    span = max(ZOOM_MARGIN * max(width, height), ZOOM_IN_RATE * last_span, max(mask.shape) / 4)
+
+    def around(centre: float, limit: int) -> slice:
+        length = min(round(span), limit)
+        start = int(np.clip(centre - length / 2, 0, limit - length))
+        return slice(start, start + length)
+
+    return (around(y + height / 2, mask.shape[0]), around(x + width / 2, mask.shape[1])), span

@@ -1,0 +1,1 @@
+"""Scores for mesh sequences and masks."""

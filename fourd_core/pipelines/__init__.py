@@ -1,0 +1,1 @@
+"""The recipes behind every door. Each reads top to bottom."""

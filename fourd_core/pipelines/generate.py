@@ -1,0 +1,131 @@
+"""A video of one subject to an animated 3D asset."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourd_core.backbones.choice import load_backbone
+from fourd_core.formats.output import claim
+from fourd_core.formats.stores import FrameStore, MaskStore
+from fourd_core.metrics.sequences import flicker
+from fourd_core.pipelines.results import PlacedMeshes, write_meshes, write_preview
+from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
+from fourd_core.progress import Progress, silent
+from fourd_core.settings import GenerateSettings
+from fourd_core.swit.adapter import read_adapter
+from fourd_core.swit.backbone import Backbone
+from fourd_core.swit.sampling import Sampling
+from fourd_core.swit.window import Window
+
+log = logging.getLogger(__name__)
+
+SMALL_SUBJECT = 30**2
+"""In pixels."""
+
+
+@dataclass(frozen=True)
+class Generation:
+    """What `generate` made. The same facts are in the folder's `report.json`."""
+
+    folder: Path
+    backbone: str
+    """Its name, as people read it."""
+    times: tuple[float, ...]
+    frames_without_subject: tuple[int, ...]
+    flicker: float | None
+    """In the subject frame's units; None for under three frames."""
+    baseline_flicker: float | None
+    warnings: tuple[str, ...]
+    timings: dict[str, float]
+    """Seconds for each stage."""
+
+
+def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
+    """Turn a clip into meshes in the folder `output`. `options` are the fields of `GenerateSettings`."""
+    source, settings, timed = Path(source), GenerateSettings(**options), _Stopwatch()
+    with claim(Path(output)) as folder:
+        with timed("frames"):
+            frames = read_clip(folder, source, settings, progress)
+        with timed("loading"):
+            backbone = load_backbone(settings, progress)
+            sampling = choose_sampling(backbone, settings)
+        log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
+        with timed("masks"):
+            masks = find_subject(folder, source, frames, settings, progress)
+
+        folder.clear_results()  # Not before: up to here the input may prove bad, and an earlier run must outlive that.
+        with timed("features"):
+            crops = observe_crops(folder, frames, masks, backbone, settings, progress)
+        with timed("shapes"):
+            shapes = {"shapes": make_shapes(folder, masks, crops, backbone, sampling, progress)}
+            if settings.baseline:
+                per_frame = Sampling(sampling.steps, sampling.seed)
+                shapes["baseline"] = make_shapes(folder, masks, crops, backbone, per_frame, progress)
+
+        with timed("meshes"):
+            placed = {name: PlacedMeshes(raw, frames.times) for name, raw in shapes.items()}
+            shutil.copytree(masks.folder, folder.path / "masks", ignore=shutil.ignore_patterns("*.json"))
+            for name, meshes in placed.items():
+                write_meshes(folder.path / "baseline" if name == "baseline" else folder.path, meshes, progress)
+            flickers = {name: flicker(mesh.vertices for mesh in meshes) for name, meshes in placed.items()}
+        with timed("preview"):
+            write_preview(folder.path / "preview.mp4", frames, placed["shapes"], progress)
+
+        missing = tuple(index for index, area in enumerate(masks.areas) if not area)
+        warnings = tuple(_warnings(frames, masks, settings))
+        result = Generation(
+            folder.path, backbone.label, tuple(frames.times), missing,
+            flickers["shapes"], flickers.get("baseline"), warnings, timed.seconds,
+        )  # fmt: skip
+        stores = {"frames": frames, "masks": masks, "crops": crops, **shapes}
+        adapters = [adapter.weights().digest for adapter in sampling.adapters]
+        report = {
+            "input": source.name,
+            "settings": asdict(settings) | {"backbone": backbone.name, "steps": sampling.steps},
+            "weights": {"backbone": backbone.digest, "adapters": adapters},
+            "mask_method": masks.method,
+        } | {name: value for name, value in asdict(result).items() if name != "folder"}
+        folder.finish({name: store.folder for name, store in stores.items()}, report)
+    for warning in warnings:
+        log.warning(warning)
+    return result
+
+
+def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Sampling:
+    """At a window of 1 the temporal adapter and shared noise are off too, which makes it the baseline."""
+    windowed = settings.window > 1
+    adapters = [backbone.temporal_adapter] if windowed and backbone.temporal_adapter else []
+    if settings.adapter is not None:
+        adapters.append(read_adapter(settings.adapter, backbone.name, backbone.digest))
+    steps = settings.steps or backbone.steps
+    return Sampling(steps, settings.seed, Window(settings.window), shared_noise=windowed, adapters=tuple(adapters))
+
+
+def _warnings(frames: FrameStore, masks: MaskStore, settings: GenerateSettings) -> Iterator[str]:
+    yield from frames.warnings
+    if missing := len(frames) - len(masks.present):
+        yield f"{missing} of {len(frames)} frames have no subject, and repeat the nearest mesh."
+    if masks.cut_off:
+        yield f"The picture's edge cuts the subject off in {len(masks.cut_off)} of {len(frames)} frames."
+    if np.median([area for area in masks.areas if area]) < SMALL_SUBJECT:
+        yield "The subject is very small in the picture, so its shape will be rough."
+    if settings.guidance not in (None, 1):
+        yield "The compact backbone has no guidance, so --guidance changes nothing."
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - start, 2)

@@ -1,0 +1,69 @@
+"""The files that users open, written from the finished stages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.meshes import write_ply
+from fourd_core.formats.output import numbered
+from fourd_core.formats.stores import FrameStore, MeshStore
+from fourd_core.formats.video import write_video
+from fourd_core.geometry.camera import Camera, facing, orbit
+from fourd_core.geometry.crop import Image
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.progress import Progress, tracked
+from fourd_core.render.preview import fitted, painter
+from fourd_core.trajectory.placement import Placement, place
+
+PANEL = 320
+PREVIEW_CAMERA = Camera.from_fov(PANEL, PANEL, 25)
+PREVIEW_DISTANCE = 5.6
+
+
+@dataclass(frozen=True)
+class PlacedMeshes:
+    """One mesh in the subject frame for every input frame. A frame with no subject has the nearest one's."""
+
+    raw: MeshStore
+    times: Sequence[float]
+
+    @cached_property
+    def placements(self) -> list[tuple[int, Placement]]:
+        frames = self.raw.frames
+        placements = place(np.array(self.times)[frames], self.raw.sizes, self.raw.bounds)
+        nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, np.arange(len(self.times)))
+        return [(int(frames[i]), placements[i]) for i in nearest]
+
+    def __iter__(self) -> Iterator[Mesh]:
+        return (placement.apply(self.raw.mesh(index)) for index, placement in self.placements)
+
+
+def write_meshes(folder: Path, meshes: PlacedMeshes, progress: Progress) -> None:
+    """`meshes/` and `animation.glb`."""
+    (folder / "meshes").mkdir(parents=True)
+
+    def saved() -> Iterator[Mesh]:
+        for index, mesh in enumerate(tracked(meshes, "Writing meshes", len(meshes.times), progress)):
+            write_ply(numbered(folder / "meshes", index, ".ply"), mesh)
+            yield mesh
+
+    write_flip_book(folder / "animation.glb", saved(), meshes.times)
+
+
+def write_preview(path: Path, frames: FrameStore, meshes: PlacedMeshes, progress: Progress) -> None:
+    """The input beside the result from the camera and from the side."""
+    width = int(np.clip(PANEL * frames.size[0] / frames.size[1], PANEL / 2, 2 * PANEL))
+    away = np.array([0, 0, -PREVIEW_DISTANCE])
+
+    def pictures() -> Iterator[tuple[float, Image]]:
+        for index, mesh in enumerate(tracked(meshes, "Drawing the preview", len(frames), progress)):
+            turns = facing(meshes.placements[index][1].centre).T, orbit(90, 8)
+            views = [paint(mesh.transformed(turn, away)) for turn in turns]
+            yield frames.times[index], np.hstack([fitted(frames.image(index), width, PANEL), *views])
+
+    with painter(PREVIEW_CAMERA) as paint:
+        write_video(path, pictures())

@@ -1,0 +1,103 @@
+"""The stages of `generate` that are kept in `work/`. Each is skipped when it has been done with the same settings."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from fourd_core.errors import InputError
+from fourd_core.formats.clips import Selection, read_frames
+from fourd_core.formats.output import OutputFolder, fingerprint
+from fourd_core.formats.stores import CropStore, FrameStore, MaskStore, MeshStore
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.masks.finder import find_masks
+from fourd_core.progress import Progress, tracked
+from fourd_core.render.painting import painted
+from fourd_core.settings import GenerateSettings
+from fourd_core.swit.backbone import Backbone
+from fourd_core.swit.sampling import Sampling, sample
+
+OBSERVED_TOGETHER = 16
+LEAST_PIXELS = 16
+"""A smaller mask is a speck, not a subject."""
+
+
+def read_clip(folder: OutputFolder, source: Path, settings: GenerateSettings, progress: Progress) -> FrameStore:
+    selection = Selection(settings.start, settings.end, settings.fps, settings.max_frames)
+
+    def make(path: Path) -> None:
+        warnings: list[str] = []
+        frames = read_frames(source, selection, warnings.append)
+        FrameStore(path).write(tracked(frames, "Reading frames", None, progress), warnings)
+
+    return FrameStore(folder.stage("frames", [fingerprint(source), asdict(selection)], make))
+
+
+def find_subject(
+    folder: OutputFolder, source: Path, frames: FrameStore, settings: GenerateSettings, progress: Progress
+) -> MaskStore:
+    def make(path: Path) -> None:
+        found = find_masks(frames, settings, progress)
+        masks = ((index, mask & (mask.sum() >= LEAST_PIXELS)) for index, mask in found.masks)
+        MaskStore(path).write(tracked(masks, "Outlining the subject", len(frames), progress), found.method)
+        if MaskStore(path).present:
+            return
+        if found.method == "given":
+            raise InputError(f"Every mask in {settings.masks} is empty, so {source} has no subject.")
+        raise InputError(f"No subject was found in {source}; point to one, or give masks.")
+
+    prompts = [fingerprint(settings.masks), fingerprint(settings.key_masks), settings.point, settings.segmenter]
+    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make))
+
+
+def observe_crops(
+    folder: OutputFolder,
+    frames: FrameStore,
+    masks: MaskStore,
+    backbone: Backbone[Any],
+    settings: GenerateSettings,
+    progress: Progress,
+) -> CropStore:
+    camera, present = Camera.from_fov(*frames.size, settings.fov), masks.present
+
+    def observed(store: CropStore) -> Iterator[None]:
+        for start in range(0, len(present), OBSERVED_TOGETHER):
+            indices = present[start : start + OBSERVED_TOGETHER]
+            crops = [backbone.crop(frames.image(index), masks.mask(index), camera) for index in indices]
+            yield from map(store.write, indices, crops, backbone.observe(crops))
+
+    def make(path: Path) -> object:
+        return list(tracked(observed(CropStore(path)), "Reading image features", len(present), progress))
+
+    return CropStore(folder.stage("crops", [masks.folder.name, backbone.name, camera.focal, settings.dtype], make))
+
+
+def make_shapes(
+    folder: OutputFolder,
+    masks: MaskStore,
+    crops: CropStore,
+    backbone: Backbone[Any],
+    sampling: Sampling,
+    progress: Progress,
+) -> MeshStore:
+    present, done = masks.present, count(1)
+    stage = "Making shapes" if sampling.shared_noise else "Making shapes frame by frame"
+
+    def advance() -> None:
+        """Progress is in frames, each of which is a share for every step and one for meshing."""
+        progress(stage, next(done) // (sampling.steps + 1), len(present))
+
+    def shapes() -> Iterator[tuple[int, Mesh, float]]:
+        conditions = (crops.condition(index, backbone.condition_type, str(backbone.device)) for index in present)
+        shape = None
+        for index, (latents, condition) in zip(present, sample(backbone, conditions, sampling, advance), strict=True):
+            crop = crops.crop(index)
+            shape = backbone.decode(latents, crop, condition, shape)
+            yield index, painted(shape.mesh, crop).transformed(crop.turn), shape.size
+            advance()
+
+    adapters = [adapter.weights().digest for adapter in sampling.adapters]
+    key = [crops.folder.name, backbone.digest, adapters, asdict(replace(sampling, adapters=()))]
+    return MeshStore(folder.stage("shapes", key, lambda path: MeshStore(path).write(shapes())))

@@ -1,0 +1,1 @@
+"""Placing meshes: their turn and size."""
