@@ -18,5 +18,5 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     """`auto` is bfloat16 where there is hardware for it. Elsewhere that is slower than float32."""
     if name != "auto":
         return getattr(torch, name)
-    fast = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_amx_tile_supported()
+    fast = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if fast else torch.float32

@@ -26,12 +26,16 @@ def normalised(images: UInt8[np.ndarray, "image height width 3"]) -> Float[Tenso
     return (torch.tensor(images).permute(0, 3, 1, 2).contiguous() - mean) / std
 
 
-def load_pretrained(architecture: Any, folder: Path, **options: Any) -> Any:
-    """A frozen `transformers` model from safetensors in `folder`."""
+def quieten_transformers() -> None:
     from transformers.utils import logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+
+
+def load_pretrained(architecture: Any, folder: Path, **options: Any) -> Any:
+    """A frozen `transformers` model from safetensors in `folder`."""
+    quieten_transformers()
     with reading(folder, "a model; delete it and download it again", SafetensorError):
         return architecture.from_pretrained(folder, use_safetensors=True, **options).eval().requires_grad_(False)
 

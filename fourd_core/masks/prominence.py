@@ -38,7 +38,7 @@ def moves(image: Image, others: list[Image]) -> Heat:
     pixels = np.moveaxis(np.mgrid[: size[1], : size[0]][::-1], 0, -1).astype(np.float32)
     speeds = []
     for other in there:
-        flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(here, other, np.zeros_like(pixels))
+        flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(here, other, None)
         arrived = pixels + flow
         scenery, _ = cv2.findHomography(pixels[::8, ::8].reshape(-1, 2), arrived[::8, ::8].reshape(-1, 2), cv2.RANSAC, 1)
         if scenery is not None:

@@ -6,8 +6,9 @@ import numpy as np
 from fourd_core.features import Dinov2
 from fourd_core.formats.stores import FrameStore
 from fourd_core.geometry.crop import Image, Mask
+from fourd_core.masks.outline import deepest_point, pieces
 from fourd_core.masks.prominence import SIDE, Heat, prominence
-from fourd_core.masks.sam import Proposal, Sam
+from fourd_core.masks.sam import Point, Proposal, Sam
 from fourd_core.progress import Progress, tracked
 
 TRIED_FRAMES = 4
@@ -15,8 +16,8 @@ TRIED_POINTS = 8
 NEIGHBOUR_SECONDS = 0.08
 LEAST_SCORE = 0.05
 """Below this, nothing in the clip is taken for a subject."""
-
-Point = tuple[float, float]
+WARMTHS = (0.25, 0.5)
+"""Shares of a candidate's own heat, above which what adjoins it may be a part that it lacks."""
 
 
 def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dinov2: Dinov2) -> Mask:
@@ -26,7 +27,7 @@ def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dino
     column, row = spot.astype(int).clip(0, SIDE - 1)
     proposals = sam.propose(image, np.vstack([point, _peaks(heat, frames.size)]))
     holding = proposals[:3] + [proposal for proposal in proposals[3:] if proposal.logits[row, column] > 0]
-    return max(holding, key=lambda proposal: _score(proposal, heat)).mask(image.shape)
+    return _completed(image, max(holding, key=lambda proposal: _score(proposal, heat)), heat, sam)
 
 
 def likeliest_subject(frames: FrameStore, sam: Sam, dinov2: Dinov2, progress: Progress) -> dict[int, Mask]:
@@ -36,9 +37,9 @@ def likeliest_subject(frames: FrameStore, sam: Sam, dinov2: Dinov2, progress: Pr
     for index in tracked(tried, "Looking for the subject", len(tried), progress):
         heat = _heat(frames, index, dinov2)
         proposals = sam.propose(frames.image(index), _peaks(heat, frames.size))
-        candidates += [(_score(proposal, heat), index, proposal) for proposal in proposals]
-    score, index, proposal = max(candidates, key=lambda candidate: candidate[0])
-    return {index: proposal.mask(frames.size[::-1])} if score > LEAST_SCORE else {}
+        candidates += [(_score(proposal, heat), index, heat, proposal) for proposal in proposals]
+    score, index, heat, proposal = max(candidates, key=lambda candidate: candidate[0])
+    return {index: _completed(frames.image(index), proposal, heat, sam)} if score > LEAST_SCORE else {}
 
 
 def corrected(image: Image, mask: Mask, point: Point, add: bool, sam: Sam) -> Mask:
@@ -52,6 +53,22 @@ def corrected(image: Image, mask: Mask, point: Point, add: bool, sam: Sam) -> Ma
     part = next(modest, parts[int(np.argmin(changes))])
     grown = cv2.dilate(part.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=max(mask.shape) // 256 + 1) > 0
     return mask | part if add else mask & ~grown
+
+
+def _completed(image: Image, best: Proposal, heat: Heat, sam: Sam) -> Mask:
+    """A point's reading often lacks a head or shoes. Boxes round it and the warmth beside it bring those in."""
+    inside, scale = best.logits > 0, np.array(image.shape[1::-1]) / SIDE
+    if not inside.any():
+        return best.mask(image.shape)
+    column, row = deepest_point(inside)
+    boxes = []
+    for warmth in WARMTHS:
+        labels, _ = pieces(inside | (heat > warmth * heat[inside].mean()))
+        x, y, width, height = cv2.boundingRect((inside | (labels == labels[row, column])).astype(np.uint8))
+        boxes.append([(x, y), (x + width, y + height)])
+    readings = sam.enclose(image, np.array(boxes) * scale, ((column + 0.5) * scale[0], (row + 0.5) * scale[1]))
+    fuller = [reading for reading in readings if (reading.logits[inside] > 0).mean() > 0.85]
+    return max([best, *fuller], key=lambda proposal: _score(proposal, heat)).mask(image.shape)
 
 
 def _heat(frames: FrameStore, index: int, dinov2: Dinov2) -> Heat:

@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 
 from fourd_core.errors import reading
-from fourd_core.features import load_pretrained, normalised
+from fourd_core.features import load_pretrained, normalised, quieten_transformers
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.outline import tidied
 
@@ -22,6 +22,9 @@ ZOOM_MARGIN = 1.7
 ZOOM_IN_RATE = 0.94
 """The view narrows slowly, so a subject that is briefly half hidden stays inside it."""
 
+ON_SUBJECT, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
+
+Point = tuple[float, float]
 View = tuple[slice, slice]
 
 
@@ -39,6 +42,7 @@ class Sam:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         from transformers import Sam2VideoConfig, Sam2VideoModel
 
+        quieten_transformers()
         with reading(folder / "config.json", "a model's settings"):
             config: Any = Sam2VideoConfig.from_pretrained(folder)
         config.image_size = config.prompt_encoder_config.image_size = SIZE
@@ -46,13 +50,21 @@ class Sam:
         config.memory_attention_rope_feat_sizes = [SIZE // 16] * 2
         self.model = load_pretrained(Sam2VideoModel, folder, config=config, dtype=dtype).to(device)
 
-    @torch.inference_mode()
     def propose(self, image: Image, points: Float[np.ndarray, "point 2"]) -> list[Proposal]:
         """Three readings of each point: roughly a detail, a part and the whole."""
+        return self._readings(image, points[:, None], [ON_SUBJECT])
+
+    def enclose(self, image: Image, boxes: Float[np.ndarray, "box corner 2"], point: Point) -> list[Proposal]:
+        """Three readings of the thing that holds `point` and fills each box."""
+        prompts = np.concatenate([boxes, np.broadcast_to(point, (len(boxes), 1, 2))], axis=1)
+        return self._readings(image, prompts, [TOP_LEFT, BOTTOM_RIGHT, ON_SUBJECT])
+
+    @torch.inference_mode()
+    def _readings(self, image: Image, prompts: Float[np.ndarray, "prompt point 2"], labels: list[int]) -> list[Proposal]:
         model = self.model
         *fine, coarse = model.get_image_embeddings(self._pixels(image))
-        places = torch.tensor(points * SIZE / np.array(image.shape[1::-1]), device=model.device).float()[None, :, None]
-        sparse, dense = model.get_prompt_embeddings(places, torch.ones_like(places[..., 0]).int())
+        places = torch.tensor(prompts * SIZE / np.array(image.shape[1::-1]), device=model.device).float()[None]
+        sparse, dense = model.get_prompt_embeddings(places, places.new_tensor(labels).int().expand(places.shape[:-1]))
         logits, confidences, *_ = model.mask_decoder(
             image_embeddings=coarse,
             image_positional_embeddings=model.get_image_wide_positional_embeddings(),
