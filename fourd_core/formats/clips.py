@@ -20,7 +20,7 @@ from fourd_core.formats.images import (
     read_image,
     to_rgba,
 )
-from fourd_core.formats.video import decode_video
+from fourd_core.formats.video import decode_video, packet_times
 
 FOLDER_FPS = 24.0
 MAX_FRAMES = 100_000
@@ -48,6 +48,13 @@ class Selection:
     max_frames: int | None = None
 
 
+@dataclass(frozen=True)
+class Length:
+    seconds: float
+    fps: float
+    """The mean rate."""
+
+
 def read_frames(path: Path, selection: Selection, warn: Callable[[str], None]) -> Iterator[Frame]:
     """The selected frames of a video, an animated or still image, or a folder or zip of images."""
     first = None
@@ -63,21 +70,28 @@ def read_frames(path: Path, selection: Selection, warn: Callable[[str], None]) -
         raise InputError(f"{path} has no frames" + (f" from {selection.start:g} s on." if selection.start else "."))
 
 
-def frame_times(path: Path, until: float = math.inf) -> list[float]:
-    """When each frame starts. Headers often lack or misstate this, so the frames themselves are counted."""
-    times: list[float] = []
-    for time, _ in _from_zero(_timed(path, None, lambda _: None)):
-        if time > until:
-            break
-        times.append(time)
-    return times
+def measure(path: Path) -> Length:
+    """Quickly, however long the input is."""
+    times = packet_times(path) if _is_video(path) else [time for time, _ in _timed(path, None, lambda _: None)]
+    if not times:
+        raise InputError(f"{path} has no frames.")
+    fps = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else FOLDER_FPS
+    return Length(len(times) / fps, fps)
+
+
+def is_frame_folder(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".zip"
+
+
+def _is_video(path: Path) -> bool:
+    return not is_frame_folder(path) and path.suffix.lower() not in IMAGE_SUFFIXES
 
 
 def _timed(path: Path, fps: float | None, warn: Callable[[str], None]) -> Timed:
-    if path.is_dir() or path.suffix.lower() == ".zip":
+    if is_frame_folder(path):
         files = list_files(path, IMAGE_SUFFIXES, "images")
         return ((index / (fps or FOLDER_FPS), partial(_still, file)) for index, file in enumerate(files))
-    return _animated_image(path) if path.suffix.lower() in IMAGE_SUFFIXES else decode_video(path, warn)
+    return decode_video(path, warn) if _is_video(path) else _animated_image(path)
 
 
 def _still(file: File) -> Rgba:

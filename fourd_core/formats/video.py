@@ -1,6 +1,7 @@
 """Video files, through PyAV."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -19,8 +20,8 @@ THIS_FILE_ONLY = {"protocol_whitelist": "none"}
 """A playlist under a video's name must not make FFmpeg open other files or addresses."""
 
 
-def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[float, Callable[[], Rgba]]]:
-    """Each frame's time, and a function that gives its pixels, so that frames passed over cost little."""
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
     with (
         reading(path, "a video", av.FFmpegError),
         path.open("rb") as file,
@@ -30,6 +31,20 @@ def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[floa
             raise InputError(f"{path} holds no video that can be decoded.")
         stream = container.streams.video[0]
         check_size(path, stream.codec_context.width, stream.codec_context.height)
+        yield container, stream
+
+
+def packet_times(path: Path) -> list[float]:
+    """When each frame is shown, without decoding any. Headers often lack or misstate a video's length."""
+    with _opened(path) as (container, stream):
+        clock, interval = float(stream.time_base or 0), 1 / float(stream.guessed_rate or 24)
+        stamps = [packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard]
+    return sorted({index * interval if stamp is None else stamp * clock for index, stamp in enumerate(stamps)})
+
+
+def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[float, Callable[[], Rgba]]]:
+    """Each frame's time, and a function that gives its pixels, so that frames passed over cost little."""
+    with _opened(path) as (container, stream):
         aspect, interval = float(stream.sample_aspect_ratio or 1), 1 / float(stream.guessed_rate or 24)
         count, time, broken = 0, -interval, False
         try:

@@ -1,0 +1,57 @@
+"""The page, and the visits that are open on it."""
+
+from pathlib import Path
+
+import gradio as gr
+
+from fourd_core.ui.video_tab import VideoTab
+from fourd_core.ui.visit import Visit
+from fourd_core.ui.widgets import static
+from fourd_core.ui.workbench import Workbench
+
+MAX_UPLOAD = "500mb"
+HOUR = 3600
+THEME = gr.themes.Base(
+    primary_hue="indigo",
+    neutral_hue="slate",
+    radius_size="lg",
+    font=[gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],  # The default fonts come over the network.
+    font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
+).set(
+    body_background_fill="*neutral_100",
+    button_primary_background_fill="*primary_600",
+    button_primary_background_fill_hover="*primary_500",
+)
+
+
+def build() -> gr.Blocks:
+    benches: dict[str, Workbench] = {}
+
+    def bench_of(request: gr.Request) -> Workbench:
+        # Gradio serves files from its upload folder, and from nowhere else.
+        root = Path(gr.utils.get_upload_folder()) / "visits"
+        return benches.setdefault(request.session_hash, Workbench(Visit(root)))
+
+    def leave(request: gr.Request) -> None:
+        if bench := benches.pop(request.session_hash, None):
+            bench.visit.close()
+
+    with gr.Blocks(title="fourd", analytics_enabled=False, delete_cache=(HOUR, 6 * HOUR), fill_width=True) as page:
+        gr.HTML(static("masthead.html"))
+        with gr.Tab("Video to 4D"):
+            VideoTab(bench_of)
+        page.unload(leave)
+    return page
+
+
+def launch(host: str | None, port: int | None, share: bool) -> None:
+    build().launch(
+        server_name=host,
+        server_port=port,
+        share=share,
+        theme=THEME,
+        css=static("page.css"),
+        max_file_size=MAX_UPLOAD,
+        footer_links=["settings"],
+        ssr_mode=False,
+    )

@@ -1,0 +1,29 @@
+"""Frames and masks as small pictures that any browser shows, whatever the video's codec."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image as Pillow
+
+from fourd_core.geometry.crop import Image, Mask
+
+LONGEST_SIDE = 768
+OUTLINE = (255, 196, 40)
+VEIL = np.array([24, 26, 44])
+
+
+def write_picture(path: Path, image: Image, mask: Mask | None = None) -> Path:
+    """With a mask, the subject keeps its colours inside a bright line, and the rest is dimmed."""
+    scale = LONGEST_SIDE / max(image.shape[:2])
+    size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    picture = cv2.resize(image, size, interpolation=method)
+    if mask is not None:
+        inside = cv2.resize(mask.astype(np.uint8) * 255, size, interpolation=method) > 127
+        dimmed = cv2.addWeighted(picture, 0.45, np.full_like(picture, VEIL), 0.55, 0)
+        picture = np.where(inside[..., None], picture, dimmed)
+        outlines, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.polylines(picture, outlines, True, OUTLINE, 1, cv2.LINE_AA)
+    Pillow.fromarray(picture).save(path, quality=88)
+    return path

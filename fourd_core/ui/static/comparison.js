@@ -1,0 +1,76 @@
+/* The result beside the baseline, with one scrub bar and one orbit. `props.value` comes from `comparison_value`. */
+const find = (selector) => root.querySelector(selector);
+const canvases = [...root.querySelectorAll(".stage")];
+const view = { azimuth: 0.6, elevation: 0.2, zoom: 1, ground: -1, clay: false };
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+let stages, shown;
+let books = [];
+
+const draw = () => books.forEach((pages, i) => stages[i].draw(pages[player.frame], view));
+const player = new Player(find(".player"), find("#input"), draw);
+const look = (change) => {
+  Object.assign(view, change);
+  draw();
+};
+const turn = (across, down) =>
+  look({ azimuth: view.azimuth - across, elevation: clamp(view.elevation + down, -Math.PI / 2, Math.PI / 2) });
+
+const surface = choice(find(".choice"), () => look({ clay: surface() === "clay" }));
+for (const button of find("#views").children) {
+  const [azimuth, elevation] = button.value.split(" ").map((degrees) => (degrees * Math.PI) / 180);
+  button.onclick = () => look({ azimuth, elevation, zoom: 1 });
+}
+for (const canvas of canvases) {
+  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
+  canvas.onpointermove = (event) => {
+    if (canvas.hasPointerCapture(event.pointerId)) turn(event.movementX / 100, event.movementY / 100);
+  };
+  canvas.onwheel = (event) => {
+    if (root.activeElement !== canvas) return; // Until it is clicked, the wheel scrolls the page.
+    event.preventDefault();
+    look({ zoom: clamp(view.zoom * Math.exp(-Math.sign(event.deltaY) / 12), 0.5, 4) });
+  };
+  canvas.onkeydown = (event) => {
+    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    turn(step[0] / 8, step[1] / 8);
+  };
+}
+new ResizeObserver(draw).observe(canvases[0]);
+
+function warn(texts) {
+  find(".warnings").replaceChildren(...texts.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+  find(".warnings").hidden = texts.length === 0;
+}
+
+watch("value", async () => {
+  const value = props.value;
+  if (value?.folder === shown) return;
+  shown = value?.folder;
+  books = [];
+  player.play(false);
+  find(".empty").hidden = Boolean(value);
+  find(".stack").hidden = !value;
+  if (!value) return;
+
+  value.panes.forEach(({ label, flicker }, i) => {
+    const [name, figure] = canvases[i].nextElementSibling.children;
+    name.textContent = label;
+    figure.textContent = flicker === null ? "" : `flicker ${flicker.toFixed(4)}`;
+  });
+  for (const link of root.querySelectorAll(".download")) link.href = `${value.folder}/${link.download}`;
+  warn(value.warnings);
+  player.load([...value.times], [...value.pictures]);
+  find(".stack").scrollIntoView({ behavior: "smooth", block: "nearest" });
+  try {
+    stages ??= canvases.map((canvas) => new Stage(canvas));
+    const loaded = await Promise.all(["animation", "baseline"].map((name) => loadFlipBook(`${value.folder}/${name}.glb`)));
+    if (value.folder !== shown) return;
+    books = loaded;
+    look({ ground: Math.min(...books[0].map((page) => page.bottom)) });
+    player.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
+  } catch (error) {
+    warn([...value.warnings, error.message]);
+  }
+});

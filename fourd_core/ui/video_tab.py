@@ -1,0 +1,125 @@
+"""The first tab's layout, and which job each control starts."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from fourd_core.formats.clips import Selection, read_frames
+from fourd_core.geometry.crop import Image
+from fourd_core.pipelines.subject import Click
+from fourd_core.settings import GenerateSettings
+from fourd_core.ui import video_jobs as jobs
+from fourd_core.ui.visit import Visit
+from fourd_core.ui.widgets import comparison_value, status_line, subject_value, widget
+from fourd_core.ui.workbench import TRIM_STEP, Trim, Workbench
+
+WIDEST_WINDOW = 11
+FASTEST_FPS = 30
+AT_ONCE = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": "multiple"}
+
+
+class VideoTab:
+    def __init__(self, bench_of: Callable[[gr.Request], Workbench]) -> None:
+        self.bench_of = bench_of
+        with gr.Row():
+            with gr.Column(scale=2, min_width=300, elem_classes="card"):
+                self._lay_out_clip()
+            with gr.Column(scale=3, min_width=300, elem_classes="card"):
+                gr.HTML("<h2><b>2</b> Check the subject</h2>")
+                self.subject = widget("subject", "player")
+        with gr.Column(elem_classes="card"):
+            self._lay_out_result()
+        self._connect()
+
+    def _lay_out_clip(self) -> None:
+        gr.HTML("<h2><b>1</b> Choose a clip</h2>")
+        with gr.Tabs():
+            with gr.Tab("Upload"):
+                self.upload = gr.File(label="Video, GIF, image or zip of frames", height=132, elem_id="upload")
+            with gr.Tab("Webcam"):
+                unmirrored = gr.WebcamOptions(mirror=False)  # Mirroring calls a system FFmpeg, and there may be none.
+                self.webcam = gr.Video(sources=["webcam"], webcam_options=unmirrored, show_label=False, height=280)
+        posters = [(_poster(path), path.stem.capitalize()) for path in jobs.examples()]
+        self.examples = gr.Gallery(
+            posters, show_label=False, columns=len(posters), allow_preview=False, buttons=[], elem_id="examples"
+        )
+        with gr.Row(elem_id="trim"):
+            self.start = gr.Slider(0, Trim.end, Trim.start, step=TRIM_STEP, label="Start (s)", buttons=[])
+            self.end = gr.Slider(0, Trim.end, Trim.end, step=TRIM_STEP, label="End (s)", buttons=[])
+            self.fps = gr.Slider(1, FASTEST_FPS, Trim.fps, step=1, label="Frames a second", buttons=[])
+
+    def _lay_out_result(self) -> None:
+        with gr.Row(elem_id="controls"):
+            gr.HTML("<h2><b>3</b> Turn it round</h2>", scale=2, min_width=180)
+            label = "Window (frames seen at once)"
+            self.window = gr.Slider(1, WIDEST_WINDOW, GenerateSettings.window, step=2, label=label, scale=4, buttons=[])
+            self.make = gr.Button("Make it 4D", variant="primary", scale=2, min_width=150)
+            self.cancel = gr.Button("Cancel", scale=1, min_width=100)
+        self.status = gr.HTML(status_line("Choose a clip of one moving subject."), elem_id="status")
+        self.comparison = widget("comparison", "player", "flip-book", "stage")
+
+    def _connect(self) -> None:
+        """An action first reaches the visit past the queue, so that it can stop a job. Then its own job waits its turn."""
+
+        def tell(order: Callable[[Visit], None]) -> Callable[..., None]:
+            def handler(request: gr.Request) -> None:
+                order(self.bench_of(request).visit)
+
+            return handler
+
+        def note_click(event: gr.EventData, request: gr.Request) -> None:
+            bench = self.bench_of(request)
+            bench.clicks.append(Click(int(event.frame), (float(event.x), float(event.y)), event.action))
+            bench.visit.supersede()
+
+        def note_example(event: gr.SelectData, request: gr.Request) -> int:
+            self.bench_of(request).visit.supersede()
+            return event.index
+
+        trim, example = [self.start, self.end, self.fps], gr.State(0)
+        first, after = tell(Visit.supersede), tell(Visit.resume)
+        self._queue(self.upload.upload(first, **AT_ONCE), jobs.open_file, [self.upload])
+        self._queue(self.webcam.change(first, **AT_ONCE), jobs.open_file, [self.webcam])
+        self._queue(self.examples.select(note_example, None, example, **AT_ONCE), jobs.open_example, [example])
+        self._queue(gr.on([slider.release for slider in trim], first, **AT_ONCE), jobs.outline, trim)
+        self._queue(self.subject.select(note_click, **AT_ONCE), jobs.apply_clicks, [])
+        self._queue(self.subject.submit(after, **AT_ONCE), jobs.outline, trim)
+        self._queue(self.subject.clear(first, **AT_ONCE), jobs.start_over, trim)
+        self._queue(self.make.click(after, **AT_ONCE), jobs.generate, [self.window, *trim])
+        self._queue(self.window.release(after, **AT_ONCE), jobs.generate_again, [self.window, *trim])
+        self.cancel.click(tell(Visit.cancel), **AT_ONCE)
+
+    def _queue(self, event: Any, job: jobs.Job, inputs: list[Any]) -> None:
+        def handler(request: gr.Request, bar: gr.Progress = gr.Progress(), *values: Any) -> Iterator[dict[Any, Any]]:
+            bench = self.bench_of(request)
+            for news in jobs.run(job, bench, lambda stage, done, total: bar((done, total), stage, unit=""), *values):
+                yield self._updates(bench, news)
+
+        event.then(
+            handler,
+            inputs,
+            [self.subject, self.comparison, self.status, self.start, self.end, self.fps],
+            concurrency_id="models",
+            show_progress_on=self.status,
+            api_visibility="private",
+            trigger_mode="multiple",
+        )
+
+    def _updates(self, bench: Workbench, news: jobs.News) -> dict[Any, Any]:
+        updates = {
+            self.subject: gr.update(value=subject_value(bench)),
+            self.comparison: gr.update(value=comparison_value(bench.result)),
+            self.status: status_line(news.text, news.problem),
+        }
+        if news.trim:
+            updates[self.start] = gr.update(value=news.trim.start, maximum=bench.seconds)
+            updates[self.end] = gr.update(value=news.trim.end, maximum=bench.seconds)
+            updates[self.fps] = news.trim.fps
+        return updates
+
+
+def _poster(path: Path) -> Image:
+    picture = next(read_frames(path, Selection(start=1.5), print)).pixels[..., :3]
+    return picture[::2, ::2]

@@ -1,0 +1,62 @@
+"""The parts of the page that Gradio lacks, and the values that they show. Their sources are in `static/`."""
+
+import html
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import gradio as gr
+
+from fourd_core.ui.workbench import Result, Workbench
+
+STATIC = Path(__file__).parent / "static"
+
+
+def static(name: str) -> str:
+    return (STATIC / name).read_text(encoding="utf-8")
+
+
+def widget(name: str, *scripts: str) -> gr.HTML:
+    """`name`.html run by `name`.js, in a shadow root, which Gradio leaves alone when it redraws."""
+    markup = f"<style>{static('widgets.css')}</style>{static(f'{name}.html')}"
+    mount = f"const root = element.querySelector('.host').attachShadow({{mode: 'open'}});\nroot.innerHTML = {json.dumps(markup)};"
+    source = "\n".join([mount, *(static(f"{script}.js") for script in (*scripts, name))])
+    return gr.HTML(html_template="<div class='host'></div>", js_on_load=source, elem_id=name, apply_default_css=False)
+
+
+def status_line(text: str, problem: bool = False) -> str:
+    return f"<p role='{'alert' if problem else 'status'}'>{html.escape(text)}</p>"
+
+
+def subject_value(bench: Workbench) -> dict[str, Any] | None:
+    if bench.frames is None:
+        return None
+    return {
+        "times": bench.frames.times,
+        "size": bench.frames.size,
+        "pictures": [_url(picture) for picture in bench.pictures],
+        "clicked": bench.clicked_frames,
+        "untracked": bench.untracked,
+    }
+
+
+def comparison_value(result: Result | None) -> dict[str, Any] | None:
+    if result is None:
+        return None
+    made = result.generation
+    window = f"window of {result.window}" if result.window > 1 else "no window"
+    return {
+        "times": made.times,
+        "pictures": [_url(picture) for picture in result.pictures],
+        "panes": [
+            {"label": f"{made.backbone}, {window}", "flicker": made.flicker},
+            {"label": f"{made.backbone}, frame by frame", "flicker": made.baseline_flicker},
+        ],
+        "folder": _url(result.folder),
+        "warnings": made.warnings,
+    }
+
+
+def _url(path: Path) -> str:
+    return f"gradio_api/file={quote(path.as_posix())}"

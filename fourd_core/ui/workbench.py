@@ -1,0 +1,162 @@
+"""What one visitor has made of their clip so far. The first tab's handlers call this, and show what it holds."""
+
+import math
+import shutil
+import zipfile
+from collections import deque
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from fourd_core.errors import InputError
+from fourd_core.formats.clips import is_frame_folder, measure
+from fourd_core.formats.images import read_mask, write_mask
+from fourd_core.formats.output import RESULTS, numbered
+from fourd_core.formats.stores import FrameStore, MaskStore
+from fourd_core.pipelines.generate import Generation, generate
+from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
+from fourd_core.progress import Progress, tracked
+from fourd_core.settings import GenerateSettings
+from fourd_core.ui.pictures import write_picture
+from fourd_core.ui.visit import Visit
+
+MAX_FRAMES = 360
+TRIM_STEP = 0.05
+
+
+@dataclass(frozen=True)
+class Trim:
+    """The defaults keep the wait on a laptop to a minute or two."""
+
+    start: float = 0.0
+    end: float = 4.0
+    fps: float = 12.0
+
+    @property
+    def frames(self) -> int:
+        return max(round((self.end - self.start) * self.fps), 1)
+
+
+@dataclass(frozen=True)
+class Result:
+    generation: Generation
+    window: int
+    pictures: list[Path]
+    folder: Path
+    """Holds animation.glb, baseline.glb, preview.mp4 and everything.zip, which later runs leave alone."""
+
+
+class Workbench:
+    def __init__(self, visit: Visit) -> None:
+        self.visit = visit
+        self.source: Path | None = None
+        self.seconds = 0.0
+        self.result: Result | None = None
+        self.clicks: deque[Click] = deque()
+        """Those that wait for their job."""
+        self._output, self._keys = visit.folder / "output", visit.folder / "keys"
+        self._forget_frames()
+
+    def open(self, source: Path) -> Trim:
+        """Start on a new clip, and suggest its trim. One that cannot be read changes nothing."""
+        length = measure(source)
+        shutil.rmtree(self.visit.folder, ignore_errors=True)
+        self._forget_frames()
+        self.source, self.result = source, None
+        fps = min(Trim.fps, max(round(length.fps), 1))
+        # The rate of a frame folder is whatever is asked for.
+        seconds = length.seconds * length.fps / fps if is_frame_folder(source) else length.seconds
+        self.seconds = round(math.ceil(seconds / TRIM_STEP - 0.01) * TRIM_STEP, 2)
+        return Trim(end=min(Trim.end, self.seconds), fps=fps)
+
+    def select(self, trim: Trim, progress: Progress) -> FrameStore:
+        """Read the frames that `trim` keeps. Clicks on other frames are dropped with them."""
+        if trim.end <= trim.start:
+            raise InputError("The end must come after the start.")
+        if trim.frames > MAX_FRAMES:
+            raise InputError(
+                f"That is {trim.frames} frames and the app takes {MAX_FRAMES}: trim the clip, lower the frame rate, "
+                "or use `fourd generate`, which takes any length."
+            )
+        if self.frames is None or trim != self._trim:
+            self._forget_frames()
+            self._trim = trim
+            frames = prepare_frames(self._clip, self._output, self._settings, progress)
+            folder, indices = self.visit.new_folder("frames"), range(len(frames))
+            self._plain = [
+                write_picture(numbered(folder, index, ".jpg"), frames.image(index))
+                for index in tracked(indices, "Reading frames", len(frames), progress)
+            ]
+            self.frames, self.pictures = frames, list(self._plain)
+        return self.frames
+
+    def outline(self, trim: Trim, progress: Progress) -> MaskStore:
+        """Find the subject in every frame, from the clicked frames if there are any."""
+        frames = self.select(trim, progress)
+        masks = prepare_masks(self._clip, self._output, self._settings, progress)
+        if masks != self.masks:
+            folder, indices = self.visit.new_folder("outlines"), range(len(frames))
+            self.pictures = [write_picture(numbered(folder, i, ".jpg"), frames.image(i), masks.mask(i)) for i in indices]
+        self.masks, self.untracked = masks, False
+        return masks
+
+    def click(self, click: Click, progress: Progress) -> None:
+        """Change one frame at once. The next `outline` carries the change through the clip."""
+        if self.frames is None or not 0 <= click.frame < len(self.frames):
+            raise InputError("That frame is no longer in the selection.")
+        key = numbered(self._keys, click.frame, ".png")
+        before = read_mask(key, *self.frames.size) if key.exists() else self.masks and self.masks.mask(click.frame)
+        mask = apply_click(self.frames, before, click, self._settings, progress)
+        if click.action == "pick":
+            self.forget_clicks()
+            self.pictures = list(self._plain)
+        self._keys.mkdir(exist_ok=True)
+        write_mask(key, mask)
+        picture = self.visit.new_folder("click") / "outline.jpg"
+        self.pictures[click.frame] = write_picture(picture, self.frames.image(click.frame), mask)
+        self.untracked = True
+
+    def forget_clicks(self) -> None:
+        shutil.rmtree(self._keys, ignore_errors=True)
+        self.masks, self.untracked = None, False
+
+    @property
+    def clicked_frames(self) -> list[int]:
+        return sorted(int(key.stem) for key in self._keys.glob("*.png"))
+
+    def generate(self, trim: Trim, window: int, progress: Progress) -> Result:
+        self.outline(trim, progress)
+        settings = replace(self._settings, window=window, baseline=True)
+        generation = generate(self._clip, self._output, progress=progress, **asdict(settings))
+        folder = self.visit.new_folder("result")
+        with zipfile.ZipFile(folder / "everything.zip", "w") as archive:
+            for part in (self._output / name for name in RESULTS):
+                for file in (part, *sorted(part.rglob("*"))):
+                    archive.write(file, file.relative_to(self._output))
+        (self._output / "baseline" / "animation.glb").rename(folder / "baseline.glb")
+        for name in ("animation.glb", "preview.mp4"):
+            (self._output / name).rename(folder / name)
+        if self.result:
+            shutil.rmtree(self.result.folder)
+        self.result = Result(generation, window, self._plain, folder)
+        return self.result
+
+    @property
+    def _clip(self) -> Path:
+        if self.source is None:
+            raise InputError("Choose a clip first.")
+        return self.source
+
+    @property
+    def _settings(self) -> GenerateSettings:
+        return GenerateSettings(**asdict(self._trim), key_masks=self._keys if self.clicked_frames else None)
+
+    def _forget_frames(self) -> None:
+        self._trim = Trim()
+        self.frames: FrameStore | None = None
+        self._plain: list[Path] = []
+        self.pictures: list[Path] = []
+        """The frames, with the subject outlined where it is known."""
+        self.masks: MaskStore | None = None
+        self.untracked = False
+        """Whether a click has yet to be carried to the other frames."""
+        self.forget_clicks()
