@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 import tyro
@@ -35,7 +36,7 @@ def dinov2_seconds(dtype: torch.dtype) -> float:
 
 def main(clip: str = "davis_camel", dtype: Dtype = "auto", given_masks: bool = True) -> None:
     folder, precision = data_folder() / "videos" / clip, choose_dtype(dtype, torch.device("cpu"))
-    options = {"masks": folder / "masks" if given_masks else None, "device": "cpu", "dtype": dtype}
+    options: dict[str, Any] = {"masks": folder / "masks" if given_masks else None, "device": "cpu", "dtype": dtype}
     with tempfile.TemporaryDirectory() as scratch:
         fourd_core.generate(folder / "video.mp4", Path(scratch, "loading"), max_frames=2, **options)
         start = time.perf_counter()
@@ -45,7 +46,9 @@ def main(clip: str = "davis_camel", dtype: Dtype = "auto", given_masks: bool = T
     alone = dinov2_seconds(precision)
     print(f"{len(result.times)} frames, {torch.get_num_threads()} threads, {precision}\n")
     print_table(list(result.timings), [list(result.timings.values())], digits=1)
-    print_table(["generate (s)", "DINOv2 alone (s)", "Ratio", "Peak memory (GB)"], [[total, alone, total / alone, peak]], 1)
+    print_table(
+        ["generate (s)", "DINOv2 alone (s)", "Ratio", "Peak memory (GB)"], [[total, alone, total / alone, peak]], 1
+    )
 
 
 if __name__ == "__main__":

@@ -17,8 +17,9 @@ def reading(path: Path | ZipPath, kind: str, *failures: type[Exception]) -> Iter
         raise InputError(f"{path} does not exist.")
     if isinstance(path, Path) and path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
+    caught: tuple[type[Exception], ...] = (OSError, *failures)
     try:
         yield
-    except (OSError, *failures) as error:
+    except caught as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
         raise InputError(f"{path} cannot be read as {kind} ({cause.rstrip('.')}).") from error

@@ -24,7 +24,9 @@ def progress_bars() -> Iterator[Progress]:
     tasks: dict[str, bars.TaskID] = {}
     tenths: dict[str, int] = {}
     live = console.is_terminal
-    with bars.Progress(*columns, bars.TimeRemainingColumn(), console=console, transient=True, disable=not live) as display:
+    with bars.Progress(
+        *columns, bars.TimeRemainingColumn(), console=console, transient=True, disable=not live
+    ) as display:
 
         def report(stage: str, done: int, total: int | None) -> None:
             if stage not in tasks:

@@ -58,7 +58,9 @@ class Length:
 def read_frames(path: Path, selection: Selection, warn: Callable[[str], None]) -> Iterator[Frame]:
     """The selected frames of a video, an animated or still image, or a folder or zip of images."""
     first = None
-    for index, frame in enumerate(islice(_selected(_timed(path, selection.fps, warn), selection), selection.max_frames)):
+    for index, frame in enumerate(
+        islice(_selected(_timed(path, selection.fps, warn), selection), selection.max_frames)
+    ):
         first = first or frame
         if frame.pixels.shape != first.pixels.shape:
             sizes = " and ".join(f"{f.pixels.shape[1]} × {f.pixels.shape[0]}" for f in (first, frame))

@@ -38,7 +38,9 @@ class Glb:
         dtype, count, size = np.dtype(COMPONENTS[accessor["componentType"]]), accessor["count"], SIZES[accessor["type"]]
         if count > MAX_ELEMENTS:
             raise ValueError(f"an array of {count:,} elements is past the limit of {MAX_ELEMENTS:,}")
-        values = self._rows(accessor, dtype, count, size) if "bufferView" in accessor else np.zeros((count, size), dtype)
+        values = (
+            self._rows(accessor, dtype, count, size) if "bufferView" in accessor else np.zeros((count, size), dtype)
+        )
         if sparse := accessor.get("sparse"):
             index_type = np.dtype(COMPONENTS[sparse["indices"]["componentType"]])
             rows = self._rows(sparse["indices"], index_type, sparse["count"], 1)[:, 0]

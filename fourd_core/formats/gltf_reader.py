@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.glb import Glb, Json
-from fourd_core.geometry.animation import Animation, Character, Morphs, Nodes, Part, Skin, Track
+from fourd_core.geometry.animation import REST, Animation, Character, Morphs, Nodes, Part, Skin, Track
 from fourd_core.geometry.mesh import GAMMA, Mesh, Texture
 
 COMPRESSION = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
@@ -34,7 +34,8 @@ def read_character(path: Path) -> Character:
             raise InputError(f"{path} holds no triangles.")
         animations = (_animation(glb, index, order) for index in range(len(document.get("animations", ()))))
         character = Character(nodes, parts, tuple(animation for animation in animations if animation.tracks))
-        character.pose(*character.animations[:1])  # Indices that lead nowhere fail here, under the file's name.
+        for animation in (REST, *character.animations):
+            character.pose(animation)  # Indices that lead nowhere fail here, under the file's name.
         return character
 
 

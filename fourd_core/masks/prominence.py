@@ -34,13 +34,17 @@ def moves(image: Image, others: list[Image]) -> Heat:
     """0 to 1: how far each pixel moves against the scenery, whose own motion is taken to be a homography."""
     scale = FLOW_SIDE / max(image.shape[:2])
     size = (max(round(image.shape[1] * scale), 32), max(round(image.shape[0] * scale), 32))
-    here, *there = (cv2.cvtColor(cv2.resize(x, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY) for x in (image, *others))
+    here, *there = (
+        cv2.cvtColor(cv2.resize(x, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY) for x in (image, *others)
+    )
     pixels = np.moveaxis(np.mgrid[: size[1], : size[0]][::-1], 0, -1).astype(np.float32)
     speeds = []
     for other in there:
         flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(here, other, None)
         arrived = pixels + flow
-        scenery, _ = cv2.findHomography(pixels[::8, ::8].reshape(-1, 2), arrived[::8, ::8].reshape(-1, 2), cv2.RANSAC, 1)
+        scenery, _ = cv2.findHomography(
+            pixels[::8, ::8].reshape(-1, 2), arrived[::8, ::8].reshape(-1, 2), cv2.RANSAC, 1
+        )
         if scenery is not None:
             speeds.append(np.linalg.norm(arrived - cv2.perspectiveTransform(pixels, scenery), axis=2))
     if not speeds:

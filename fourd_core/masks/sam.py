@@ -60,7 +60,9 @@ class Sam:
         return self._readings(image, prompts, [TOP_LEFT, BOTTOM_RIGHT, ON_SUBJECT])
 
     @torch.inference_mode()
-    def _readings(self, image: Image, prompts: Float[np.ndarray, "prompt point 2"], labels: list[int]) -> list[Proposal]:
+    def _readings(
+        self, image: Image, prompts: Float[np.ndarray, "prompt point 2"], labels: list[int]
+    ) -> list[Proposal]:
         model = self.model
         *fine, coarse = model.get_image_embeddings(self._pixels(image))
         places = torch.tensor(prompts * SIZE / np.array(image.shape[1::-1]), device=model.device).float()[None]

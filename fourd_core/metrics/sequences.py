@@ -34,11 +34,13 @@ def score(predicted: Sequence[Points], truth: Sequence[Points]) -> Scores:
         precision, recall = np.mean(there <= THRESHOLD), np.mean(back <= THRESHOLD)
         f_score = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
         frames.append(((there.mean() + back.mean()) / 2, f_score, precision, recall))
-    cd, f_score, precision, recall = np.mean(frames, axis=0).tolist()
+    cd, f_score, precision, recall = np.array(frames).mean(axis=0).tolist()
 
     everything = np.concatenate([*predicted, *truth])
     box = everything.min(axis=0), everything.max(axis=0)
-    delta_cd = _mean_gap(*([np.mean([d.mean() for d in _distances(*pair)]) for pair in pairwise(s)] for s in (ours, theirs)))
+    delta_cd = _mean_gap(
+        *([np.mean([d.mean() for d in _distances(*pair)]) for pair in pairwise(s)] for s in (ours, theirs))
+    )
     occupancy_kl = _mean_gap(_occupancy_changes(predicted, *box), _occupancy_changes(truth, *box))
     return Scores(cd, f_score, precision, recall, delta_cd, occupancy_kl)
 

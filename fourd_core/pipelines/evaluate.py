@@ -34,7 +34,9 @@ def evaluate(predicted: str | Path, truth: str | Path, *, progress: Progress = s
     if isinstance(ours, _Animated) and isinstance(theirs, _Animated):
         times = [ours.animation.key_times] * 2
     else:
-        times = [side.times(counts[0]) if isinstance(side, _Animated) else np.zeros(len(side)) for side in (ours, theirs)]
+        times = [
+            side.times(counts[0]) if isinstance(side, _Animated) else np.zeros(len(side)) for side in (ours, theirs)
+        ]
     samples = [
         sampled(tracked(_meshes(side, when), f"Sampling the {name}", len(when), progress), settings.points, seed)
         for seed, (name, side, when) in enumerate(zip(("prediction", "truth"), (ours, theirs), times, strict=True))
@@ -53,7 +55,9 @@ class _Animated:
         keys = self.animation.key_times
         if len(keys) == count:
             return keys
-        log.warning("%s has %d keys for %d meshes, so it is sampled evenly from start to end.", self.path, len(keys), count)
+        log.warning(
+            "%s has %d keys for %d meshes, so it is sampled evenly from start to end.", self.path, len(keys), count
+        )
         return np.linspace(keys[0], keys[-1], count)
 
 

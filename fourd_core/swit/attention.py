@@ -1,6 +1,7 @@
 """Sliding-window attention with rotary time.
 
-Dimensions: `clip` and `frame` lead every tensor; a lone frame has both at 1. `query` and `key` count one frame's tokens.
+Dimensions: `clip` and `frame` lead every tensor, and are 1 for a lone frame.
+`query` and `key` count one frame's tokens.
 """
 
 from collections.abc import Sequence
@@ -78,7 +79,9 @@ def _attend(heads: Heads) -> Queries:
     if heads.queries.requires_grad and heads.queries.is_cpu and heads.valid is not None:
         # PyTorch's fused kernel has a slow backward pass on a CPU: this trains in 60% of the time.
         scores = (heads.queries * heads.queries.shape[-1] ** -0.5) @ heads.keys.mT
-        return (scores + torch.where(heads.valid, 0, -1e4).to(scores.dtype)[:, :, None, None]).softmax(-1) @ heads.values
+        return (scores + torch.where(heads.valid, 0, -1e4).to(scores.dtype)[:, :, None, None]).softmax(
+            -1
+        ) @ heads.values
     queries, keys, values = (x.flatten(0, 1) for x in (heads.queries, heads.keys, heads.values))
     mask = None if heads.valid is None else heads.valid.flatten(0, 1)[:, None, None]
     return F.scaled_dot_product_attention(queries, keys, values, mask).unflatten(0, heads.queries.shape[:2])

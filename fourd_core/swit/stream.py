@@ -13,7 +13,7 @@ Held = TypeVar("Held")
 
 
 class Stage(Generic[T, Held]):
-    """Caches `keep` of each item, and calls `finish` on what is cached within `reach` of an item and its place there."""
+    """Caches `keep` of each item. `finish` gets what is cached within `reach` of an item, and its place in that."""
 
     def __init__(self, reach: int, keep: Callable[[T], Held], finish: Callable[[Sequence[Held], int], T]) -> None:
         self.reach, self.keep, self.finish = reach, keep, finish

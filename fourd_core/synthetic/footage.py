@@ -31,7 +31,7 @@ class Actor:
 
     @cached_property
     def rest(self) -> Mesh:
-        return self.character.pose(*self.character.animations[-1:])
+        return self.character.pose((REST, *self.character.animations)[-1])
 
     @cached_property
     def samples(self) -> Points:
@@ -72,7 +72,9 @@ def film_at_random(actor: Actor, frames: int, rng: np.random.Generator) -> Itera
 
         normals = _smooth_normals(mesh, actor.welded) if smooth else mesh.vertex_normals()
         hits = rasterise(mesh, camera)
-        colors = illuminate(mesh, hits, paint.apply(albedo(mesh, hits), hits.interpolate(paint.anchors)), normals, light)
+        colors = illuminate(
+            mesh, hits, paint.apply(albedo(mesh, hits), hits.interpolate(paint.anchors)), normals, light
+        )
         picture = hits.image(np.column_stack([colors, np.ones(len(colors), np.float32)]))
         yield Take(*flaws.apply(picture), camera, mesh)
 
@@ -138,9 +140,12 @@ class _Flaws:
         self.rng = rng
         self.backdrop = rng.uniform(0, 1, 3).astype(np.float32)
         clean = rng.random() < 0.35
-        self.blur, self.noise = (0.45, 0) if clean else (rng.uniform(0.4, 1.3), rng.uniform(0, 0.025))
+        self.blur = 0.45 if clean else rng.uniform(0.4, 1.3)
+        self.noise = 0.0 if clean else rng.uniform(0, 0.025)
         self.quality = None if clean else int(rng.uniform(35, 95))
-        self.looseness, self.threshold = (0, 0.5) if rng.random() < 0.5 else (rng.uniform(0.6, 2), rng.uniform(0.3, 0.55))
+        exact = rng.random() < 0.5
+        self.looseness = 0.0 if exact else rng.uniform(0.6, 2)
+        self.threshold = 0.5 if exact else rng.uniform(0.3, 0.55)
         self.cut = (rng.choice([0, 0, 0, 1, 2, 3]), rng.uniform(0.5, 0.92)) if rng.random() < 0.09 else None
         self.pole = rng.uniform(0.15, 0.85, 3) if rng.random() < 0.04 else None
 
@@ -151,7 +156,9 @@ class _Flaws:
             image += self.noise * self.rng.standard_normal((side, side, 1), np.float32)
         image = (image.clip(0, 1) * 255).astype(np.uint8)
         if self.quality:
-            image = np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.quality])[1], 1))
+            image = np.asarray(
+                cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.quality])[1], 1)
+            )
         mask = alpha > 0.5
         if self.looseness:
             wobble = cv2.resize(self.rng.uniform(-0.15, 0.15, (20, 20)), (side, side))

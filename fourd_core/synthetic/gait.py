@@ -77,4 +77,4 @@ class Genes:
         return usual + self.variety * spread * self.rng.uniform(-1, 1)
 
     def pick(self, choices: Sequence[T]) -> T:
-        return choices[self.rng.integers(len(choices))] if self.variety else choices[0]
+        return choices[int(self.rng.integers(len(choices)))] if self.variety else choices[0]

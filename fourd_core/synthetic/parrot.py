@@ -44,7 +44,9 @@ def parrot(genes: Genes) -> Design:
             _spread_wing(body, side, shoulder, x * span, plumage)
         else:
             body.bone(f"{side} wing 0", "body", shoulder)
-            body.flesh(shoulder - (0, 0.05, 0.04), rump + (x * girth * 0.5, 0.03, -0.2), (0.14, 0.05), band, (0.5, 1, 1))
+            body.flesh(
+                shoulder - (0, 0.05, 0.04), rump + (x * girth * 0.5, 0.03, -0.2), (0.14, 0.05), band, (0.5, 1, 1)
+            )
         foot = (x * 0.08, y - 0.22, -0.2) if flying else (x * 0.08, 0.03, -0.03)
         joints = [(x * 0.08, y - 0.03, -0.05), (x * 0.08, (y + foot[1]) / 2 - 0.02, -0.12), foot]
         joints.append((x * 0.09, foot[1] - 0.005, foot[2] + (-0.07 if flying else 0.11)))

@@ -55,12 +55,16 @@ def person(genes: Genes) -> Design:
         body.bone(f"{side} foot", f"{side} leg 1", leg[2])
         body.flesh((x * 0.15, 0.042, -0.03), (x * 0.16, 0.034, 0.13), (0.046, 0.04), shoe, (1, 0.85, 1))
 
-    dances = (Gait(f"dance {i}", 2.4, partial(_dance, genes.rng.uniform(0, 1, (24, 2)), 0.4 + 0.3 * i)) for i in range(3))
+    dances = (
+        Gait(f"dance {i}", 2.4, partial(_dance, genes.rng.uniform(0, 1, (24, 2)), 0.4 + 0.3 * i)) for i in range(3)
+    )
     return Design(
         body,
         (
             Gait("walk", 1.1, partial(_stride, genes.size(23), 0)),
-            Gait("run", 0.72, partial(_stride, genes.size(36), 1), lambda phase: 0.07 * max(0.0, -wave(2 * phase + 0.25))),
+            Gait(
+                "run", 0.72, partial(_stride, genes.size(36), 1), lambda phase: 0.07 * max(0.0, -wave(2 * phase + 0.25))
+            ),
             Gait("star jump", 1.1, _star_jump, lambda phase: 0.1 * abs(wave(phase))),
             *dances,
         ),

@@ -82,7 +82,9 @@ def quadruped(build: Build, genes: Genes) -> Design:
         (
             Gait("walk", 1.2, partial(_run, FOOTFALLS["walk"], 17 * stride, 0, turn)),
             Gait("trot", 0.8, partial(_run, FOOTFALLS["trot"], 24 * stride, 1, turn / 2)),
-            Gait("gallop", 0.66, partial(_run, FOOTFALLS["gallop"], 36 * stride, 7, 0), lambda p: 0.08 * swing(p - 0.3)),
+            Gait(
+                "gallop", 0.66, partial(_run, FOOTFALLS["gallop"], 36 * stride, 7, 0), lambda p: 0.08 * swing(p - 0.3)
+            ),
             Gait("graze", 3.0, _graze),
         ),
     )

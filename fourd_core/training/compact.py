@@ -102,7 +102,9 @@ def _flow_loss(
     clean, condition = batch.latents, batch.condition
 
     generator = torch.Generator().manual_seed(recipe.seed << 32 | number)
-    strata = (torch.randperm(len(clean), generator=generator) + torch.rand(len(clean), generator=generator)) / len(clean)
+    strata = (torch.randperm(len(clean), generator=generator) + torch.rand(len(clean), generator=generator)) / len(
+        clean
+    )
     sigmas = (LOWEST_SIGMA + (1 - LOWEST_SIGMA) * strata / (1 - PURE_NOISE_SHARE)).clamp(max=1).to(clean.device)
     noise = torch.randn(clean.shape, generator=generator).to(clean.device)
     if recipe.shared_noise:

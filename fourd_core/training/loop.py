@@ -97,11 +97,12 @@ def _restore(path: Path, model: nn.Module, optimisers: list[Optimizer]) -> list[
     for number, optimiser in enumerate(optimisers):
         state: dict[int, dict[str, Tensor]] = {}
         for key, value in under(f"optimiser {number}/").items():
-            index, name = key.split("/")
-            state.setdefault(int(index), {})[name] = value
+            owner, name = key.split("/")
+            state.setdefault(int(owner), {})[name] = value
         for index, parameter in enumerate(p for group in optimiser.param_groups for p in group["params"]):
             optimiser.state[parameter] = {
-                name: value.to(parameter.device) if value.ndim else value for name, value in state.get(index, {}).items()
+                name: value.to(parameter.device) if value.ndim else value
+                for name, value in state.get(index, {}).items()
             }
     return tensors["losses"].tolist()
 

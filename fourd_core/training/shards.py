@@ -41,7 +41,9 @@ class Batch:
 
 
 class Shards:
-    def __init__(self, data: Path, folder: Path, clips: int, frames: int, device: torch.device, dtype: torch.dtype):
+    def __init__(
+        self, data: Path, folder: Path, clips: int, frames: int, device: torch.device, dtype: torch.dtype
+    ) -> None:
         """Each shard holds `clips` clips of `frames` frames."""
         self.data, self.folder, self.clips, self.frames = data, folder, clips, frames
         self.device, self.dtype = device, dtype

@@ -61,7 +61,7 @@ class VideoTab:
         self.comparison = widget("comparison", "player", "flip-book", "stage")
 
     def _connect(self) -> None:
-        """An action first reaches the visit past the queue, so that it can stop a job. Then its own job waits its turn."""
+        """An action reaches the visit past the queue, so that it can stop a job. Then its own job waits its turn."""
 
         def tell(order: Callable[[Visit], None]) -> Callable[..., None]:
             def handler(request: gr.Request) -> None:

@@ -20,8 +20,9 @@ def static(name: str) -> str:
 def widget(name: str, *scripts: str) -> gr.HTML:
     """`name`.html run by `name`.js, in a shadow root, which Gradio leaves alone when it redraws."""
     markup = f"<style>{static('widgets.css')}</style>{static(f'{name}.html')}"
-    mount = f"const root = element.querySelector('.host').attachShadow({{mode: 'open'}});\nroot.innerHTML = {json.dumps(markup)};"
-    source = "\n".join([mount, *(static(f"{script}.js") for script in (*scripts, name))])
+    mount = "const root = element.querySelector('.host').attachShadow({mode: 'open'});"
+    fill = f"root.innerHTML = {json.dumps(markup)};"
+    source = "\n".join([mount, fill, *(static(f"{script}.js") for script in (*scripts, name))])
     return gr.HTML(html_template="<div class='host'></div>", js_on_load=source, elem_id=name, apply_default_css=False)
 
 

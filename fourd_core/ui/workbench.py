@@ -46,6 +46,15 @@ class Result:
 
 
 class Workbench:
+    frames: FrameStore | None
+    masks: MaskStore | None
+    pictures: list[Path]
+    """The frames, with the subject outlined where it is known."""
+    untracked: bool
+    """Whether a click has yet to be carried to the other frames."""
+    _plain: list[Path]
+    _trim: Trim
+
     def __init__(self, visit: Visit) -> None:
         self.visit = visit
         self.source: Path | None = None
@@ -95,7 +104,9 @@ class Workbench:
         masks = prepare_masks(self._clip, self._output, self._settings, progress)
         if masks != self.masks:
             folder, indices = self.visit.new_folder("outlines"), range(len(frames))
-            self.pictures = [write_picture(numbered(folder, i, ".jpg"), frames.image(i), masks.mask(i)) for i in indices]
+            self.pictures = [
+                write_picture(numbered(folder, i, ".jpg"), frames.image(i), masks.mask(i)) for i in indices
+            ]
         self.masks, self.untracked = masks, False
         return masks
 
@@ -104,7 +115,9 @@ class Workbench:
         if self.frames is None or not 0 <= click.frame < len(self.frames):
             raise InputError("That frame is no longer in the selection.")
         key = numbered(self._keys, click.frame, ".png")
-        before = read_mask(key, *self.frames.size) if key.exists() else self.masks and self.masks.mask(click.frame)
+        before = self.masks.mask(click.frame) if self.masks else None
+        if key.exists():
+            before = read_mask(key, *self.frames.size)
         mask = apply_click(self.frames, before, click, self._settings, progress)
         if click.action == "pick":
             self.forget_clicks()
@@ -151,12 +164,6 @@ class Workbench:
         return GenerateSettings(**asdict(self._trim), key_masks=self._keys if self.clicked_frames else None)
 
     def _forget_frames(self) -> None:
-        self._trim = Trim()
-        self.frames: FrameStore | None = None
-        self._plain: list[Path] = []
-        self.pictures: list[Path] = []
-        """The frames, with the subject outlined where it is known."""
-        self.masks: MaskStore | None = None
-        self.untracked = False
-        """Whether a click has yet to be carried to the other frames."""
+        self._trim, self.frames, self._plain, self.pictures = Trim(), None, [], []
+        self.clicks.clear()
         self.forget_clicks()

@@ -110,7 +110,9 @@ class CompactNetwork(Network[Condition, State]):
         self.latents_in = nn.Linear(CHANNELS, size.width)
         self.setting_in = nn.Sequential(nn.Linear(4, size.width), nn.SiLU(), nn.Linear(size.width, size.width))
         self.image_norm = nn.LayerNorm(size.width)
-        self.layers = nn.ModuleList(kind(size, i) for i in range(size.blocks) for kind in (SelfAttention, CrossAttention))
+        self.layers = nn.ModuleList(
+            kind(size, i) for i in range(size.blocks) for kind in (SelfAttention, CrossAttention)
+        )
         self.norm_out = nn.LayerNorm(size.width)
         self.patches_out = nn.Linear(size.width, PLANES * (2 * CELL) ** 2 + 1)
         nn.init.zeros_(self.patches_out.weight)
@@ -141,7 +143,9 @@ class CompactNetwork(Network[Condition, State]):
 
     def flow_loss(self, error: Latents, sigmas: Sigmas, condition: Condition) -> Float[Tensor, ""]:
         """Pseudo-Huber, weighted as an error in the clean latents. Squares would blur the step from limb to limb."""
-        mask = rearrange(condition.pixels[..., : DETAIL**2].float(), "... (y a x b) -> ... (y x) (a b)", y=CELL, x=CELL, a=2)
+        mask = rearrange(
+            condition.pixels[..., : DETAIL**2].float(), "... (y a x b) -> ... (y x) (a b)", y=CELL, x=CELL, a=2
+        )
         inside = mask.amax(dim=-1).clamp(min=OUTSIDE_WEIGHT)
         weights = F.pad(inside.tile(PLANES), (0, 1), value=1.0) * (condition.places >= 0)[..., None]
         losses = ((error * sigmas[:, None, None, None]) ** 2 + 0.01**2).sqrt() - 0.01
@@ -154,7 +158,9 @@ def _overlapped(patches: Float[Tensor, "clip frame token patch"], places: Tensor
     tent = (ramp[:, None] * ramp).flatten()
     weighted = F.pad(patches, (0, len(tent)), value=1.0) * tent.tile(PLANES + 1) * (places >= 0)[..., None]
     weighted, slots = weighted.flatten(0, 1), places.flatten(0, 1).clamp(min=0)[..., None]
-    grid = weighted.new_zeros(len(slots), GRID**2, weighted.shape[-1]).scatter_add(1, slots.expand_as(weighted), weighted)
+    grid = weighted.new_zeros(len(slots), GRID**2, weighted.shape[-1]).scatter_add(
+        1, slots.expand_as(weighted), weighted
+    )
     image = F.fold(grid.mT, GRID * CELL, 2 * CELL, stride=CELL, padding=CELL // 2)
     cells = rearrange(image, "n c (gy y) (gx x) -> n (gy gx) (c y x)", y=CELL, x=CELL)
     own = cells.gather(1, slots.expand(-1, -1, cells.shape[-1])).unflatten(-1, (PLANES + 1, -1))

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+import trimesh
+
+from fourd_core.backbones.compact.condition import BACKDROP
+from fourd_core.features import normalised
+from fourd_core.geometry.mesh import joined
+from fourd_core.metrics.alignment import aligned, sampled
+from fourd_core.metrics.sequences import score
+from fourd_core.render.raster import peel
+from fourd_core.swit.backbone import Shape
+from fourd_core.swit.sampling import Sampling, sample
+from tests.clips import CAMERA, ball, iou, walk
+
+
+def seen(backbone, mask):
+    crop = backbone.crop(np.tile(BACKDROP.astype(np.uint8), (*mask.shape, 1)), mask, CAMERA)
+    return crop, backbone.observe([crop])[0]
+
+
+def through_the_latent(backbone, mesh):
+    crop, condition = seen(backbone, peel(mesh, CAMERA).faces[..., 0] >= 0)
+    truth = Shape(mesh.transformed(crop.turn.T), size=2.0)
+    return backbone.decode(backbone.encode(truth, crop, condition), crop, condition, None), truth
+
+
+def test_the_latent_holds_the_shape_and_its_size(backbone):
+    decoded, truth = through_the_latent(backbone, walk().meshes[0])
+    clouds = aligned(sampled([decoded.mesh], 10_000, 0), sampled([truth.mesh], 10_000, 1), "clip")
+    assert score(*map(list, clouds)).cd < 0.016
+    widths = [np.ptp(shape.mesh.vertices[:, 0]) / shape.size for shape in (decoded, truth)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.04)
+
+
+def test_no_web_joins_one_thing_to_another_behind_it(backbone):
+    decoded, _ = through_the_latent(backbone, joined([ball(0.5, (-0.3, 0, -6)), ball(0.6, (0.3, 0, -8))]))
+    depths = decoded.mesh.sample(5000, np.random.default_rng(0))[:, 2]
+    assert np.mean(np.abs(depths - (depths.min() + depths.max()) / 2) < 0.08 * np.ptp(depths)) == 0
+
+
+@pytest.mark.parametrize(
+    "rows, columns", [(slice(None), slice(None)), (slice(9, 10), slice(None)), (slice(4), slice(4))]
+)
+def test_any_mask_gives_a_closed_mesh(backbone, rows, columns):
+    mask = np.zeros((CAMERA.height, CAMERA.width), bool)
+    mask[rows, columns] = True
+    crop, condition = seen(backbone, mask)
+    [(latents, _)] = sample(backbone, [condition], Sampling(1))
+    mesh = backbone.decode(latents, crop, condition, None).mesh
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume
+
+
+def test_a_generated_mesh_fills_its_mask(backbone):
+    crop = backbone.crop(walk().pictures[0][..., :3], walk().masks[0], CAMERA)
+    [(latents, condition)] = sample(backbone, backbone.observe([crop]), Sampling(backbone.steps))
+    mesh = backbone.decode(latents, crop, condition, None).mesh.transformed(crop.turn)
+    assert iou(peel(mesh, CAMERA).faces[..., 0] >= 0, walk().masks[0]) > 0.92
+
+
+def test_a_condition_does_not_depend_on_its_company(backbone):
+    crops = [backbone.crop(picture[..., :3], picture[..., 3] > 127, CAMERA) for picture in walk().pictures]
+    alone, together = backbone.observe(crops[2:3])[0], backbone.observe(crops)[2]
+    torch.testing.assert_close(alone.features, together.features, atol=0.02, rtol=0)
+
+
+def test_tokens_are_those_of_the_librarys_dinov2(backbone, rng):
+    images = rng.integers(0, 255, (2, 56, 84, 3), np.uint8)
+    states = backbone.dinov2.model(normalised(images), output_hidden_states=True).hidden_states
+    expected = torch.nn.functional.layer_norm(torch.stack([states[5], states[11]], dim=2)[:, 1:], (384,))
+    torch.testing.assert_close(backbone.dinov2.tokens(images, (5, 11)), expected, atol=1e-4, rtol=0)

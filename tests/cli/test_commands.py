@@ -1,0 +1,62 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from fourd_core.cli.main import main
+from tests.clips import save_video
+
+
+def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp_path, capsys):
+    flags = "--point 120,90 --backbone compact --window 3 --seed 1 --steps 2 --fps 10 --max-frames 3 --baseline"
+    flags += " --fov 30 --no-trajectory --start 0.1 --end 0.7 --device cpu --dtype float32 --guidance 2"
+    main(["generate", str(frame_folder), "-o", str(tmp_path), *flags.split()])
+    out, err = capsys.readouterr()
+    assert out.startswith("Wrote 3 meshes")
+    assert "Backbone: compact" in err
+    assert "Warning: The compact backbone has no guidance" in err
+    settings = json.loads((tmp_path / "report.json").read_text())["settings"]
+    assert (settings["point"], settings["window"], settings["trajectory"]) == ([120, 90], 3, False)
+
+
+def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
+    main(["evaluate", str(finished.folder / "animation.glb"), str(truth_folder), "--points", "500", "--json"])
+    scores = json.loads(capsys.readouterr().out)
+    assert " ".join(scores) == "cd f_score precision recall delta_cd occupancy_kl feature_cosine feature_dtw"
+    assert 0 < scores["cd"] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("words", "sentence"),
+    [
+        ("missing.mp4", "missing.mp4 does not exist."),
+        ("empty.mp4", "empty.mp4 is empty."),
+        ("[red]text.mp4", "[red]text.mp4 cannot be read as a video"),
+        ("blank.mp4", "No subject was found in blank.mp4"),
+        ("blank.mp4 --window 4", "--window must be an odd number"),
+        ("blank.mp4 --fps nan", "--fps must be above 0"),
+        ("blank.mp4 --start 2 --end 1", "--end must be later than --start"),
+        ("blank.mp4 --device warp", "--device warp is not available"),
+        ("blank.mp4 --backbone nothing", "--backbone must be"),
+    ],
+)
+def test_bad_input_is_one_sentence_and_status_2(tmp_path, monkeypatch, capsys, words, sentence):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "[red]text.mp4").write_text("not a video")
+    save_video(tmp_path / "blank.mp4", np.full((3, 48, 64, 3), 200, np.uint8))
+    with pytest.raises(SystemExit) as stop:
+        main(["generate", *words.split(), "-o", "out"])
+    out, err = capsys.readouterr()
+    assert (stop.value.code, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith(sentence)
+    assert not (tmp_path / "out").exists()
+
+
+def test_help_does_not_import_torch():
+    run = subprocess.run([sys.executable, "-Ximporttime", "-m", "fourd_core", "--help"], capture_output=True, text=True)
+    assert run.returncode == 0
+    assert "generate" in run.stdout
+    assert " torch\n" not in run.stderr

@@ -1,0 +1,77 @@
+"""Clips with a known truth, and the files that users would save them as."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+
+import av
+import numpy as np
+import trimesh
+from PIL import Image
+
+from fourd_core.formats.clips import Selection, read_frames
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.synthetic.creatures import creature
+from fourd_core.synthetic.filming import Shot, film, looped
+
+CAMERA = Camera.from_fov(240, 200, 30)
+
+
+@dataclass(frozen=True)
+class Clip:
+    pictures: tuple[np.ndarray, ...]
+    meshes: tuple[Mesh, ...]
+
+    @property
+    def masks(self):
+        return [picture[..., 3] > 127 for picture in self.pictures]
+
+
+@cache
+def walk(frames=8):
+    """A horse on a transparent background, at 15 frames a second."""
+    horse = creature("horse", cells=70)
+    return Clip(*zip(*film(looped(horse, horse.animations[0], frames, 15), Shot(60, camera=CAMERA)), strict=True))
+
+
+def as_mesh(shape, shift=(0, 0, 0)):
+    return Mesh((shape.vertices + shift).astype(np.float32), np.array(shape.faces, np.int32))
+
+
+def ball(radius=1.0, centre=(0, 0, 0), subdivisions=3):
+    return as_mesh(trimesh.creation.icosphere(subdivisions, radius), centre)
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()
+
+
+def save_frames(folder, pictures, name="{}.png"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, picture in enumerate(pictures):
+        Image.fromarray(picture).save(folder / name.format(index))
+    return folder
+
+
+def save_video(path, pictures, codec="libx264", pix_fmt="yuv420p", times=None, options=None, prepare=None, **container):
+    """`prepare` may tag the stream before anything is written."""
+    clock = Fraction(1, 1000) if times else Fraction(1, 10)
+    with av.open(str(path), "w", options=container) as file:
+        stream = file.add_stream(codec, 10, options or {}, time_base=clock, pix_fmt=pix_fmt, bit_rate=4_000_000)
+        stream.height, stream.width = pictures[0].shape[:2]
+        if prepare:
+            prepare(stream)
+        for index, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(picture, format="rgba" if picture.shape[2] == 4 else "rgb24")
+            frame.pts, frame.time_base = round(times[index] * 1000) if times else index, clock
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    return path
+
+
+def read(path, warn=None, **selection):
+    def unexpected(warning):
+        raise AssertionError(warning)
+
+    return list(read_frames(path, Selection(**selection), warn or unexpected))

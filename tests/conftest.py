@@ -1,0 +1,66 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+from fourd_core import GenerateSettings, generate
+from fourd_core.backbones.choice import load_backbone
+from fourd_core.formats.meshes import write_ply
+from fourd_core.hub import data_folder
+from tests.clips import save_frames, walk
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"Only GPU tests may skip in CI. {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not data_folder().is_dir():
+        pytest.skip("needs the data folder that FOURD_DATA names")
+    return data_folder()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def backbone():
+    return load_backbone(GenerateSettings(device="cpu", dtype="float32"))
+
+
+@pytest.fixture(scope="session")
+def frame_folder(tmp_path_factory):
+    """The walk as transparent PNGs. Tests must not change it."""
+    return save_frames(tmp_path_factory.mktemp("walk"), walk().pictures)
+
+
+@pytest.fixture(scope="session")
+def finished(frame_folder, tmp_path_factory):
+    """A run on the walk, with its baseline. Tests must not change it."""
+    return generate(frame_folder, tmp_path_factory.mktemp("finished"), baseline=True, fps=15, fov=30)
+
+
+@pytest.fixture(scope="session")
+def truth_folder(tmp_path_factory):
+    """The walk's true meshes."""
+    folder = tmp_path_factory.mktemp("truth")
+    for index, mesh in enumerate(walk().meshes):
+        write_ply(folder / f"{index}.ply", mesh)
+    return folder

@@ -1,0 +1,205 @@
+import shutil
+import zipfile
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from av.video.reformatter import ColorPrimaries, ColorTrc
+from PIL import Image
+
+from fourd_core.errors import InputError
+from fourd_core.formats.clips import measure
+from fourd_core.formats.video import write_video
+from tests.clips import read, save_frames, save_video
+
+
+def card(index=0, width=64, height=48):
+    """Red at the top left, and a grey that counts the frames elsewhere."""
+    picture = np.full((height, width, 3), 30 + 15 * index, np.uint8)
+    picture[: height // 2, : width // 4] = (200, 60, 40)
+    return picture
+
+
+CARDS = [card(index) for index in range(12)]
+
+
+def numbers(frames):
+    return [round((frame.pixels[-8:, -8:, :3].mean() - 30) / 15) for frame in frames]
+
+
+def assert_shows(frames, pictures, tolerance=4):
+    assert [frame.pixels.shape[:2] for frame in frames] == [picture.shape[:2] for picture in pictures]
+    assert np.abs(np.array([frame.pixels[..., :3] for frame in frames], int) - pictures).mean() < tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [
+        ("a.mp4", "libx264", "yuv420p"),
+        ("a.MOV", "libx265", "yuv420p10le"),
+        ("a.avi", "mpeg4", "yuv420p"),
+        ("a.webm", "libvpx-vp9", "yuv420p"),
+        ("café au lait: take 2.mkv", "ffv1", "gbrp10le"),
+    ],
+)
+def test_videos(tmp_path, name, codec, pix_fmt):
+    path = save_video(tmp_path / name, CARDS, codec, pix_fmt)
+    assert_shows(read(path), CARDS)
+    assert [frame.time for frame in read(path)] == pytest.approx(np.arange(12) / 10)
+    assert (measure(path).seconds, measure(path).fps) == pytest.approx((1.2, 10))
+
+
+def test_a_browser_recording_with_no_length_and_uneven_times(tmp_path):
+    times = [0.5, 0.533, 0.6, 0.9, 0.91]
+    frames = read(save_video(tmp_path / "a.webm", CARDS[:5], "libvpx", times=times, live="1"))
+    assert numbers(frames) == [0, 1, 2, 3, 4]
+    assert [frame.time for frame in frames] == pytest.approx(np.subtract(times, 0.5))
+
+
+@pytest.mark.parametrize("degrees", [90, 180, -90])
+def test_a_phone_video_is_upright(tmp_path, degrees):
+    stored = [np.ascontiguousarray(np.rot90(picture, -degrees // 90)) for picture in CARDS]
+    path = save_video(tmp_path / "a.mp4", stored, prepare=lambda stream: stream.set_display_rotation(degrees))
+    assert_shows(read(path), CARDS)
+
+
+def test_non_square_pixels_get_their_true_proportions(tmp_path):
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    assert_shows(read(save_video(tmp_path / "a.mp4", [card(0, 32)], prepare=widen)), [card()])
+
+
+@pytest.mark.parametrize("transfer", [ColorTrc.ARIB_STD_B67, ColorTrc.SMPTE2084])
+def test_hdr_has_natural_colours(tmp_path, transfer):
+    frame = av.VideoFrame.from_ndarray(card(6), format="rgb24")
+    frame.color_trc, frame.color_primaries = ColorTrc.BT709, ColorPrimaries.BT709
+    frame = frame.reformat(format="yuv420p10le", dst_color_trc=transfer, dst_color_primaries=ColorPrimaries.BT2020)
+    assert np.abs(frame.to_ndarray(format="rgb24")[4, 4] - card()[4, 4].astype(int)).max() > 30
+    with av.open(str(tmp_path / "a.mov"), "w") as file:
+        stream = file.add_stream("libx265", 10, width=64, height=48, pix_fmt="yuv420p10le")
+        stream.codec_context.color_trc, stream.codec_context.color_primaries = transfer, ColorPrimaries.BT2020
+        file.mux([*stream.encode(frame), *stream.encode()])
+    assert read(tmp_path / "a.mov")[0].pixels[4, 4, :3] == pytest.approx(card()[4, 4], abs=20)
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.mov", "a.gif", "a.webp", "a.png"])
+def test_transparency_is_kept(tmp_path, name):
+    pictures = [np.dstack([picture, np.uint8(255) * (picture[..., 0] == 200)]) for picture in CARDS[:3]]
+    pictures = [np.roll(picture, 8 * index, axis=1) for index, picture in enumerate(pictures)]
+    if video := {"a.webm": ("libvpx-vp9", "yuva420p"), "a.mov": ("png", "rgba")}.get(name):
+        save_video(tmp_path / name, pictures, *video)
+    else:
+        first, *rest = map(Image.fromarray, pictures)
+        first.save(tmp_path / name, save_all=True, append_images=rest, duration=100, disposal=2)
+    for frame, picture in zip(read(tmp_path / name), pictures, strict=True):
+        assert np.array_equal(frame.pixels[..., 3] > 127, picture[..., 3] > 127)
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.webp", "a.png"])
+def test_animated_images_keep_their_delays(tmp_path, name):
+    first, *rest = map(Image.fromarray, CARDS[:4])
+    first.save(tmp_path / name, save_all=True, append_images=rest, duration=[40, 200, 80, 40])
+    assert [frame.time for frame in read(tmp_path / name)] == pytest.approx([0, 0.04, 0.24, 0.32])
+    assert numbers(read(tmp_path / name)) == [0, 1, 2, 3]
+
+
+def test_a_photo_is_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(card())).save(tmp_path / "a.JPG", exif=exif, quality=95)
+    assert_shows(read(tmp_path / "a.JPG"), [card()])
+
+
+@pytest.mark.parametrize("mode", ["I;16", "L", "P"])
+def test_pngs_are_scaled_to_eight_bits(tmp_path, mode):
+    grey = card()[..., 0]
+    image = Image.fromarray(grey.astype(np.uint16) * 257) if mode == "I;16" else Image.fromarray(grey).convert(mode)
+    image.save(tmp_path / "a.png")
+    assert_shows(read(tmp_path / "a.png"), [np.dstack([grey] * 3)], tolerance=0.1)
+
+
+def test_folders_and_zips_are_in_natural_order_without_litter(tmp_path):
+    folder = save_frames(tmp_path / "mes vidéos", CARDS, "frame{}.PNG")
+    for litter in (".DS_Store", "Thumbs.db", "._frame1.PNG", "__MACOSX/frame1.PNG"):
+        (folder / litter).parent.mkdir(exist_ok=True)
+        (folder / litter).write_bytes(b"litter")
+    for path in (folder, shutil.make_archive(tmp_path / "frames", "zip", folder)):
+        frames = read(tmp_path / path)
+        assert numbers(frames) == list(range(12))
+        assert frames[6].time == pytest.approx(0.25)
+    assert [frame.time for frame in read(folder, fps=8)] == pytest.approx(np.arange(12) / 8)
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ({"start": 0.3, "end": 0.6}, [3, 4, 5]),
+        ({"max_frames": 2}, [0, 1]),
+        ({"fps": 5}, [0, 2, 4, 6, 8, 10]),
+        ({"fps": 10}, list(range(12))),
+        ({"fps": 30, "start": 0.1, "end": 0.3}, [1, 1, 2, 2, 2, 3]),
+        ({"start": 1.0, "end": 99}, [10, 11]),
+    ],
+)
+def test_trimming_and_resampling(tmp_path, selection, expected):
+    frames = read(save_video(tmp_path / "a.mp4", CARDS), **selection)
+    assert numbers(frames) == [frame.source_index for frame in frames] == expected
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(len(frames)) / selection.get("fps", 10))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4"), ("a.webm", "libvpx")])
+def test_a_truncated_video_gives_what_is_readable_and_a_warning(tmp_path, rng, name, codec):
+    noise = rng.integers(0, 255, (30, 48, 64, 3), np.uint8)
+    path, warnings = save_video(tmp_path / name, noise, codec, movflags="faststart"), []
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert 5 < len(read(path, warnings.append)) < 20
+    assert len(warnings) == 1
+    assert warnings[0].startswith(f"{name} is cut short")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif", "a.png", "a.zip", "a"])
+@pytest.mark.parametrize(("content", "cause"), [(None, "does not exist"), (b"", "is empty"), (b"hi", "cannot be read")])
+def test_bad_files_are_named(tmp_path, name, content, cause):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    for reader in (read, measure):
+        with pytest.raises(InputError, match=f"{name} {cause}"):
+            reader(tmp_path / name)
+
+
+def test_folders_that_are_not_a_clip(tmp_path):
+    with pytest.raises(InputError, match="holds no images"):
+        read(tmp_path)
+    with pytest.raises(InputError, match="mixed sizes: 64 × 48 and 32 × 48"):
+        read(save_frames(tmp_path, [card(), card(0, 32)]))
+    with pytest.raises(InputError, match="no frames from 9 s on"):
+        read(tmp_path, start=9)
+
+
+def test_a_playlist_cannot_reach_other_files(tmp_path):
+    save_video(tmp_path / "private.mp4", CARDS)
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
+    with pytest.raises(InputError, match="cannot be read"):
+        read(tmp_path / "a.mp4")
+
+
+def test_limits_are_checked_from_headers(tmp_path):
+    Image.new("1", (9000, 9000)).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="9000 × 9000, past the limit"):
+        read(tmp_path / "a.png")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("0.png", b"")
+        archive.getinfo("0.png").file_size = 10**11
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read(tmp_path / "a.zip")
+
+
+def test_written_video_is_h264_at_the_given_times_whatever_the_size(tmp_path):
+    times = [0, 0.1, 0.15, 0.5]
+    write_video(tmp_path / "a.mp4", [(time, card(index, 63, 47)) for index, time in enumerate(times)])
+    assert [frame.time for frame in read(tmp_path / "a.mp4")] == pytest.approx(times)
+    assert numbers(read(tmp_path / "a.mp4")) == [0, 1, 2, 3]
+    with av.open(str(tmp_path / "a.mp4")) as file:
+        assert (file.streams.video[0].name, file.streams.video[0].pix_fmt) == ("h264", "yuv420p")

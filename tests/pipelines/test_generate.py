@@ -1,0 +1,134 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from fourd_core import InputError, evaluate, generate
+from fourd_core.formats.gltf_reader import read_character
+from fourd_core.formats.meshes import read_mesh
+from tests.clips import read, save_frames, walk
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.*"))}
+
+
+@pytest.fixture
+def earlier(finished, tmp_path):
+    return shutil.copytree(finished.folder, tmp_path / "earlier")
+
+
+@pytest.mark.parametrize("part", [".", "baseline"])
+def test_meshes_are_closed_coloured_and_in_the_subject_frame(finished, part):
+    files = sorted((finished.folder / part / "meshes").iterdir())
+    assert [file.name for file in files] == [f"{index:05d}.ply" for index in range(8)]
+    meshes = [trimesh.load_mesh(file) for file in files]
+    assert all(mesh.is_volume for mesh in meshes)
+    bounds = np.array([mesh.bounds for mesh in meshes])
+    assert bounds.mean(axis=1) == pytest.approx(0, abs=1e-5)
+    assert bounds.max() == pytest.approx(1, abs=1e-5)
+    coat = np.median(walk().pictures[0][walk().masks[0]], axis=0)
+    assert np.median(meshes[0].visual.vertex_colors, axis=0) == pytest.approx(coat, abs=15)
+
+
+def test_the_animation_and_the_preview_keep_the_clips_times(finished):
+    book = read_character(finished.folder / "animation.glb")
+    assert book.animations[0].key_times == pytest.approx(np.arange(8) / 15)
+    assert np.array_equal(
+        book.pose(book.animations[0], 0.21).vertices, read_mesh(finished.folder / "meshes/00003.ply").vertices
+    )
+    assert [frame.time for frame in read(finished.folder / "preview.mp4")] == pytest.approx(np.arange(8) / 15)
+
+
+def test_masks_and_report(finished):
+    assert np.array_equal(Image.open(finished.folder / "masks/00005.png"), walk().masks[5] * 255)
+    report = json.loads((finished.folder / "report.json").read_text())
+    assert report["format_version"] == 1
+    assert (report["settings"]["backbone"], report["settings"]["window"]) == ("compact", 5)
+    assert len(report["weights"]["adapters"]) == 1
+    assert report["warnings"] == report["frames_without_subject"] == []
+    assert report["timings"]["shapes"] > 0
+
+
+def test_the_result_is_near_the_truth_and_steadier_than_the_baseline(finished, truth_folder):
+    assert evaluate(finished.folder, truth_folder, points=4000).cd < 0.045
+    assert finished.flicker < finished.baseline_flicker
+
+
+def test_a_window_of_one_is_the_baseline_and_reuses_masks_and_features(frame_folder, finished, earlier):
+    stages = set()
+    generate(frame_folder, earlier, window=1, fps=15, fov=30, progress=lambda stage, *_: stages.add(stage))
+    assert contents(earlier / "meshes") == contents(finished.folder / "baseline" / "meshes")
+    assert stages == {"Writing meshes", "Drawing the preview"}
+    assert not (earlier / "baseline").exists()
+
+
+def test_the_seed_decides_the_result(frame_folder, tmp_path):
+    runs = [generate(frame_folder, tmp_path / str(i), max_frames=2, seed=seed) for i, seed in enumerate((1, 1, 2))]
+    one, same, other = (contents(run.folder / "meshes") for run in runs)
+    assert one == same != other
+
+
+def test_one_image(frame_folder, tmp_path):
+    result = generate(frame_folder / "0.png", tmp_path)
+    assert (result.times, result.flicker, len(read(tmp_path / "preview.mp4"))) == ((0,), None, 1)
+
+
+def test_frames_with_no_subject_keep_their_place(tmp_path):
+    pictures = [picture * (index not in (0, 3, 4)) for index, picture in enumerate(walk().pictures)]
+    result = generate(save_frames(tmp_path / "frames", pictures), tmp_path / "out")
+    assert result.frames_without_subject == (0, 3, 4)
+    assert result.warnings == ("3 of 8 frames have no subject, and repeat the nearest mesh.",)
+    meshes = list(contents(result.folder / "meshes").values())
+    assert [meshes.index(mesh) for mesh in meshes] == [0, 0, 2, 2, 4, 4, 6, 7]
+    assert not np.any(Image.open(result.folder / "masks/00003.png"))
+
+
+@pytest.mark.parametrize(
+    ("part", "warning"), [(np.s_[:, 100:], "cuts the subject off"), (np.s_[::6, ::6], "very small")]
+)
+def test_a_poor_view_gives_a_result_and_a_warning(tmp_path, part, warning):
+    result = generate(save_frames(tmp_path / "frames", [walk().pictures[0][part]]), tmp_path / "out")
+    assert warning in " ".join(result.warnings)
+    assert trimesh.load_mesh(result.folder / "meshes/00000.ply").is_volume
+
+
+@pytest.mark.parametrize(
+    "options", [{"start": 99}, {"adapter": "none.safetensors"}, {"masks": "none"}, {"point": (-1, 0)}]
+)
+def test_bad_input_leaves_an_earlier_run_whole(frame_folder, earlier, options):
+    before = contents(earlier)
+    with pytest.raises(InputError):
+        generate(frame_folder, earlier, **options)
+    assert before.items() <= contents(earlier).items()
+
+
+def test_a_runs_own_masks_can_be_given_back(frame_folder, earlier):
+    before = contents(earlier / "meshes")
+    generate(frame_folder, earlier, masks=earlier / "masks", fps=15, fov=30)
+    assert contents(earlier / "meshes") == before
+
+
+def test_an_interrupted_run_is_not_finished_and_carries_on(frame_folder, earlier, truth_folder):
+    def interrupt(stage, done, total):
+        if (stage, done) == ("Writing meshes", 3):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        generate(frame_folder, earlier, seed=1, progress=interrupt)
+    assert not (earlier / "report.json").exists()
+    with pytest.raises(InputError, match="did not finish"):
+        evaluate(earlier, truth_folder)
+    stages = set()
+    generate(frame_folder, earlier, seed=1, progress=lambda stage, *_: stages.add(stage))
+    assert stages == {"Writing meshes", "Drawing the preview"}
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_the_cpus_shapes(frame_folder, tmp_path):
+    for device in ("cpu", "cuda"):
+        generate(frame_folder, tmp_path / device, device=device)
+    assert evaluate(tmp_path / "cuda", tmp_path / "cpu").cd < 0.02

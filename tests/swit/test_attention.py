@@ -1,0 +1,99 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.flop_counter import FlopCounterMode
+
+from fourd_core.errors import InputError
+from fourd_core.swit.attention import Heads, attend_across, window_attention
+from fourd_core.swit.window import Window
+
+
+def dense_reference(heads, reach, first_frame=0):
+    """The definition: rotate by absolute time, and attend over all frames under a band mask."""
+    frames, channels = heads.keys.shape[1], heads.keys.shape[-1]
+    times = torch.arange(frames, dtype=torch.float64) + first_frame
+    angles = (times[:, None] * 10_000 ** (-torch.arange(0, channels, 2).double() / channels))[:, None, None]
+
+    def rotate(x):
+        a, b = x.double()[..., 0::2], x.double()[..., 1::2]
+        return torch.stack([a * angles.cos() - b * angles.sin(), a * angles.sin() + b * angles.cos()], -1).flatten(-2)
+
+    scores = torch.einsum("cfhqd,cghkd->cfhqgk", rotate(heads.queries), rotate(heads.keys)) / channels**0.5
+    allowed = ((times[:, None] - times).abs() <= reach)[:, None, None, :, None]
+    if heads.valid is not None:
+        allowed = allowed & heads.valid[:, None, None, None]
+    weights = scores.masked_fill(~allowed, -torch.inf).flatten(-2).softmax(-1).view_as(scores)
+    return torch.einsum("cfhqgk,cghkd->cfhqd", weights, heads.values.double())
+
+
+def random_heads(frames, queries=3, keys=4, padded=False, dtype=torch.float32):
+    generator = torch.Generator().manual_seed(frames)
+    tensors = (torch.randn(2, frames, 2, count, 8, generator=generator).to(dtype) for count in (queries, keys, keys))
+    valid = torch.arange(keys) < torch.randint(1, keys + 1, (2, frames, 1), generator=generator)
+    return Heads(*tensors, valid if padded else None)
+
+
+@given(st.integers(1, 7), st.integers(0, 4), st.integers(1, 4), st.integers(1, 5), st.booleans())
+def test_values_and_gradients_equal_the_definition(frames, reach, queries, keys, padded):
+    heads = random_heads(frames, queries, keys, padded)
+    torch.testing.assert_close(window_attention(heads, reach), dense_reference(heads, reach).float())
+
+    inputs = [x.requires_grad_() for x in (heads.queries, heads.keys, heads.values)]
+    fast, slow = window_attention(heads, reach), dense_reference(heads, reach).float()
+    torch.testing.assert_close(fast, slow)
+    gradients = [torch.autograd.grad(result.sin().sum(), inputs) for result in (fast, slow)]
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize(("frames", "reach"), [(5, 0), (1, 3)])
+def test_without_neighbours_it_is_plain_attention(frames, reach):
+    heads = random_heads(frames)
+    plain = (heads.queries @ heads.keys.mT / 8**0.5).softmax(-1) @ heads.values
+    torch.testing.assert_close(window_attention(heads, reach), plain)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 4e-3), (torch.bfloat16, 3e-2)])
+def test_frame_100000_behaves_as_frame_0(dtype, tolerance):
+    early = random_heads(5, 1, 2, dtype=dtype)
+    repeated = Heads(*(x[:1].tile(1, 20_001, 1, 1, 1) for x in (early.queries, early.keys, early.values)))
+    late = window_attention(repeated, 2)[0, 100_002]
+    expected = dense_reference(early, 2, first_frame=100_000)[0, 2]
+    torch.testing.assert_close(late.double(), expected, atol=tolerance, rtol=0)
+
+
+def test_the_order_of_the_neighbours_matters():
+    heads = random_heads(3)
+    frames = [Heads(*(x[:, [i]] for x in (heads.queries, heads.keys, heads.values))) for i in range(3)]
+    assert not torch.allclose(attend_across(frames, 1), attend_across(frames[::-1], 1), atol=1e-2)
+
+
+def test_work_is_linear_in_the_frames():
+    def operations(frames):
+        heads = random_heads(frames, padded=True)
+        heads.queries.requires_grad_()
+        with FlopCounterMode(display=False) as counter:
+            window_attention(heads, 2)
+        return counter.get_total_flops()
+
+    assert operations(80) == 10 * operations(8) > 0
+
+
+@pytest.mark.parametrize(
+    ("window", "self_reaches", "cross_reaches"),
+    [
+        (Window(), [2, 0, 2, 0], [2, 2, 2, 2]),
+        (Window(7, self_blocks="full"), [3, 3, 3, 3], [3, 3, 3, 3]),
+        (Window(5, self_frames=3, cross_blocks=(1, 2)), [1, 0, 1, 0], [0, 2, 2, 0]),
+        (Window(1), [0, 0, 0, 0], [0, 0, 0, 0]),
+    ],
+)
+def test_variants(window, self_reaches, cross_reaches):
+    assert [window.reach("self", block) for block in range(4)] == self_reaches
+    assert [window.reach("cross", block) for block in range(4)] == cross_reaches
+
+
+@pytest.mark.parametrize("frames", [0, 4, -3])
+def test_a_window_is_odd_and_positive(frames):
+    with pytest.raises(InputError, match="odd"):
+        Window(frames)

@@ -1,0 +1,40 @@
+import av
+import numpy as np
+import pytest
+import trimesh
+
+from fourd_core.hub import shipped
+from fourd_core.render.raster import peel
+from fourd_core.synthetic.creatures import SPECIES, creature
+from tests.clips import CAMERA, iou, walk
+
+
+@pytest.mark.parametrize("species", SPECIES)
+def test_creatures_are_closed_and_their_gaits_move_and_loop(species):
+    character = creature(species, cells=60)
+    rest = character.pose()
+    assert trimesh.Trimesh(rest.vertices, rest.faces).is_volume
+    assert len(character.animations) > 1
+    size = np.ptp(rest.vertices, axis=0).max()
+    for gait in character.animations:
+        start, later, end = (character.pose(gait, share * gait.duration).vertices for share in (0, 0.3, 1))
+        assert np.abs(later - start).max() > 0.02 * size, gait.name
+        assert np.abs(end - start).max() < 0.001 * size, gait.name
+
+
+@pytest.mark.parametrize("species", SPECIES)
+def test_a_seed_makes_an_individual(species):
+    one, same, other = (creature(species, seed, cells=40).pose() for seed in (1, 1, 2))
+    assert np.array_equal(one.vertices, same.vertices)
+    assert not np.allclose(one.bounds, other.bounds, rtol=0.01)
+
+
+def test_filming_gives_the_truth_in_the_camera_frame():
+    for mesh, mask in zip(walk().meshes, walk().masks, strict=True):
+        assert iou(peel(mesh, CAMERA).faces[..., 0] >= 0, mask) > 0.95
+
+
+@pytest.mark.parametrize("species", SPECIES)
+def test_each_has_a_demo_that_browsers_play(species):
+    with av.open(str(shipped("demos") / f"{species}.mp4")) as file:
+        assert (file.streams.video[0].name, file.streams.video[0].pix_fmt) == ("h264", "yuv420p")

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from fourd_core.trajectory.placement import place
+from tests.clips import ball
+
+TIMES = np.arange(30) / 15
+
+
+def placed_widths(radii, sizes):
+    raw = [ball(radius, (0.1, 0, -1), 1) for radius in radii]
+    placements = place(TIMES[: len(raw)], np.array(sizes), np.array([mesh.bounds for mesh in raw]))
+    bounds = np.array([placement.apply(mesh).bounds for placement, mesh in zip(placements, raw, strict=True)])
+    assert bounds.mean(axis=1) == pytest.approx(0, abs=1e-5)
+    return bounds[:, 1, 0] - bounds[:, 0, 0]
+
+
+def test_a_subject_that_comes_closer_does_not_grow():
+    radii = 0.1 / np.linspace(1, 0.7, 30)
+    assert placed_widths(radii, radii) == pytest.approx(2, rel=0.02)
+
+
+def test_a_change_of_pose_is_kept():
+    assert placed_widths([0.1, 0.2, 0.1], [1, 1, 1]) == pytest.approx([1, 2, 1])
+
+
+def test_noise_in_the_predicted_size_does_not_make_it_pulse(rng):
+    assert placed_widths([0.1] * 30, rng.lognormal(0, 0.05, 30)) == pytest.approx(2, rel=0.01)
+
+
+def test_one_frame():
+    assert placed_widths([0.3], [1]) == pytest.approx([2])
