@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc
+from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.images import Rgba, check_size
 from fourd_core.geometry.crop import Image
 
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+STANDARD_RANGE: dict[str, Any] = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
 THIS_FILE_ONLY = {"protocol_whitelist": "none"}
 """A playlist under a video's name must not make FFmpeg open other files or addresses."""
 
@@ -46,40 +48,42 @@ def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[floa
     """Each frame's time, and a function that gives its pixels, so that frames passed over cost little."""
     with _opened(path) as (container, stream):
         aspect, interval = float(stream.sample_aspect_ratio or 1), 1 / float(stream.guessed_rate or 24)
-        count, time, broken = 0, -interval, False
+        decoder, converter = _decoder(stream), VideoReformatter()  # Shared, since its HDR table takes seconds to build.
+        count, time, reached, damaged = 0, -interval, 0.0, False
         try:
-            for frame in _frames(container, stream):
-                # Raw streams have no timestamps, and screen recorders repeat them.
-                stamp = None if frame.pts is None else float(frame.pts * (stream.time_base or 0))
-                time = stamp if stamp is not None and (stamp > time or count == 0) else time + interval
-                count += 1
-                yield time, partial(_upright, frame, aspect)
+            for packet in container.demux():
+                if packet.pts is not None:  # The sound may outlast the picture, and counts towards the length.
+                    reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is not stream:
+                    continue
+                damaged |= packet.is_corrupt
+                for frame in decoder.decode(packet):
+                    # Raw streams have no timestamps, and screen recorders repeat them.
+                    stamp = None if frame.pts is None else float(frame.pts * packet.time_base)
+                    time = stamp if stamp is not None and (stamp > time or count == 0) else time + interval
+                    count += 1
+                    yield time, partial(_upright, frame, aspect, converter)
         except av.FFmpegError:
             if count == 0:
                 raise
-            broken = True
-        promised = float((stream.duration or 0) * (stream.time_base or 0))
-        if count and (broken or (count < stream.frames and time + 3 * interval < promised)):
+            damaged = True
+        if count and (damaged or max(reached, time) + 3 * interval < (container.duration or 0) / av.time_base):
             warn(f"{path.name} is cut short or damaged; its first {count} frames were read.")
 
 
-def _frames(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    decoder = stream.codec_context
+def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
     if {key.lower(): value for key, value in stream.metadata.items()}.get("alpha_mode") == "1":
         # Only libvpx reads a WebM's transparency.
-        decoder = av.VideoCodecContext.create("libvpx-vp9" if decoder.name == "vp9" else "libvpx", "r")
-    for packet in container.demux(stream):
-        yield from decoder.decode(packet)
+        return av.VideoCodecContext.create("libvpx-vp9" if stream.codec_context.name == "vp9" else "libvpx", "r")
+    return stream.codec_context
 
 
-def _upright(frame: av.VideoFrame, aspect: float) -> Rgba:
-    turns = round(frame.rotation / 90)
-    if frame.color_trc in HDR_TRANSFERS:
-        frame = frame.reformat(format="rgba", dst_color_trc=ColorTrc.BT709, dst_color_primaries=ColorPrimaries.BT709)
-    pixels = frame.to_ndarray(format="rgba")
+def _upright(frame: av.VideoFrame, aspect: float, converter: VideoReformatter) -> Rgba:
+    target = STANDARD_RANGE if frame.color_trc in HDR_TRANSFERS else {}
+    pixels = converter.reformat(frame, format="rgba", **target).to_ndarray()
     if aspect != 1:
         pixels = cv2.resize(pixels, (round(frame.width * aspect), frame.height))
-    return np.ascontiguousarray(np.rot90(pixels, turns))
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 
 
 def write_video(path: Path, frames: Iterable[tuple[float, Image]], quality: int = 20) -> None:

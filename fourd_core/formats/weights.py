@@ -13,6 +13,7 @@ from torch import Tensor
 from fourd_core.errors import InputError, reading
 
 FORMAT_VERSION = 1
+MALFORMED = (SafetensorError, ValueError, KeyError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def write_weights(path: Path, kind: str, weights: Weights) -> None:
 
 
 def read_weights(path: Path, kind: str) -> Weights:
-    with reading(path, "safetensors", SafetensorError, ValueError), safe_open(path, "pt") as file:
+    with reading(path, "safetensors", *MALFORMED), safe_open(path, "pt") as file:
         details = json.loads((file.metadata() or {}).get("fourd", "{}"))
         if details.pop("kind", None) != kind:
             raise InputError(f"{path} is not a fourd {kind}.")

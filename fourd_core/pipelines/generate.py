@@ -56,10 +56,10 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         with timed("loading"):
             backbone = load_backbone(settings, progress)
             sampling = choose_sampling(backbone, settings)
-        log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
         with timed("masks"):
             masks = find_subject(folder, source, frames, settings, progress)
 
+        log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
         folder.clear_results()  # Not before: up to here the input may prove bad, and an earlier run must outlive that.
         with timed("features"):
             crops = observe_crops(folder, frames, masks, backbone, settings, progress)

@@ -46,7 +46,7 @@ def find_subject(
             return
         if found.method == "given":
             raise InputError(f"Every mask in {settings.masks} is empty, so {source} has no subject.")
-        raise InputError(f"No subject was found in {source}; point to one, or give masks.")
+        raise InputError(f"No subject was found in {source}; point to it if there is one.")
 
     prompts = [fingerprint(settings.masks), fingerprint(settings.key_masks), settings.point, settings.segmenter]
     return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make))

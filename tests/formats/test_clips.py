@@ -87,7 +87,7 @@ def test_hdr_has_natural_colours(tmp_path, transfer):
 @pytest.mark.parametrize("name", ["a.webm", "a.mov", "a.gif", "a.webp", "a.png"])
 def test_transparency_is_kept(tmp_path, name):
     pictures = [np.dstack([picture, np.uint8(255) * (picture[..., 0] == 200)]) for picture in CARDS[:3]]
-    pictures = [np.roll(picture, 8 * index, axis=1) for index, picture in enumerate(pictures)]
+    pictures = [picture | np.roll(picture, (20, 8 * i), axis=(0, 1)) for i, picture in enumerate(pictures, 1)]
     if video := {"a.webm": ("libvpx-vp9", "yuva420p"), "a.mov": ("png", "rgba")}.get(name):
         save_video(tmp_path / name, pictures, *video)
     else:
@@ -157,6 +157,17 @@ def test_a_truncated_video_gives_what_is_readable_and_a_warning(tmp_path, rng, n
     assert 5 < len(read(path, warnings.append)) < 20
     assert len(warnings) == 1
     assert warnings[0].startswith(f"{name} is cut short")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
+    def add_sound(video):
+        sound = video.container.add_stream("aac", 8000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 24_000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        video.container.mux([*sound.encode(silence), *sound.encode()])
+
+    assert_shows(read(save_video(tmp_path / name, CARDS, prepare=add_sound)), CARDS)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.gif", "a.png", "a.zip", "a"])

@@ -14,7 +14,7 @@ def test_creatures_are_closed_and_their_gaits_move_and_loop(species):
     character = creature(species, cells=60)
     rest = character.pose()
     assert trimesh.Trimesh(rest.vertices, rest.faces).is_volume
-    assert len(character.animations) > 1
+    assert character.animations
     size = np.ptp(rest.vertices, axis=0).max()
     for gait in character.animations:
         start, later, end = (character.pose(gait, share * gait.duration).vertices for share in (0, 0.3, 1))

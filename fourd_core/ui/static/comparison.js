@@ -49,6 +49,7 @@ watch("value", async () => {
   if (value?.folder === shown) return;
   shown = value?.folder;
   books = [];
+  find(".panes").ariaBusy = "true";
   player.play(false);
   find(".empty").hidden = Boolean(value);
   find(".stack").hidden = !value;
@@ -68,6 +69,7 @@ watch("value", async () => {
     const loaded = await Promise.all(["animation", "baseline"].map((name) => loadFlipBook(`${value.folder}/${name}.glb`)));
     if (value.folder !== shown) return;
     books = loaded;
+    find(".panes").ariaBusy = "false";
     look({ ground: Math.min(...books[0].map((page) => page.bottom)) });
     player.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
   } catch (error) {
