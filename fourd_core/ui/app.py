@@ -19,6 +19,7 @@ THEME = gr.themes.Base(
     font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
 ).set(
     body_background_fill="*neutral_100",
+    body_text_color_subdued="*neutral_500",
     button_primary_background_fill="*primary_600",
     button_primary_background_fill_hover="*primary_500",
 )
@@ -51,6 +52,7 @@ def launch(host: str | None, port: int | None, share: bool) -> None:
         share=share,
         theme=THEME,
         css=static("page.css"),
+        js=static("page.js"),
         max_file_size=MAX_UPLOAD,
         footer_links=["settings"],
         ssr_mode=False,

@@ -52,7 +52,7 @@ def open_file(bench: Workbench, progress: Progress, file: str | Path | None) -> 
         yield News("Choose a clip of one moving subject.")
         return
     trim = bench.open(Path(file))
-    yield News("Reading the clip.", trim=trim)
+    yield News(f"Reading {Path(file).name}.", trim=trim)
     yield from outline(bench, progress, trim.start, trim.end, trim.fps)
 
 

@@ -23,7 +23,7 @@ AT_ONCE = {"queue": False, "show_progress": "hidden", "api_visibility": "private
 class VideoTab:
     def __init__(self, bench_of: Callable[[gr.Request], Workbench]) -> None:
         self.bench_of = bench_of
-        with gr.Row():
+        with gr.Row(elem_id="steps"):
             with gr.Column(scale=2, min_width=300, elem_classes="card"):
                 self._lay_out_clip()
             with gr.Column(scale=3, min_width=300, elem_classes="card"):
@@ -31,6 +31,7 @@ class VideoTab:
                 self.subject = widget("subject", "player")
         with gr.Column(elem_classes="card"):
             self._lay_out_result()
+        self.status = gr.HTML(status_line("Choose a clip of one moving subject."), elem_id="status")
         self._connect()
 
     def _lay_out_clip(self) -> None:
@@ -39,8 +40,12 @@ class VideoTab:
             with gr.Tab("Upload"):
                 self.upload = gr.File(label="Video, GIF, image or zip of frames", height=132, elem_id="upload")
             with gr.Tab("Webcam"):
-                unmirrored = gr.WebcamOptions(mirror=False)  # Mirroring calls a system FFmpeg, and there may be none.
-                self.webcam = gr.Video(sources=["webcam"], webcam_options=unmirrored, show_label=False, height=280)
+                unmirrored = gr.WebcamOptions(mirror=False)
+                self.webcam = gr.Video(
+                    sources=["webcam"], webcam_options=unmirrored, show_label=False, height=280, elem_id="webcam"
+                )
+                # Gradio's own step mutes the recording with a system FFmpeg, and there may be none.
+                self.webcam.preprocess = lambda recording: recording and recording.path
         posters = [(_poster(path), path.stem.capitalize()) for path in jobs.examples()]
         self.examples = gr.Gallery(
             posters, show_label=False, columns=len(posters), allow_preview=False, buttons=[], elem_id="examples"
@@ -52,12 +57,11 @@ class VideoTab:
 
     def _lay_out_result(self) -> None:
         with gr.Row(elem_id="controls"):
-            gr.HTML("<h2><b>3</b> Turn it round</h2>", scale=2, min_width=180)
+            gr.HTML("<h2><b>3</b> Turn it round</h2>", scale=0, elem_id="turn")
             label = "Window (frames seen at once)"
             self.window = gr.Slider(1, WIDEST_WINDOW, GenerateSettings.window, step=2, label=label, scale=4, buttons=[])
             self.make = gr.Button("Make it 4D", variant="primary", scale=2, min_width=150)
             self.cancel = gr.Button("Cancel", scale=1, min_width=100)
-        self.status = gr.HTML(status_line("Choose a clip of one moving subject."), elem_id="status")
         self.comparison = widget("comparison", "player", "flip-book", "stage")
 
     def _connect(self) -> None:
@@ -78,9 +82,16 @@ class VideoTab:
             self.bench_of(request).visit.supersede()
             return event.index
 
-        trim, example = [self.start, self.end, self.fps], gr.State(0)
+        def note_upload(file: str, request: gr.Request) -> tuple[str, None]:
+            """Emptied, the box takes the next file."""
+            self.bench_of(request).visit.supersede()
+            return file, None
+
+        trim, example, file = [self.start, self.end, self.fps], gr.State(0), gr.State()
         first, after = tell(Visit.supersede), tell(Visit.resume)
-        self._queue(self.upload.upload(first, **AT_ONCE), jobs.open_file, [self.upload])
+        self._queue(
+            self.upload.upload(note_upload, self.upload, [file, self.upload], **AT_ONCE), jobs.open_file, [file]
+        )
         self._queue(self.webcam.change(first, **AT_ONCE), jobs.open_file, [self.webcam])
         self._queue(self.examples.select(note_example, None, example, **AT_ONCE), jobs.open_example, [example])
         self._queue(gr.on([slider.release for slider in trim], first, **AT_ONCE), jobs.outline, trim)

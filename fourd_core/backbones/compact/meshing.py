@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from fourd_core.backbones.compact.settling import settle
 from fourd_core.backbones.compact.spans import Spans
 from fourd_core.geometry.crop import Crop
 from fourd_core.geometry.mesh import Mesh
@@ -18,7 +19,7 @@ THINNEST = 1.2
 def mesh_spans(spans: Spans, crop: Crop) -> Mesh:
     """The surface in the frame of the crop's camera, a distance of 1 in front of it."""
     cover = cv2.resize(crop.alpha / np.float32(255), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
-    fine = cv2.resize(spans.reshape(*spans.shape[:2], 4), (CELLS, CELLS)).reshape(CELLS, CELLS, 2, 2) * (CELLS / 2)
+    fine = (spans if len(spans) == CELLS else settle(spans, cover)) * (CELLS / 2)
     middles, halves = fine[..., 0], np.maximum(fine[..., 1], THINNEST)
 
     left, top, width, height = cv2.boundingRect((cover > 0).astype(np.uint8))

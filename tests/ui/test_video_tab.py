@@ -1,0 +1,137 @@
+import re
+import shutil
+import time
+import zipfile
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from fourd_core.formats.gltf_reader import read_character
+from fourd_core.render.shading import over
+from tests.clips import save_video, walk
+
+
+@pytest.fixture
+def clip(tmp_path):
+    """Six frames, in a codec that browsers do not play."""
+    return save_video(tmp_path / "walk.avi", [over(p, np.full(3, 255)) for p in walk().pictures[:6]], "mpeg4")
+
+
+def says(page, text):
+    expect(page.locator("#status")).to_contain_text(text)
+
+
+def upload(page, path):
+    page.locator("#upload input[type=file]").set_input_files(path)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def pictures(page, widget):
+    return page.locator(f"#{widget} canvas").evaluate_all("canvases => canvases.map((canvas) => canvas.toDataURL())")
+
+
+def changed(page, widget, action):
+    """Which of a widget's canvases `action` redraws."""
+    before = pictures(page, widget)
+    action()
+    return [a != b for a, b in zip(before, pictures(page, widget), strict=True)]
+
+
+def test_from_a_clip_to_a_download(page, clip):
+    upload(page, clip)
+    says(page, "against its plain backdrop in 6 of 6 frames")
+    press(page, "Make it 4D")
+    says(page, "Made 6 meshes")
+    comparison = page.locator("#comparison")
+    expect(comparison.get_by_text(re.compile(r"flicker 0\.\d{4}"))).to_have_count(2)
+    expect(comparison).to_contain_text("Compact model, frame by frame")
+    expect(comparison.locator(".panes")).to_have_attribute("aria-busy", "false")
+
+    def drag():
+        comparison.locator(".stage").first.drag_to(comparison.locator("#input"), steps=4)
+
+    assert changed(page, "comparison", drag) == [False, True, True]
+    assert changed(page, "comparison", lambda: comparison.get_by_label("Frame").fill("4")) == [True, True, True]
+
+    page.get_by_role("slider", name="Window").press("ArrowLeft")
+    expect(comparison).to_contain_text("window of 3")
+    with page.expect_download() as animation:
+        comparison.get_by_text("Animation (GLB)").click()
+    assert read_character(animation.value.path()).animations[0].key_times == pytest.approx(np.arange(6) / 10)
+    with page.expect_download() as everything:
+        comparison.get_by_text("Everything (ZIP)").click()
+    assert {"report.json", "meshes/00005.ply"} <= set(zipfile.ZipFile(everything.value.path()).namelist())
+
+
+def test_a_click_on_a_later_frame_is_tracked_and_can_be_undone(page, clip):
+    upload(page, clip)
+    says(page, "6 of 6 frames")
+    subject = page.locator("#subject")
+    subject.get_by_label("Frame", exact=True).fill("3")
+    press(page, "Pick another")
+    subject.locator("canvas").click()
+    says(page, "This frame has changed")
+    press(page, "Track the change")
+    says(page, "with SAM 2.1 in 6 of 6 frames")
+    press(page, "Undo clicks")
+    says(page, "against its plain backdrop")
+
+
+def test_an_example_can_be_trimmed_and_cancelled(page):
+    page.locator("#examples button").first.click()
+    says(page, "36 of 36 frames")
+    press(page, "Make it 4D")
+    says(page, re.compile("Reading image features|Making shapes"))
+    press(page, "Cancel")
+    says(page, "Stopped")
+    end = page.get_by_role("spinbutton", name="End")
+    end.fill("0.25")
+    end.blur()
+    says(page, "3 of 3 frames")
+    press(page, "Make it 4D")
+    says(page, "Made 3 meshes")
+
+
+def test_a_webcam_recording_is_read(page):
+    page.get_by_role("tab", name="Webcam").click()
+    page.get_by_role("button", name="Click to Access Webcam").click()
+    record = page.get_by_label("start recording")
+    page.wait_for_function("document.querySelector('#webcam video').currentTime > 0")
+    record.click()
+    page.wait_for_timeout(3000)
+    record.click()
+    expect(page.locator("#subject canvas")).to_be_visible()
+
+
+def test_bad_input_is_a_message_in_plain_text(page, clip, tmp_path):
+    press(page, "Make it 4D")
+    expect(page.get_by_role("alert")).to_have_text("Choose a clip first.")
+    (tmp_path / "notes.mp4").write_text("not a video")
+    upload(page, tmp_path / "notes.mp4")
+    expect(page.get_by_role("alert")).to_have_text(re.compile(r"^notes\.mp4 cannot be read as a video"))
+    (tmp_path / "empty.mp4").touch()
+    upload(page, tmp_path / "empty.mp4")
+    expect(page.get_by_role("alert")).to_have_text("empty.mp4 is empty.")
+    upload(page, save_video(tmp_path / "blank.mp4", np.full((3, 48, 64, 3), 200, np.uint8)))
+    expect(page.get_by_role("alert")).to_contain_text("No subject was found in blank.mp4")
+    upload(page, clip)
+    says(page, "6 of 6 frames")
+
+
+def test_leaving_stops_the_job_and_removes_the_visits_files(page, uploads):
+    shutil.rmtree(uploads / "visits", ignore_errors=True)
+    page.locator("#examples button").first.click()
+    says(page, "36 of 36 frames")
+    press(page, "Make it 4D")
+    says(page, "Making shapes")
+    assert any((uploads / "visits").iterdir())
+    page.close()
+    for _ in range(120):
+        if not any((uploads / "visits").iterdir()):
+            return
+        time.sleep(1)
+    pytest.fail("The visit's folder is still there.")
