@@ -66,7 +66,8 @@ def read_mask(file: File, width: int, height: int) -> Mask:
     elif image.mode == "P" and not _is_grey(image):  # A label map, whose colours mean nothing.
         solid = np.asarray(image) > 0
     else:
-        values = np.atleast_3d(np.asarray(image if image.mode.startswith(("I", "F")) else image.convert("RGB"))).max(2)
+        channels = [image] if image.mode.startswith(("I", "F")) else image.convert("RGB").split()
+        values = np.max([np.asarray(channel) for channel in channels], axis=0)
         solid = values > values.max() / 2
     return cv2.resize(solid.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_LINEAR) > 127
 

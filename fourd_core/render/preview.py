@@ -29,7 +29,7 @@ _opengl = threading.Lock()
 @contextmanager
 def painter(camera: Camera) -> Iterator[Painter]:
     with _opengl:
-        renderer = _open_renderer(camera.scaled(2))
+        renderer = _open_renderer(camera)
         try:
             yield partial(draw_on_cpu, camera) if renderer is None else partial(_draw_with_pyrender, renderer, camera)
         finally:
@@ -78,4 +78,4 @@ def _draw_with_pyrender(renderer: Any, camera: Camera, mesh: Mesh) -> Image:
     sun = np.eye(4)
     sun[:3, :3] = facing(-np.array(LIGHT.towards_sun))
     scene.add(pyrender.DirectionalLight(intensity=2.4), pose=sun)
-    return cv2.resize(renderer.render(scene)[0], (camera.width, camera.height), interpolation=cv2.INTER_AREA)
+    return renderer.render(scene)[0]

@@ -43,11 +43,11 @@ class Recipe:
 class BaseRecipe(Recipe):
     """The single-frame network."""
 
-    steps: int = 6000
+    steps: int = 8400
     learning_rate: float = 2e-3
     clips: int = 32
     frames: int = 1
-    shards: int = 88
+    shards: int = 128
     width: int = 192
     blocks: int = 6
 
