@@ -3,9 +3,13 @@
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from skimage.measure import marching_cubes
 
 from fourd_core.geometry.mesh import Mesh
+
+SPECK = 0.006
+"""A loose piece with less than this share of the largest one's vertices is noise."""
 
 
 def iso_surface(field: Float[np.ndarray, "x y z"]) -> Mesh:
@@ -14,6 +18,14 @@ def iso_surface(field: Float[np.ndarray, "x y z"]) -> Mesh:
     field = np.where(np.abs(field) < 5e-3, np.copysign(np.float32(5e-3), field), field)
     vertices, faces, _, _ = marching_cubes(np.pad(field, 1, constant_values=1.0), 0.0, method="lorensen")
     return Mesh((vertices - 1).astype(np.float32), np.ascontiguousarray(faces, np.int32))
+
+
+def without_specks(mesh: Mesh) -> Mesh:
+    _, pieces = connected_components(neighbour_mean(mesh), directed=False)
+    sizes = np.bincount(pieces)
+    kept = (sizes >= SPECK * sizes.max())[pieces]
+    numbers = np.cumsum(kept, dtype=np.int32) - 1
+    return Mesh(mesh.vertices[kept], numbers[mesh.faces[kept[mesh.faces[:, 0]]]])
 
 
 def neighbour_mean(mesh: Mesh) -> sparse.csr_array:

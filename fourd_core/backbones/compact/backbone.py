@@ -10,7 +10,8 @@ from torch import Tensor
 
 from fourd_core.backbones.compact import spans
 from fourd_core.backbones.compact.condition import CROP_MARGIN, CROP_SIZE, GRID, Condition, observe
-from fourd_core.backbones.compact.meshing import mesh_spans
+from fourd_core.backbones.compact.meshing import coverage, mesh_spans
+from fourd_core.backbones.compact.settling import settle
 from fourd_core.backbones.compact.storage import BASE_FILE, TEMPORAL_FILE, read_network
 from fourd_core.features import Dinov2
 from fourd_core.geometry.camera import Camera
@@ -50,4 +51,4 @@ class CompactBackbone:
 
     def decode(self, latents: Latents, crop: Crop, condition: Condition, previous: Shape | None) -> Shape:
         depth_spans, size = spans.decode(latents[0, 0].cpu(), self.places(condition).cpu())
-        return Shape(mesh_spans(depth_spans, crop), size * crop.spread)
+        return Shape(mesh_spans(settle(depth_spans, coverage(crop)), crop), size * crop.spread)

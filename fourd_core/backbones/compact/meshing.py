@@ -2,13 +2,13 @@
 
 import cv2
 import numpy as np
+from jaxtyping import Float
 from scipy.ndimage import gaussian_filter
 
-from fourd_core.backbones.compact.settling import settle
 from fourd_core.backbones.compact.spans import Spans
 from fourd_core.geometry.crop import Crop
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.geometry.surface import iso_surface, smoothed
+from fourd_core.geometry.surface import iso_surface, smoothed, without_specks
 
 CELLS = 112
 """Across the crop."""
@@ -16,10 +16,14 @@ THINNEST = 1.2
 """Half-length in cells. A thinner wing or fin would fall between them."""
 
 
+def coverage(crop: Crop) -> Float[np.ndarray, "cell cell"]:
+    """The share of each cell that the subject takes."""
+    return cv2.resize(crop.alpha / np.float32(255), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+
+
 def mesh_spans(spans: Spans, crop: Crop) -> Mesh:
-    """The surface in the frame of the crop's camera, a distance of 1 in front of it."""
-    cover = cv2.resize(crop.alpha / np.float32(255), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
-    fine = (spans if len(spans) == CELLS else settle(spans, cover)) * (CELLS / 2)
+    """The surface of spans given at every cell, in the frame of the crop's camera, a distance of 1 in front of it."""
+    cover, fine = coverage(crop), spans * (CELLS / 2)
     middles, halves = fine[..., 0], np.maximum(fine[..., 1], THINNEST)
 
     left, top, width, height = cv2.boundingRect((cover > 0).astype(np.uint8))
@@ -28,7 +32,7 @@ def mesh_spans(spans: Spans, crop: Crop) -> Mesh:
     depths = np.arange(np.floor(far) - 1, near + 2, dtype=np.float32)
     solid = (halves[box][..., None] + 0.5 - np.abs(depths - middles[box][..., None])).clip(0, 1).max(axis=2)
     solid = gaussian_filter(np.pad(solid * cover[box][..., None], 2), 0.7, truncate=3)
-    surface = smoothed(iso_surface(min(0.45, solid.max() / 2) - solid), 4)
+    surface = smoothed(without_specks(iso_surface(min(0.45, solid.max() / 2) - solid)), 4)
 
     rows, columns, layers = (surface.vertices - 2 + (top + 0.5, left + 0.5, depths[0])).T
     distances = np.maximum(1 - layers / (CELLS / 2) * crop.spread, 0.05)

@@ -1,0 +1,45 @@
+"""The README's animation, from a real run on a demo: `python -m benchmarks.showcase`."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tyro
+from PIL import Image, ImageDraw, ImageFont
+
+import fourd_core
+from fourd_core.formats.clips import Selection, read_frames
+from fourd_core.formats.meshes import read_mesh
+from fourd_core.formats.output import numbered
+from fourd_core.geometry.camera import Camera, orbit
+from fourd_core.hub import shipped
+from fourd_core.render.preview import draw_on_cpu, fitted
+
+FPS = 24
+CAMERA = Camera.from_fov(290, 290, 25)
+AWAY = np.array([0, 0, -5.4])
+
+
+def _labelled(picture: np.ndarray, label: str) -> Image.Image:
+    image = Image.fromarray(picture)
+    ImageDraw.Draw(image).text((image.width / 2, 18), label, (71, 85, 105), ImageFont.load_default(15), anchor="mm")
+    return image
+
+
+def main(demo: str = "horse", output: Path = Path("docs/demo.webp")) -> None:
+    source, pages = shipped("demos") / f"{demo}.mp4", []
+    with tempfile.TemporaryDirectory() as scratch:
+        result = fourd_core.generate(source, scratch, fps=FPS, baseline=True)
+        runs = {"fourd": Path(scratch, "meshes"), "The same model, frame by frame": Path(scratch, "baseline/meshes")}
+        for index, frame in enumerate(read_frames(source, Selection(fps=FPS), print)):
+            turn = orbit(360 * index / len(result.times), 10)
+            panels = [_labelled(fitted(frame.pixels[..., :3], CAMERA.width, CAMERA.height), "Video")]
+            for label, folder in runs.items():
+                mesh = read_mesh(numbered(folder, index, ".ply"))
+                panels.append(_labelled(draw_on_cpu(CAMERA, mesh.transformed(turn, AWAY)), label))
+            pages.append(Image.fromarray(np.hstack(panels)))
+    pages[0].save(output, save_all=True, append_images=pages[1:], duration=1500 // FPS, quality=80, loop=0)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
