@@ -23,13 +23,11 @@ from fourd_core.geometry.mesh import Mesh
 from fourd_core.hub import data_folder
 from fourd_core.metrics.alignment import aligned, sampled
 from fourd_core.metrics.sequences import Scores, score
-from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.generate import baseline_sampling, choose_sampling
 from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
 from fourd_core.progress import silent
 from fourd_core.settings import GenerateSettings
-from fourd_core.swit.sampling import Sampling
-from fourd_core.swit.window import Window
 from fourd_core.synthetic.filming import Shot, film, looped
 
 FRAMES, FPS, FOV = 16, 15, 30
@@ -67,12 +65,11 @@ def score_clip(poses: list[Mesh], azimuth: float, options: Options, scratch: Pat
         Image.fromarray(picture).save(numbered(scratch, index, ".png"), compress_level=1)
     truth, backbone = sampled(meshes, options.points, seed=1), load_backbone(settings)
     shipped = choose_sampling(backbone, settings)
-    shared = Sampling(shipped.steps, shared_noise=True)
     samplings = {
-        "Per frame": Sampling(shipped.steps),
-        "Shared noise": shared,
-        "Smoothed latents": replace(shared, smooth_latents=True),
-        "Untrained window": replace(shared, window=Window()),
+        "Per frame": baseline_sampling(shipped, "per-frame"),
+        "Shared noise": baseline_sampling(shipped, "shared-noise"),
+        "Smoothed latents": baseline_sampling(shipped, "smoothed"),
+        "Untrained window": replace(shipped, adapters=()),
         "Shipped model": shipped,
     }
     with claim(scratch / "out") as folder:
@@ -85,7 +82,7 @@ def score_clip(poses: list[Mesh], azimuth: float, options: Options, scratch: Pat
                 raw = MeshStore(scratch)
                 raw.write((i, balloon(crops.crop(i)).transformed(crops.crop(i).turn), 1.0) for i in masks.present)
             else:
-                raw = make_shapes(folder, masks, crops, backbone, samplings[row], silent)
+                raw = make_shapes(folder, masks, crops, backbone, samplings[row], settings, silent)
             predicted = sampled(PlacedMeshes(raw, frames.times), options.points, seed=0)
             scores[row] = score(*map(list, aligned(predicted, truth, "clip")))
     return scores

@@ -20,10 +20,10 @@ CAMERA = Camera.from_fov(290, 290, 25)
 AWAY = np.array([0, 0, -5.4])
 
 
-def _labelled(picture: np.ndarray, label: str) -> Image.Image:
+def _labelled(picture: np.ndarray, label: str) -> np.ndarray:
     image = Image.fromarray(picture)
     ImageDraw.Draw(image).text((image.width / 2, 18), label, (71, 85, 105), ImageFont.load_default(15), anchor="mm")
-    return image
+    return np.asarray(image)
 
 
 def main(demo: str = "horse", output: Path = Path("docs/demo.webp")) -> None:

@@ -1,5 +1,8 @@
 """Choosing where, and in what precision, the models run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from fourd_core.errors import InputError
@@ -20,3 +23,14 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
         return getattr(torch, name)
     fast = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if fast else torch.float32
+
+
+@contextmanager
+def advice_on_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            "The GPU ran out of memory: lower --key-cache (to 0), --window (to 3) or --tokens (to 1024), "
+            "or use --backbone compact; finished stages are kept."
+        ) from error

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int, UInt8
 from safetensors import SafetensorError
 from torch import Tensor
 
-from fourd_core.errors import reading
+from fourd_core.errors import InputError, reading
 from fourd_core.hub import DINOV2, fetch
 from fourd_core.progress import Progress, silent
 
@@ -34,10 +34,15 @@ def quieten_transformers() -> None:
 
 
 def load_pretrained(architecture: Any, folder: Path, **options: Any) -> Any:
-    """A frozen `transformers` model from safetensors in `folder`."""
+    """A frozen `transformers` model from safetensors in `folder`, which must hold exactly its tensors."""
     quieten_transformers()
-    with reading(folder, "a model; delete it and download it again", SafetensorError):
-        return architecture.from_pretrained(folder, use_safetensors=True, **options).eval().requires_grad_(False)
+    with reading(folder, "a model; delete it and download it again", SafetensorError, ValueError):
+        model, report = architecture.from_pretrained(
+            folder, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **options
+        )
+    if wrong := [*report["missing_keys"], *report["unexpected_keys"], *(key[0] for key in report["mismatched_keys"])]:
+        raise InputError(f"The weights in {folder} do not match its config.json, first at {min(wrong)}.")
+    return model.eval().requires_grad_(False)
 
 
 class Dinov2:

@@ -7,8 +7,6 @@ from pathlib import Path
 from fourd_core.errors import InputError
 from fourd_core.progress import Progress, silent
 
-MODEL_FILES = ("config.json", "model.safetensors")
-
 
 @dataclass(frozen=True)
 class HubModel:
@@ -16,10 +14,26 @@ class HubModel:
     megabytes: int
     folder_variable: str
     """The environment variable that names a local folder to use instead."""
+    files: tuple[str, ...] = ("config.json", "model.safetensors")
 
 
 DINOV2 = HubModel("facebook/dinov2-small", 88, "FOURD_DINOV2")
 SAM2 = HubModel("facebook/sam2.1-hiera-tiny", 156, "FOURD_SAM2")
+TRIPOSG = HubModel(
+    "VAST-AI/TripoSG",
+    7947,
+    "FOURD_TRIPOSG",
+    (
+        "scheduler/scheduler_config.json",
+        "feature_extractor_dinov2/preprocessor_config.json",
+        "transformer/config.json",
+        "transformer/diffusion_pytorch_model.safetensors",
+        "vae/config.json",
+        "vae/diffusion_pytorch_model.safetensors",
+        "image_encoder_dinov2/config.json",
+        "image_encoder_dinov2/model.safetensors",
+    ),
+)
 
 
 def shipped(name: str) -> Path:
@@ -33,22 +47,30 @@ def data_folder() -> Path:
     return Path(os.environ.get("FOURD_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
-def fetch(model: HubModel, progress: Progress = silent) -> Path:
-    """The folder that holds `model`. The network is touched only for files that are not in the cache."""
+def local_folder(model: HubModel) -> Path | None:
+    """The folder that holds `model` already, if there is one."""
+    from huggingface_hub import try_to_load_from_cache
+
     if chosen := os.environ.get(model.folder_variable):
-        if missing := [name for name in MODEL_FILES if not Path(chosen, name).is_file()]:
+        if missing := [name for name in model.files if not Path(chosen, name).is_file()]:
             raise InputError(f"{chosen}, named by {model.folder_variable}, lacks {missing[0]} of {model.repository}.")
         return Path(chosen)
-    paths = [_cached_or_downloaded(model, name, progress) for name in MODEL_FILES]
-    return paths[-1].parent
+    paths = [try_to_load_from_cache(model.repository, name) for name in model.files]
+    return _root(model, paths[0]) if isinstance(paths[0], str) and all(isinstance(p, str) for p in paths) else None
 
 
-def _cached_or_downloaded(model: HubModel, name: str, progress: Progress) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def fetch(model: HubModel, progress: Progress = silent) -> Path:
+    """The folder that holds `model`. The network is touched only if that is not in the cache."""
+    return local_folder(model) or _download(model, progress)
+
+
+def _root(model: HubModel, first_file: str) -> Path:
+    return Path(first_file).parents[model.files[0].count("/")]
+
+
+def _download(model: HubModel, progress: Progress) -> Path:
+    from huggingface_hub import hf_hub_download
     from tqdm import tqdm
-
-    if isinstance(cached := try_to_load_from_cache(model.repository, name), str):
-        return Path(cached)
 
     class Reporter(tqdm):
         received = 0
@@ -57,14 +79,15 @@ def _cached_or_downloaded(model: HubModel, name: str, progress: Progress) -> Pat
             """The callback draws the bar."""
 
         def update(self, n: float | None = 1) -> None:
-            self.received += int(n or 0)
-            megabytes = min(self.received // 10**6, model.megabytes)
+            Reporter.received += int(n or 0)
+            megabytes = min(Reporter.received // 10**6, model.megabytes)
             progress(f"Downloading {model.repository} (MB)", megabytes, model.megabytes)
 
     try:
-        return Path(hf_hub_download(model.repository, name, tqdm_class=Reporter))
+        paths = [hf_hub_download(model.repository, name, tqdm_class=Reporter) for name in model.files]
     except OSError as error:
         raise InputError(
-            f"{model.repository} ({model.megabytes} MB) could not be downloaded: connect to the internet once, or set "
-            f"{model.folder_variable} to a folder that holds its {' and '.join(MODEL_FILES)}."
+            f"{model.repository} ({model.megabytes:,} MB) could not be downloaded: connect to the internet once, or "
+            f"set {model.folder_variable} to a folder that holds a copy of it."
         ) from error
+    return _root(model, paths[0])

@@ -1,19 +1,23 @@
 """Every option and its default, for Python, the command line and the app alike. Imports nothing heavy."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args, get_origin
 
 from fourd_core.errors import InputError
 
 Alignment = Literal["clip", "none", "icp"]
 Segmenter = Literal["auto", "sam", "rembg"]
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+PresetName = Literal["fast", "paper"]
+BaselineKind = Literal["per-frame", "shared-noise", "smoothed"]
 
 MAX_WINDOW = 31
 MAX_STEPS = 1000
 MAX_FPS = 240
+MAX_TOKENS = 16_384
+MAX_RESOLUTION = 768
 MAX_POINTS = 1_000_000
 
 
@@ -28,7 +32,9 @@ class GenerateSettings:
     segmenter: Segmenter = "auto"
     """How to find the subject without masks. auto tries transparency, then a plain backdrop, then SAM 2.1."""
     backbone: str = "auto"
-    """auto, compact, or a folder of weights written by `fourd train`."""
+    """compact, triposg, or a folder with either's weights. auto is triposg on a GPU with enough memory."""
+    preset: PresetName = "fast"
+    """TripoSG's steps and resolution: 20 and 256 for fast, 50 and 512 for paper."""
     window: int = 5
     """Frames that attention sees at once; odd. 1 is the per-frame baseline."""
     adapter: Path | None = None
@@ -39,6 +45,12 @@ class GenerateSettings:
     """Sampling steps; the backbone's own number if not given."""
     guidance: float | None = None
     """Classifier-free guidance, for backbones that have it. The compact backbone does not."""
+    tokens: int | None = None
+    """TripoSG's latent tokens a frame. It was trained with 2,048, the default; fewer need less memory."""
+    resolution: int | None = None
+    """Cells across the grid on which TripoSG's surface is found; the preset's if not given."""
+    key_cache: float = 2.0
+    """Gigabytes of TripoSG's image keys and values to keep between steps. The rest are worked out again."""
     fps: float | None = None
     """The rate of a frame folder (24 if not given), or the rate to resample a video to."""
     max_frames: int | None = None
@@ -49,6 +61,8 @@ class GenerateSettings:
     """Stop at this time, in seconds."""
     baseline: bool = False
     """Also run the backbone frame by frame: window 1, no adapter, independent noise."""
+    baseline_kind: BaselineKind = "per-frame"
+    """Give the baseline one noise for all its frames; or that, and latents smoothed over time."""
     fov: float | None = None
     """The camera's vertical field of view in degrees, where it is known."""
     trajectory: bool = True
@@ -56,7 +70,7 @@ class GenerateSettings:
     device: str = "auto"
     """auto, cpu, cuda, cuda:1 and so on."""
     dtype: Dtype = "auto"
-    """The precision of the image models."""
+    """The precision of TripoSG and of the image models."""
 
     def __post_init__(self) -> None:
         for name in ("masks", "key_masks", "adapter"):
@@ -70,8 +84,12 @@ class GenerateSettings:
         _require(self, "start", 0 <= self.start < math.inf, "0 or more")
         _require(self, "end", self.end is None or self.end > self.start, "later than --start")
         _require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
-        _require(self, "segmenter", self.segmenter in get_args(Segmenter), " or ".join(get_args(Segmenter)))
-        _require(self, "dtype", self.dtype in get_args(Dtype), " or ".join(get_args(Dtype)))
+        _require(self, "guidance", self.guidance is None or 0 <= self.guidance <= 100, "from 0 to 100")
+        _require(self, "tokens", self.tokens is None or 16 <= self.tokens <= MAX_TOKENS, f"from 16 to {MAX_TOKENS:,}")
+        resolution = self.resolution is None or 16 <= self.resolution <= MAX_RESOLUTION
+        _require(self, "resolution", resolution, f"from 16 to {MAX_RESOLUTION}")
+        _require(self, "key_cache", self.key_cache >= 0, "0 or more")
+        _require_choices(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +102,15 @@ class EvaluateSettings:
     """Part of the name of the animation to use in a GLB that has several."""
 
     def __post_init__(self) -> None:
-        _require(self, "align", self.align in get_args(Alignment), " or ".join(get_args(Alignment)))
+        _require_choices(self)
         _require(self, "points", 10 <= self.points <= MAX_POINTS, f"from 10 to {MAX_POINTS:,}")
+
+
+def _require_choices(settings: Any) -> None:
+    for field in fields(settings):
+        if get_origin(field.type) is Literal:
+            choices = get_args(field.type)
+            _require(settings, field.name, getattr(settings, field.name) in choices, " or ".join(choices))
 
 
 def _require(settings: object, name: str, holds: bool, wanted: str) -> None:

@@ -35,6 +35,25 @@ def data():
     return data_folder()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def compact_by_default():
+    """On a machine with a large GPU, `auto` would download TripoSG."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fourd_core.backbones.choice.TRIPOSG_MEMORY", float("inf"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(data):
+    """A TripoSG checkpoint in the official layout, with small sizes and random weights."""
+    return data / "triposg" / "tiny"
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_folder):
+    return load_backbone(GenerateSettings(backbone=str(tiny_folder), device="cpu", dtype="float32", tokens=24))
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

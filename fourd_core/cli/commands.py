@@ -10,7 +10,8 @@ from tyro.constructors import PrimitiveConstructorSpec
 
 import fourd_core
 from fourd_core.cli.terminal import progress_bars
-from fourd_core.settings import EvaluateSettings, GenerateSettings
+from fourd_core.errors import InputError
+from fourd_core.settings import Dtype, EvaluateSettings, GenerateSettings
 from fourd_core.training.recipes import BaseRecipe, Run, TemporalRecipe
 
 SCORE_NAMES = {
@@ -72,6 +73,29 @@ class Evaluate(EvaluateSettings):
             print(json.dumps(scores | {"feature_cosine": None, "feature_dtw": None}))
         else:
             print("\n".join(f"{SCORE_NAMES[name]:<14}{value:.4f}" for name, value in scores.items()))
+
+
+@dataclass(frozen=True)
+class Check:
+    """Check a backbone's weights: make one demo frame, and score its silhouette against the mask."""
+
+    backbone: str = "triposg"
+    """triposg, compact, or a folder with either's weights."""
+    steps: int | None = GenerateSettings.steps
+    """Sampling steps; the backbone's own number if not given."""
+    device: str = GenerateSettings.device
+    """auto, cpu, cuda, cuda:1 and so on."""
+    dtype: Dtype = GenerateSettings.dtype
+    """The models' precision."""
+
+    def run(self) -> None:
+        from fourd_core.pipelines.check import PASSING_OVERLAP, demo_overlap
+
+        with progress_bars() as progress:
+            overlap = demo_overlap(progress, **asdict(self))
+        print(f"Silhouette IoU {overlap:.2f}; {PASSING_OVERLAP} passes.")
+        if overlap < PASSING_OVERLAP:
+            raise InputError(f"The weights of {self.backbone} load, but the shape that they make is not the horse's.")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What the stages keep in `work/`, one file a frame, so that any frame can be read without the others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -124,8 +124,22 @@ class CropStore(Store):
         arrays = numpy_files.load_file(numbered(self.folder, index, ".crop"))
         return Crop(arrays["image"], arrays["alpha"], arrays["turn"], arrays["spread"].item())
 
-    def condition(self, index: int, condition_type: type, device: str) -> Any:
-        return condition_type(**torch_files.load_file(numbered(self.folder, index, ".condition"), device))
+
+@dataclass(frozen=True)
+class StoredConditions(Sequence[Any]):
+    """The conditions of some frames of a `CropStore`, each read when it is asked for."""
+
+    store: CropStore
+    frames: Sequence[int]
+    condition_type: type
+    device: str
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, position: Any) -> Any:
+        path = numbered(self.store.folder, self.frames[position], ".condition")
+        return self.condition_type(**torch_files.load_file(path, self.device))
 
 
 class MeshStore(Store):

@@ -64,9 +64,14 @@ class Mesh:
 
     def sample(self, count: int, rng: np.random.Generator) -> Points:
         """Points spread uniformly by area."""
-        areas = np.linalg.norm(self.face_vectors(), axis=1).astype(np.float64)
-        corners = self.vertices[self.faces[rng.choice(len(areas), count, p=areas / areas.sum())]]
-        return np.einsum("pc,pcd->pd", rng.dirichlet(np.ones(3), count), corners)
+        return self.sample_with_normals(count, rng)[0]
+
+    def sample_with_normals(self, count: int, rng: np.random.Generator) -> tuple[Points, Points]:
+        vectors = self.face_vectors()
+        areas = np.linalg.norm(vectors, axis=1).astype(np.float64)
+        faces = rng.choice(len(areas), count, p=areas / areas.sum())
+        points = np.einsum("pc,pcd->pd", rng.dirichlet(np.ones(3), count), self.vertices[self.faces[faces]])
+        return points, unit(vectors[faces])
 
 
 def unit(vectors: Float[np.ndarray, "*batch size"]) -> Float[np.ndarray, "*batch size"]:

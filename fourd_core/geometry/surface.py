@@ -1,7 +1,7 @@
 """Fields to closed, smooth surfaces."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from skimage.measure import marching_cubes
@@ -12,11 +12,18 @@ SPECK = 0.006
 """A loose piece with less than this share of the largest one's vertices is noise."""
 
 
-def iso_surface(field: Float[np.ndarray, "x y z"]) -> Mesh:
-    """The closed surface round the cells where `field` is negative, in cell units."""
+def iso_surface(field: Float[np.ndarray, "x y z"], cells: Int[np.ndarray, "cell 3"] | None = None) -> Mesh:
+    """The closed surface round the nodes where `field` is negative, in cell units.
+
+    Given the first corners of the `cells` that it crosses, the field is read at their corners only.
+    """
     # A value at the level would put several vertices in one place, and readers that weld them would tear the mesh.
     field = np.where(np.abs(field) < 5e-3, np.copysign(np.float32(5e-3), field), field)
-    vertices, faces, _, _ = marching_cubes(np.pad(field, 1, constant_values=1.0), 0.0, method="lorensen")
+    field, mask = np.pad(field, 1, constant_values=1.0), None
+    if cells is not None:
+        mask = np.zeros(field.shape, bool)
+        mask[tuple(cells.T + 2)] = True  # scikit-image names a cell by its last corner.
+    vertices, faces, _, _ = marching_cubes(field, 0.0, method="lorensen", mask=mask)
     return Mesh((vertices - 1).astype(np.float32), np.ascontiguousarray(faces, np.int32))
 
 

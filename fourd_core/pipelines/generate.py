@@ -5,20 +5,21 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fourd_core.backbones.choice import load_backbone
+from fourd_core.backbones.choice import cost_warning, load_backbone
+from fourd_core.devices import advice_on_memory
 from fourd_core.formats.output import claim
-from fourd_core.formats.stores import FrameStore, MaskStore
+from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.results import PlacedMeshes, write_meshes, write_preview
 from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
 from fourd_core.progress import Progress, silent
-from fourd_core.settings import GenerateSettings
+from fourd_core.settings import BaselineKind, GenerateSettings
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import Sampling
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SMALL_SUBJECT = 30**2
 """In pixels."""
+BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Generation:
     folder: Path
     backbone: str
     """Its name, as people read it."""
+    baseline: str | None
+    """The same for the baseline, where one was made."""
     times: tuple[float, ...]
     frames_without_subject: tuple[int, ...]
     flicker: float | None
@@ -50,9 +54,11 @@ class Generation:
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
     """Turn a clip into meshes in the folder `output`. `options` are the fields of `GenerateSettings`."""
     source, settings, timed = Path(source), GenerateSettings(**options), _Stopwatch()
-    with claim(Path(output)) as folder:
+    with advice_on_memory(), claim(Path(output)) as folder:
         with timed("frames"):
             frames = read_clip(folder, source, settings, progress)
+        if warning := cost_warning(settings, len(frames)):
+            log.warning(warning)
         with timed("loading"):
             backbone = load_backbone(settings, progress)
             sampling = choose_sampling(backbone, settings)
@@ -60,15 +66,15 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
             masks = find_subject(folder, source, frames, settings, progress)
 
         log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
-        folder.clear_results()  # Not before: up to here the input may prove bad, and an earlier run must outlive that.
         with timed("features"):
             crops = observe_crops(folder, frames, masks, backbone, settings, progress)
         with timed("shapes"):
-            shapes = {"shapes": make_shapes(folder, masks, crops, backbone, sampling, progress)}
+            shapes = {"shapes": make_shapes(folder, masks, crops, backbone, sampling, settings, progress)}
             if settings.baseline:
-                per_frame = Sampling(sampling.steps, sampling.seed)
-                shapes["baseline"] = make_shapes(folder, masks, crops, backbone, per_frame, progress)
+                plain = baseline_sampling(sampling, settings.baseline_kind)
+                shapes["baseline"] = make_shapes(folder, masks, crops, backbone, plain, settings, progress)
 
+        folder.clear_results()  # Not before: up to here the run may fail, and an earlier one must outlive that.
         with timed("meshes"):
             placed = {name: PlacedMeshes(raw, frames.times) for name, raw in shapes.items()}
             shutil.copytree(masks.folder, folder.path / "masks", ignore=shutil.ignore_patterns("*.json"))
@@ -79,16 +85,18 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
             write_preview(folder.path / "preview.mp4", frames, placed["shapes"], progress)
 
         missing = tuple(index for index, area in enumerate(masks.areas) if not area)
-        warnings = tuple(_warnings(frames, masks, settings))
+        warnings = tuple(_warnings(frames, masks, shapes["shapes"], backbone, settings))
+        baseline = f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}" if settings.baseline else None
         result = Generation(
-            folder.path, backbone.label, tuple(frames.times), missing,
+            folder.path, backbone.label, baseline, tuple(frames.times), missing,
             flickers["shapes"], flickers.get("baseline"), warnings, timed.seconds,
         )  # fmt: skip
         stores = {"frames": frames, "masks": masks, "crops": crops, **shapes}
         adapters = [adapter.weights().digest for adapter in sampling.adapters]
+        chosen = {"backbone": backbone.name, "steps": sampling.steps, "guidance": sampling.guidance}
         report = {
             "input": source.name,
-            "settings": asdict(settings) | {"backbone": backbone.name, "steps": sampling.steps},
+            "settings": asdict(settings) | chosen,
             "weights": {"backbone": backbone.digest, "adapters": adapters},
             "mask_method": masks.method,
         } | {name: value for name, value in asdict(result).items() if name != "folder"}
@@ -104,20 +112,37 @@ def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Samp
     adapters = [backbone.temporal_adapter] if windowed and backbone.temporal_adapter else []
     if settings.adapter is not None:
         adapters.append(read_adapter(settings.adapter, backbone.name, backbone.digest))
-    steps = settings.steps or backbone.steps
-    return Sampling(steps, settings.seed, Window(settings.window), shared_noise=windowed, adapters=tuple(adapters))
+    return Sampling(
+        settings.steps or backbone.steps,
+        settings.seed,
+        Window(settings.window),
+        shared_noise=windowed,
+        adapters=tuple(adapters),
+        guidance=backbone.guidance or 1.0,
+    )
 
 
-def _warnings(frames: FrameStore, masks: MaskStore, settings: GenerateSettings) -> Iterator[str]:
+def baseline_sampling(sampling: Sampling, kind: BaselineKind) -> Sampling:
+    """The same steps, seed and guidance, with no window and no adapter."""
+    plain = replace(sampling, window=Window(1), adapters=())
+    return replace(plain, shared_noise=kind != "per-frame", smooth_latents=kind == "smoothed")
+
+
+def _warnings(
+    frames: FrameStore, masks: MaskStore, shapes: MeshStore, backbone: Backbone[Any], settings: GenerateSettings
+) -> Iterator[str]:
     yield from frames.warnings
     if missing := len(frames) - len(masks.present):
         yield f"{missing} of {len(frames)} frames have no subject, and repeat the nearest mesh."
+    if empty := len(masks.present) - len(shapes.frames):
+        yield f"{backbone.label} made no surface in {empty} of {len(frames)} frames, which repeat the nearest mesh."
     if masks.cut_off:
         yield f"The picture's edge cuts the subject off in {len(masks.cut_off)} of {len(frames)} frames."
     if np.median([area for area in masks.areas if area]) < SMALL_SUBJECT:
         yield "The subject is very small in the picture, so its shape will be rough."
-    if settings.guidance not in (None, 1):
-        yield "The compact backbone has no guidance, so --guidance changes nothing."
+    for name in ("guidance", "preset", "tokens", "resolution") if backbone.name == "compact" else ():
+        if getattr(settings, name) != getattr(GenerateSettings, name):
+            yield f"The compact backbone has no {name} to set, so --{name} changes nothing."
 
 
 class _Stopwatch:

@@ -9,7 +9,7 @@ from typing import Any
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import Selection, read_frames
 from fourd_core.formats.output import OutputFolder, fingerprint
-from fourd_core.formats.stores import CropStore, FrameStore, MaskStore, MeshStore
+from fourd_core.formats.stores import CropStore, FrameStore, MaskStore, MeshStore, StoredConditions
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.masks.finder import find_masks
@@ -17,7 +17,7 @@ from fourd_core.progress import Progress, tracked
 from fourd_core.render.painting import painted
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
-from fourd_core.swit.sampling import Sampling, sample
+from fourd_core.swit.sampling import Sampling, Workspace, sample
 
 OBSERVED_TOGETHER = 16
 LEAST_PIXELS = 16
@@ -71,7 +71,8 @@ def observe_crops(
     def make(path: Path) -> object:
         return list(tracked(observed(CropStore(path)), "Reading image features", len(present), progress))
 
-    return CropStore(folder.stage("crops", [masks.folder.name, backbone.name, camera.focal, settings.dtype], make))
+    key = [masks.folder.name, backbone.name, backbone.digest, camera.focal, settings.dtype]
+    return CropStore(folder.stage("crops", key, make))
 
 
 def make_shapes(
@@ -80,24 +81,32 @@ def make_shapes(
     crops: CropStore,
     backbone: Backbone[Any],
     sampling: Sampling,
+    settings: GenerateSettings,
     progress: Progress,
 ) -> MeshStore:
     present, done = masks.present, count(1)
-    stage = "Making shapes" if sampling.shared_noise else "Making shapes frame by frame"
+    conditions = StoredConditions(crops, present, backbone.condition_type, str(backbone.device))
+    stage = "Making shapes" if sampling.window.frames > 1 else "Making shapes frame by frame"
 
     def advance() -> None:
         """Progress is in frames, each of which is a share for every step and one for meshing."""
         progress(stage, next(done) // (sampling.steps + 1), len(present))
 
-    def shapes() -> Iterator[tuple[int, Mesh, float]]:
-        conditions = (crops.condition(index, backbone.condition_type, str(backbone.device)) for index in present)
-        shape = None
-        for index, (latents, condition) in zip(present, sample(backbone, conditions, sampling, advance), strict=True):
-            crop = crops.crop(index)
-            shape = backbone.decode(latents, crop, condition, shape)
-            yield index, painted(shape.mesh, crop).transformed(crop.turn), shape.size
+    def shapes(workspace: Workspace) -> Iterator[tuple[int, Mesh, float]]:
+        previous = None
+        for position, latents in enumerate(sample(backbone, conditions, sampling, workspace)):
+            crop = crops.crop(present[position])
+            if shape := backbone.decode(latents, crop, conditions[position], previous):
+                yield present[position], painted(shape.mesh, crop).transformed(crop.turn), shape.size
+                previous = shape
             advance()
+        if previous is None:
+            raise InputError(f"{backbone.label} made no surface in any frame: try another --seed or --dtype float32.")
+
+    def make(path: Path) -> None:
+        MeshStore(path).write(shapes(Workspace(path, settings.key_cache * 1e9, advance)))
 
     adapters = [adapter.weights().digest for adapter in sampling.adapters]
-    key = [crops.folder.name, backbone.digest, adapters, asdict(replace(sampling, adapters=()))]
-    return MeshStore(folder.stage("shapes", key, lambda path: MeshStore(path).write(shapes())))
+    quality = [settings.preset, settings.tokens, settings.resolution]
+    key = [crops.folder.name, adapters, quality, asdict(replace(sampling, adapters=()))]
+    return MeshStore(folder.stage("shapes", key, make))

@@ -7,7 +7,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import torch
 from jaxtyping import Float, Int
@@ -17,11 +17,12 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.swit.adapter import Adapter
-from fourd_core.swit.attention import Heads, Queries, window_attention
+from fourd_core.swit.attention import Heads, Keys, Queries, window_attention
 from fourd_core.swit.window import Kind, Window
 
 C = TypeVar("C")
 S = TypeVar("S")
+Given = TypeVar("Given", contravariant=True)
 
 Latents = Float[Tensor, "clip frame token channel"]
 Sigmas = Float[Tensor, " clip"]
@@ -40,11 +41,22 @@ class Attention(Protocol[S]):
         """Everything up to the next attention layer."""
 
 
+@runtime_checkable
+class ImageAttention(Attention[S], Protocol[Given, S]):
+    """Attention whose keys follow from the condition alone. They can then be kept between steps, and cost no delay."""
+
+    def queries(self, state: S) -> Queries: ...
+
+    def image_keys(self, condition: Given) -> tuple[Keys, Keys]:
+        """Keys and values."""
+
+
 class Network(nn.Module, ABC, Generic[C, S]):
     """A single-frame flow transformer. Only `forward` knows that there are other frames."""
 
     @abstractmethod
-    def embed(self, latents: Latents, sigmas: Sigmas, condition: C) -> S: ...
+    def embed(self, latents: Latents, sigmas: Sigmas, condition: C) -> S:
+        """Under guidance `latents` has twice the clips of `condition`, and its second half is unconditional."""
 
     @abstractmethod
     def attentions(self) -> Sequence[Attention[S]]: ...
@@ -86,6 +98,8 @@ class Backbone(Protocol[C]):
     temporal_adapter: Adapter | None
     """Used whenever the window is wider than one frame."""
     steps: int
+    guidance: float | None
+    """The default strength; None for a network that has no unconditional branch."""
     latent_shape: tuple[int, int]
     """Places, and channels at each. Noise is drawn for every place, so frames that share a seed share it by place."""
     device: torch.device
@@ -105,5 +119,5 @@ class Backbone(Protocol[C]):
 
     def encode(self, shape: Shape, crop: Crop, condition: C) -> Latents: ...
 
-    def decode(self, latents: Latents, crop: Crop, condition: C, previous: Shape | None) -> Shape:
-        """One frame's closed surface. `previous` is the last frame's, for a search to start from."""
+    def decode(self, latents: Latents, crop: Crop, condition: C, previous: Shape | None) -> Shape | None:
+        """One frame's closed surface, if it has any. `previous` is the last frame's, for a search to start from."""

@@ -1,26 +1,31 @@
-"""Flow sampling, as an iterator from conditions to clean latents."""
+"""Flow sampling, from a clip's conditions to an iterator of clean latents.
 
+Each step is one streaming pass over the clip. Between steps the latents wait on disk.
+"""
+
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 import torch
 
 from fourd_core.swit.adapter import Adapter, adapted
-from fourd_core.swit.attention import Heads, attend_across
-from fourd_core.swit.backbone import Attention, Backbone, C, Latents, Network, Sigmas
-from fourd_core.swit.stream import Stage, each, run
+from fourd_core.swit.backbone import Backbone, C, Latents
+from fourd_core.swit.stream import Stream, delayed
 from fourd_core.swit.window import Window
 
-SMOOTHING_WEIGHTS = (1.0, 4.0, 6.0, 4.0, 1.0)
+SMOOTHING_WEIGHTS = (6.0, 4.0, 1.0)
+"""By distance in frames."""
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """The defaults are the per-frame baseline."""
+    """What decides the result. The defaults are the per-frame baseline."""
 
     steps: int
     seed: int = 0
@@ -28,6 +33,19 @@ class Sampling:
     shared_noise: bool = False
     smooth_latents: bool = False
     adapters: tuple[Adapter, ...] = ()
+    guidance: float = 1.0
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What does not."""
+
+    folder: Path | None = None
+    """Where latents wait; the system's temporary folder by default."""
+    key_budget: float = 0.0
+    """Bytes of image keys and values to keep between steps."""
+    stepped: Callable[[], None] = lambda: None
+    """Called whenever a frame finishes a step."""
 
 
 def noise(backbone: Backbone[C], condition: C, seed: int, frame: int) -> Latents:
@@ -36,62 +54,70 @@ def noise(backbone: Backbone[C], condition: C, seed: int, frame: int) -> Latents
     return torch.from_numpy(everywhere).to(backbone.device)[backbone.places(condition)][None, None]
 
 
-@dataclass(frozen=True)
-class _Frame:
-    latents: Latents
-    condition: Any
-    state: Any = None
-    """The network's, part of the way through a step."""
+def sample(
+    backbone: Backbone[C], conditions: Sequence[C], sampling: Sampling, workspace: Workspace = Workspace()
+) -> Iterator[Latents]:
+    """Each frame's clean latents: what Euler steps of `Network.forward` give on the whole clip at once.
+
+    `conditions` may read each frame from disk when asked, and then memory does not grow with the clip.
+    """
+    noises = (
+        noise(backbone, condition, sampling.seed, 0 if sampling.shared_noise else time)
+        for time, condition in enumerate(conditions)
+    )
+    clean = denoise(backbone, conditions, noises, backbone.sigmas(sampling.steps), sampling, workspace)
+    return _smoothed(backbone, conditions, clean) if sampling.smooth_latents else clean
 
 
 @torch.no_grad()
-def sample(
-    backbone: Backbone[C], conditions: Iterable[C], sampling: Sampling, stepped: Callable[[], None] = lambda: None
-) -> Iterator[tuple[Latents, C]]:
-    """Each frame's clean latents beside its condition, in memory that does not grow with the clip.
+def denoise(
+    backbone: Backbone[C],
+    conditions: Sequence[C],
+    latents: Iterable[Latents],
+    sigmas: Sequence[float],
+    sampling: Sampling,
+    workspace: Workspace = Workspace(),
+) -> Iterator[Latents]:
+    """Take `latents` from the first of `sigmas` to the last."""
+    stream = Stream(adapted(backbone.network, sampling.adapters), sampling.window, conditions, workspace.key_budget)
 
-    The result is what Euler steps of `Network.forward` give on the whole clip at once. `stepped` is called whenever
-    a frame finishes a step.
-    """
-    network = adapted(backbone.network, sampling.adapters)
-    stages: list[Stage[_Frame, Any]] = []
-    for sigma, following in pairwise(backbone.sigmas(sampling.steps)):
-        sigmas = torch.tensor([sigma], device=backbone.device)
-        stages.append(each(partial(_embed, network, sigmas)))
-        stages += [_attention(layer, sampling.window) for layer in network.attentions()]
-        stages.append(each(partial(_step, network, sigma - following, stepped)))
-    if sampling.smooth_latents:
-        stages.append(Stage(len(SMOOTHING_WEIGHTS) // 2, lambda frame: frame, partial(_smoothed, backbone)))
-    frames = (
-        _Frame(noise(backbone, condition, sampling.seed, 0 if sampling.shared_noise else index), condition)
-        for index, condition in enumerate(conditions)
-    )
-    for frame in run(stages, frames):
-        yield frame.latents, frame.condition
+    def reported(frame: Latents) -> Latents:
+        workspace.stepped()
+        return frame
+
+    with TemporaryFile(dir=workspace.folder) as even, TemporaryFile(dir=workspace.folder) as odd:
+        for step, (sigma, following) in enumerate(pairwise(sigmas)):
+            if step:
+                latents = _parked(latents, odd if step % 2 else even, backbone.device)
+            latents = map(reported, stream.step(latents, sigma, following, sampling.guidance))
+        yield from latents
 
 
-def _embed(network: Network[Any, Any], sigmas: Sigmas, frame: _Frame) -> _Frame:
-    return replace(frame, state=network.embed(frame.latents, sigmas, frame.condition))
+def _parked(latents: Iterable[Latents], file: IO[bytes], device: torch.device) -> Iterator[Latents]:
+    """Write all of `latents` to `file` now, and read each back when it is asked for."""
+    frames = 0
+    file.seek(0)
+    for frame in latents:
+        np.save(file, frame.cpu().numpy())
+        frames += 1
+    file.seek(0)
+    return (torch.from_numpy(np.load(file)).to(device) for _ in range(frames))
 
 
-def _attention(layer: Attention[Any], window: Window) -> Stage[_Frame, tuple[_Frame, Heads]]:
-    def attend(held: Sequence[tuple[_Frame, Heads]], centre: int) -> _Frame:
-        frame = held[centre][0]
-        return replace(frame, state=layer.merge(frame.state, attend_across([heads for _, heads in held], centre)))
-
-    return Stage(window.reach(layer.kind, layer.block), lambda frame: (frame, layer.project(frame.state)), attend)
-
-
-def _step(network: Network[Any, Any], size: float, stepped: Callable[[], None], frame: _Frame) -> _Frame:
-    stepped()
-    return _Frame(frame.latents + size * network.velocity(frame.state), frame.condition)
-
-
-def _smoothed(backbone: Backbone[Any], held: Sequence[_Frame], centre: int) -> _Frame:
+def _smoothed(backbone: Backbone[C], conditions: Sequence[C], latents: Iterable[Latents]) -> Iterator[Latents]:
     """Average each token with those at its place in nearby frames."""
-    total, weight = torch.zeros(2, *backbone.latent_shape, device=backbone.device)
-    for share, frame in zip(SMOOTHING_WEIGHTS[len(SMOOTHING_WEIGHTS) // 2 - centre :], held, strict=False):
-        total[backbone.places(frame.condition)] += share * frame.latents[0, 0]
-        weight[backbone.places(frame.condition)] += share
-    condition = held[centre].condition
-    return _Frame((total / weight)[backbone.places(condition)][None, None], condition)
+    reach = len(SMOOTHING_WEIGHTS) - 1
+    nearby: deque[tuple[int, torch.Tensor, Latents]] = deque(maxlen=2 * reach + 1)
+
+    def noted() -> Iterator[tuple[int, torch.Tensor, Latents]]:
+        for time, frame in enumerate(latents):
+            nearby.append((time, backbone.places(conditions[time]), frame))
+            yield nearby[-1]
+
+    for now, own_places, _ in delayed(noted(), reach):
+        total, weight = torch.zeros(2, *backbone.latent_shape, device=backbone.device)
+        for time, places, frame in nearby:
+            if abs(time - now) <= reach:
+                total[places] += SMOOTHING_WEIGHTS[abs(time - now)] * frame[0, 0]
+                weight[places] += SMOOTHING_WEIGHTS[abs(time - now)]
+        yield (total / weight)[own_places][None, None]

@@ -1,57 +1,117 @@
-"""Stages over a stream of frames, each with a rolling cache.
+"""One pass of a network over a clip, a frame at a time, in memory that does not depend on the clip's length.
 
-A stage that looks W frames ahead runs W frames behind its input and holds 2W + 1 frames, whatever the clip's length.
-Frames are pushed along the stages, not pulled through nested generators, whose depth would limit layers times steps.
+The layers are chained as iterators. One that looks W frames ahead runs W frames behind its input, so the delays add up
+along the network. A waiting frame carries its own long skips, which makes their queues as deep as the delays they span.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice, starmap
 from typing import Any, Generic, TypeVar
 
+import torch
+
+from fourd_core.swit.attention import Heads, Keys, Queries, attend
+from fourd_core.swit.backbone import Attention, C, ImageAttention, Latents, Network
+from fourd_core.swit.cache import KeyCache
+from fourd_core.swit.window import Window
+
 T = TypeVar("T")
-Held = TypeVar("Held")
 
 
-class Stage(Generic[T, Held]):
-    """Caches `keep` of each item. `finish` gets what is cached within `reach` of an item, and its place in that."""
-
-    def __init__(self, reach: int, keep: Callable[[T], Held], finish: Callable[[Sequence[Held], int], T]) -> None:
-        self.reach, self.keep, self.finish = reach, keep, finish
-        self.held: deque[Held] = deque()
-        self.centre = 0
-
-    @property
-    def waiting(self) -> int:
-        return len(self.held) - self.centre
-
-    def push(self, item: T) -> T | None:
-        self.held.append(self.keep(item))
-        return self.pop() if self.waiting > self.reach else None
-
-    def pop(self) -> T:
-        result = self.finish(self.held, self.centre)
-        if self.centre == self.reach:
-            self.held.popleft()
-        else:
-            self.centre += 1
-        return result
+def delayed(items: Iterator[T], lag: int) -> Iterator[T]:
+    """The same items, each only once `lag` more have been drawn. No item is held on to after its turn."""
+    waiting = deque(islice(items, lag + 1))
+    while waiting:
+        yield waiting.popleft()
+        waiting.extend(islice(items, 1))
 
 
-def each(function: Callable[[T], T]) -> Stage[T, T]:
-    """A stage that needs no neighbours."""
-    return Stage(0, function, lambda held, centre: held[centre])
+@dataclass(frozen=True)
+class _Frame:
+    time: int
+    latents: Latents
+    state: Any
 
 
-def run(stages: Sequence[Stage[T, Any]], items: Iterable[T]) -> Iterator[T]:
-    def pushed(item: T, first: int) -> Iterator[T]:
-        for stage in stages[first:]:
-            if (result := stage.push(item)) is None:
-                return
-            item = result
-        yield item
+class Stream(Generic[C]):
+    """A network with a window on one clip. Image keys and values are kept between passes, up to `budget` bytes."""
 
-    for item in items:
-        yield from pushed(item, 0)
-    for number, stage in enumerate(stages):
-        while stage.waiting:
-            yield from pushed(stage.pop(), number + 1)
+    def __init__(self, network: Network[C, Any], window: Window, conditions: Sequence[C], budget: float) -> None:
+        self.network, self.frames, self._budget = network, len(conditions), budget
+        self._layers = [(layer, window.reach(layer.kind, layer.block)) for layer in network.attentions()]
+        delay = sum(reach for layer, reach in self._layers if not isinstance(layer, ImageAttention))
+        self._condition = lru_cache(delay + window.frames)(conditions.__getitem__)
+        self._kept: dict[tuple[int, int], tuple[Keys, Keys]] = {}
+
+    def step(self, latents: Iterable[Latents], sigma: float, following: float, guidance: float) -> Iterator[Latents]:
+        """One Euler step, from `sigma` to `following`, for each frame in turn."""
+
+        def embed(time: int, noisy: Latents) -> _Frame:
+            branches = noisy.expand(2 if guidance > 1 else 1, -1, -1, -1)
+            sigmas = noisy.new_full((len(branches),), sigma)
+            return _Frame(time, noisy, self.network.embed(branches, sigmas, self._condition(time)))
+
+        def advance(frame: _Frame) -> Latents:
+            velocity = self.network.velocity(frame.state)
+            guided = torch.lerp(velocity[1:], velocity[:1], guidance) if guidance > 1 else velocity
+            return frame.latents + (sigma - following) * guided
+
+        frames: Iterator[_Frame] = starmap(embed, enumerate(latents))
+        for layer, reach in self._layers:
+            if isinstance(layer, ImageAttention):
+                frames = self._through_images(layer, reach, frames)
+            else:
+                frames = _through(layer, reach, frames)
+        return map(advance, frames)
+
+    def _through_images(self, layer: ImageAttention[C, Any], reach: int, frames: Iterator[_Frame]) -> Iterator[_Frame]:
+        """The images of frames to come are known already, so this layer needs no delay."""
+        cache = KeyCache(reach)
+
+        def alone(frame: _Frame) -> _Frame:
+            heads = Heads(layer.queries(frame.state), *self._image_keys(layer, frame.time))
+            return replace(frame, state=layer.merge(frame.state, attend(heads)))
+
+        def finish(frame: _Frame) -> _Frame:
+            for time in range(frame.time + reach if frame.time else 0, min(frame.time + reach + 1, self.frames)):
+                cache.add(time, *self._image_keys(layer, time))
+            return replace(frame, state=layer.merge(frame.state, cache.attend(frame.time, layer.queries(frame.state))))
+
+        return map(finish if reach else alone, frames)
+
+    def _image_keys(self, layer: ImageAttention[C, Any], time: int) -> tuple[Keys, Keys]:
+        """The first frames keep theirs for good: every pass goes through the clip in order, so a cache that made room
+        for new frames would never be hit."""
+        pair = self._kept.get((layer.block, time))
+        if pair is None:
+            pair = layer.image_keys(self._condition(time))
+            if (size := pair[0].nbytes + pair[1].nbytes) <= self._budget:
+                self._kept[layer.block, time] = pair
+                self._budget -= size
+        return pair
+
+
+def _through(layer: Attention[Any], reach: int, frames: Iterator[_Frame]) -> Iterator[_Frame]:
+    cache = KeyCache(reach)
+
+    def alone(frame: _Frame) -> _Frame:
+        return replace(frame, state=layer.merge(frame.state, attend(layer.project(frame.state))))
+
+    def start(frame: _Frame) -> tuple[_Frame, Queries]:
+        heads = layer.project(frame.state)
+        cache.add(frame.time, *_without_padding(heads))
+        return frame, heads.queries
+
+    def finish(frame: _Frame, queries: Queries) -> _Frame:
+        return replace(frame, state=layer.merge(frame.state, cache.attend(frame.time, queries)))
+
+    return starmap(finish, delayed(map(start, frames), reach)) if reach else map(alone, frames)
+
+
+def _without_padding(heads: Heads) -> tuple[Keys, Keys]:
+    if heads.valid is None or heads.valid.all():
+        return heads.keys, heads.values
+    return heads.keys[..., heads.valid[0, 0], :], heads.values[..., heads.valid[0, 0], :]

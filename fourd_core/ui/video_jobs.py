@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from fourd_core.backbones.choice import cost_warning
 from fourd_core.errors import InputError
 from fourd_core.hub import shipped
 from fourd_core.progress import Progress
+from fourd_core.settings import GenerateSettings
 from fourd_core.ui.visit import Cancelled
-from fourd_core.ui.workbench import Trim, Workbench
+from fourd_core.ui.workbench import Model, Trim, Workbench
 
 EXAMPLES = ("horse", "dog", "parrot", "person", "alligator")
 METHODS = {"alpha": "from its transparency", "backdrop": "against its plain backdrop", "sam": "with SAM 2.1"}
@@ -81,13 +83,17 @@ def apply_clicks(bench: Workbench, progress: Progress) -> Iterator[News]:
     yield News("This frame has changed. Click again, track the change through the clip, or make it 4D.")
 
 
-def generate(bench: Workbench, progress: Progress, window: int, *sliders: float) -> Iterator[News]:
-    made = bench.generate(Trim(*sliders), int(window), progress).generation
+def generate(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:
+    made = bench.generate(Trim(*controls[3:]), Model(*controls[:3]), progress).generation
     yield News(f"Made {len(made.times)} meshes. Drag to turn them, or move the window to see what it does.")
 
 
-def generate_again(bench: Workbench, progress: Progress, window: int, *sliders: float) -> Iterator[News]:
-    if bench.result is None:
-        yield News(f"The window will be {window}. Make it 4D to see the result.")
+def change_model(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:
+    """A result on show is made again at once, unless that could take long."""
+    model, trim = Model(*controls[:3]), Trim(*controls[3:])
+    if warning := cost_warning(GenerateSettings(**asdict(model), baseline=True), trim.frames):
+        yield News(f"{warning} Make it 4D to go ahead.", problem=True)
+    elif bench.result is None or model.backbone != "compact":
+        yield News("Make it 4D to see the result.")
     else:
-        yield from generate(bench, progress, window, *sliders)
+        yield from generate(bench, progress, *controls)

@@ -6,8 +6,10 @@ from typing import Any
 
 import gradio as gr
 
+from fourd_core.backbones.choice import backbone_name
 from fourd_core.formats.clips import Selection, read_frames
 from fourd_core.geometry.crop import Image
+from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.pipelines.subject import Click
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui import video_jobs as jobs
@@ -17,6 +19,8 @@ from fourd_core.ui.workbench import TRIM_STEP, Trim, Workbench
 
 WIDEST_WINDOW = 11
 FASTEST_FPS = 30
+BACKBONES = [("Compact", "compact"), ("TripoSG (wants a GPU)", "triposg")]
+BASELINES = [(label.capitalize(), kind) for kind, label in BASELINE_LABELS.items()]
 AT_ONCE = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": "multiple"}
 
 
@@ -62,6 +66,9 @@ class VideoTab:
             self.window = gr.Slider(1, WIDEST_WINDOW, GenerateSettings.window, step=2, label=label, scale=4, buttons=[])
             self.make = gr.Button("Make it 4D", variant="primary", scale=2, min_width=150)
             self.cancel = gr.Button("Cancel", scale=1, min_width=100)
+        with gr.Row(elem_id="choices"):
+            self.backbone = gr.Radio(BACKBONES, value=backbone_name(GenerateSettings()), label="Model", scale=2)
+            self.baseline = gr.Radio(BASELINES, value=GenerateSettings.baseline_kind, label="Compare with", scale=3)
         self.comparison = widget("comparison", "player", "flip-book", "stage")
 
     def _connect(self) -> None:
@@ -98,8 +105,10 @@ class VideoTab:
         self._queue(self.subject.select(note_click, **AT_ONCE), jobs.apply_clicks, [])
         self._queue(self.subject.submit(after, **AT_ONCE), jobs.outline, trim)
         self._queue(self.subject.clear(first, **AT_ONCE), jobs.start_over, trim)
-        self._queue(self.make.click(after, **AT_ONCE), jobs.generate, [self.window, *trim])
-        self._queue(self.window.release(after, **AT_ONCE), jobs.generate_again, [self.window, *trim])
+        controls = [self.backbone, self.window, self.baseline, *trim]
+        self._queue(self.make.click(after, **AT_ONCE), jobs.generate, controls)
+        changes = [self.backbone.change, self.window.release, self.baseline.change]
+        self._queue(gr.on(changes, after, **AT_ONCE), jobs.change_model, controls)
         self.cancel.click(tell(Visit.cancel), **AT_ONCE)
 
     def _queue(self, event: Any, job: jobs.Job, inputs: list[Any]) -> None:

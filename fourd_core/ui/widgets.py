@@ -52,7 +52,7 @@ def comparison_value(result: Result | None) -> dict[str, Any] | None:
         "pictures": [_url(picture) for picture in result.pictures],
         "panes": [
             {"label": f"{made.backbone}, {window}", "flicker": made.flicker},
-            {"label": f"{made.backbone}, frame by frame", "flicker": made.baseline_flicker},
+            {"label": made.baseline, "flicker": made.baseline_flicker},
         ],
         "folder": _url(result.folder),
         "warnings": made.warnings,

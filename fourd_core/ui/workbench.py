@@ -15,7 +15,7 @@ from fourd_core.formats.stores import FrameStore, MaskStore
 from fourd_core.pipelines.generate import Generation, generate
 from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
 from fourd_core.progress import Progress, tracked
-from fourd_core.settings import GenerateSettings
+from fourd_core.settings import BaselineKind, GenerateSettings
 from fourd_core.ui.pictures import write_picture
 from fourd_core.ui.visit import Visit
 
@@ -34,6 +34,15 @@ class Trim:
     @property
     def frames(self) -> int:
         return max(round((self.end - self.start) * self.fps), 1)
+
+
+@dataclass(frozen=True)
+class Model:
+    """What to make the shapes with, and what to compare them with."""
+
+    backbone: str
+    window: int
+    baseline_kind: BaselineKind
 
 
 @dataclass(frozen=True)
@@ -136,9 +145,9 @@ class Workbench:
     def clicked_frames(self) -> list[int]:
         return sorted(int(key.stem) for key in self._keys.glob("*.png"))
 
-    def generate(self, trim: Trim, window: int, progress: Progress) -> Result:
+    def generate(self, trim: Trim, model: Model, progress: Progress) -> Result:
         self.outline(trim, progress)
-        settings = replace(self._settings, window=window, baseline=True)
+        settings = replace(self._settings, **asdict(model), baseline=True)
         generation = generate(self._clip, self._output, progress=progress, **asdict(settings))
         folder = self.visit.new_folder("result")
         with zipfile.ZipFile(folder / "everything.zip", "w") as archive:
@@ -150,7 +159,7 @@ class Workbench:
             (self._output / name).rename(folder / name)
         if self.result:
             shutil.rmtree(self.result.folder)
-        self.result = Result(generation, window, self._plain, folder)
+        self.result = Result(generation, model.window, self._plain, folder)
         return self.result
 
     @property

@@ -46,14 +46,15 @@ def test_any_mask_gives_a_closed_mesh(backbone, rows, columns):
     mask = np.zeros((CAMERA.height, CAMERA.width), bool)
     mask[rows, columns] = True
     crop, condition = seen(backbone, mask)
-    [(latents, _)] = sample(backbone, [condition], Sampling(1))
+    [latents] = sample(backbone, [condition], Sampling(1))
     mesh = backbone.decode(latents, crop, condition, None).mesh
     assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume
 
 
 def test_a_generated_mesh_fills_its_mask(backbone):
     crop = backbone.crop(walk().pictures[0][..., :3], walk().masks[0], CAMERA)
-    [(latents, condition)] = sample(backbone, backbone.observe([crop]), Sampling(backbone.steps))
+    [condition] = backbone.observe([crop])
+    [latents] = sample(backbone, [condition], Sampling(backbone.steps))
     mesh = backbone.decode(latents, crop, condition, None).mesh.transformed(crop.turn)
     assert iou(peel(mesh, CAMERA).faces[..., 0] >= 0, walk().masks[0]) > 0.92
 

@@ -2,10 +2,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fourd_core.errors import InputError
-from fourd_core.swit.attention import Heads, attend_across, window_attention
+from fourd_core.swit.attention import Heads, window_attention
+from fourd_core.swit.cache import KeyCache
 from fourd_core.swit.window import Window
 
 
@@ -60,12 +62,39 @@ def test_frame_100000_behaves_as_frame_0(dtype, tolerance):
     late = window_attention(repeated, 2)[0, 100_002]
     expected = dense_reference(early, 2, first_frame=100_000)[0, 2]
     torch.testing.assert_close(late.double(), expected, atol=tolerance, rtol=0)
+    torch.testing.assert_close(cached(early, 2, first_frame=100_000)[0, 2].double(), expected, atol=tolerance, rtol=0)
 
 
 def test_the_order_of_the_neighbours_matters():
     heads = random_heads(3)
-    frames = [Heads(*(x[:, [i]] for x in (heads.queries, heads.keys, heads.values))) for i in range(3)]
-    assert not torch.allclose(attend_across(frames, 1), attend_across(frames[::-1], 1), atol=1e-2)
+    backwards = Heads(*(x.flip(1) for x in (heads.queries, heads.keys, heads.values)))
+    assert not torch.allclose(window_attention(heads, 1)[:, 1], window_attention(backwards, 1)[:, 1], atol=1e-2)
+
+
+def cached(heads, reach, first_frame=0):
+    """One clip through the rolling cache, each frame with its valid keys only."""
+    cache, frames, results = KeyCache(reach), heads.keys.shape[1], []
+    for time in range(frames + reach):
+        if time < frames:
+            kept = slice(None) if heads.valid is None else heads.valid[0, time]
+            cache.add(first_frame + time, *(x[:1, [time]][..., kept, :] for x in (heads.keys, heads.values)))
+        if time >= reach:
+            results.append(cache.attend(first_frame + time - reach, heads.queries[:1, [time - reach]]))
+    return torch.cat(results, dim=1)
+
+
+@given(st.integers(1, 12), st.integers(0, 4), st.integers(1, 6), st.booleans())
+def test_the_rolling_cache_equals_the_definition(frames, reach, keys, padded):
+    heads = random_heads(frames, keys=keys, padded=padded)
+    torch.testing.assert_close(cached(heads, reach), dense_reference(heads, reach)[:1].float())
+
+
+@pytest.mark.gpu
+def test_the_rolling_cache_runs_on_the_flash_kernel():
+    heads = random_heads(7, 64, 64, dtype=torch.float16)
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        result = cached(Heads(heads.queries.cuda(), heads.keys.cuda(), heads.values.cuda()), 2)
+    torch.testing.assert_close(result.cpu().double(), dense_reference(heads, 2)[:1], atol=4e-3, rtol=0)
 
 
 def test_work_is_linear_in_the_frames():

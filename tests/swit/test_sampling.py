@@ -1,4 +1,4 @@
-from itertools import count, cycle, islice, pairwise
+from itertools import pairwise
 
 import pytest
 import torch
@@ -32,7 +32,7 @@ def all_at_once(backbone, conditions, sampling):
 
 
 def streamed(backbone, conditions, sampling):
-    return [latents for latents, _ in sample(backbone, conditions, sampling)]
+    return list(sample(backbone, conditions, sampling))
 
 
 @pytest.mark.parametrize("frames", [2, 8])
@@ -54,14 +54,6 @@ def test_the_window_changes_the_result_and_no_parameter(backbone, conditions):
     narrow, wide = (streamed(backbone, conditions[:3], Sampling(1, window=Window(n))) for n in (1, 5))
     assert not torch.allclose(narrow[1], wide[1], atol=1e-3)
     torch.testing.assert_close(backbone.network.state_dict(), before, atol=0, rtol=0)
-
-
-def test_an_endless_clip_is_read_only_a_fixed_way_ahead(backbone, conditions):
-    taken, window = count(), Window(3, cross_blocks=())
-    endless = (condition for condition, _ in zip(cycle(conditions), taken, strict=False))
-    assert len(list(islice(sample(backbone, endless, Sampling(2, window=window)), 5))) == 5
-    delay = 2 * sum(window.reach(layer.kind, layer.block) for layer in backbone.network.attentions())
-    assert next(taken) == 5 + delay
 
 
 def test_noise_is_shared_only_on_request(backbone, conditions):

@@ -1,22 +1,96 @@
+import gc
+from itertools import count, islice, pairwise, repeat
+
+import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fourd_core.swit.stream import Stage, run
+from fourd_core.backbones.triposg.dit import Condition, CrossAttention
+from fourd_core.swit.adapter import Adapter, adapted, new_factors
+from fourd_core.swit.sampling import Sampling, Workspace, noise, sample
+from fourd_core.swit.stream import Stream, delayed
+from fourd_core.swit.window import Window
 
 
-@given(st.lists(st.integers(0, 99), max_size=12), st.lists(st.integers(0, 3), max_size=4))
-def test_stages_see_exactly_their_neighbours(items, reaches):
-    expected = items
-    for reach in reaches:
-        expected = [(item, tuple(expected[max(i - reach, 0) : i + reach + 1])) for i, item in enumerate(expected)]
-    stages = [Stage(reach, lambda item: item, lambda held, centre: (held[centre], tuple(held))) for reach in reaches]
-    assert list(run(stages, items)) == expected
+def images(backbone, frames):
+    width = backbone.checkpoint.dit.size.cross_attention_dim
+    return [Condition(x) for x in torch.randn(frames, 1, 1, 9, width, generator=torch.Generator().manual_seed(0))]
 
 
-def test_a_stage_holds_one_window_however_long_the_clip():
-    assert max(run([Stage(2, lambda item: item, lambda held, centre: len(held))], range(1000))) == 5
+@torch.no_grad()
+def all_at_once(backbone, conditions, sampling):
+    """Guided Euler steps on the whole clip, with real attention to image tokens of zero."""
+    network, tokens = adapted(backbone.network, sampling.adapters), torch.cat([c.tokens for c in conditions], dim=1)
+    latents = torch.cat([noise(backbone, c, sampling.seed, i) for i, c in enumerate(conditions)], dim=1)
+    for sigma, following in pairwise(backbone.sigmas(sampling.steps)):
+        seeing, blind = (
+            network(latents, torch.tensor([sigma]), Condition(x), sampling.window) for x in (tokens, 0 * tokens)
+        )
+        latents = latents + (sigma - following) * (blind + sampling.guidance * (seeing - blind))
+    return list(latents.split(1, dim=1))
 
 
-def test_there_may_be_more_stages_than_python_has_stack():
-    stages = [Stage(1, lambda item: item, lambda held, centre: held[centre] + 1) for _ in range(3000)]
-    assert list(run(stages, [0, 1])) == [3000, 3001]
+@given(st.integers(0, 9), st.integers(0, 4))
+def test_a_delay_changes_only_when_items_are_drawn(length, lag):
+    drawn = []
+    source = (drawn.append(item) or item for item in range(length))
+    assert [(item, len(drawn)) for item in delayed(source, lag)] == [
+        (i, min(i + lag + 1, length)) for i in range(length)
+    ]
+
+
+@pytest.mark.parametrize("frames", [2, 9])
+@pytest.mark.parametrize(("steps", "guidance"), [(3, 1), (20, 7)])
+@pytest.mark.parametrize("window", [Window(), Window(7, self_blocks="full"), Window(5, 3, cross_blocks=(1, 4))])
+def test_triposg_streamed_equals_all_at_once(tiny, window, steps, guidance, frames):
+    conditions, sampling = images(tiny, frames), Sampling(steps, window=window, guidance=guidance)
+    expected = all_at_once(tiny, conditions, sampling)
+    torch.testing.assert_close(list(sample(tiny, conditions, sampling)), expected, atol=1e-5, rtol=0)
+
+
+def test_an_adapter_reaches_both_branches_and_the_kept_keys(tiny):
+    factors = new_factors(tiny.network, "blocks.", rank=2, seed=0)
+    for _, up in factors.values():
+        up.data.normal_(0, 0.02, generator=torch.Generator().manual_seed(0))
+    adapters, conditions = (Adapter(factors, tiny.name, tiny.digest, Window(), {}),), images(tiny, 4)
+    sampling = Sampling(2, window=Window(), adapters=adapters, guidance=3)
+    tuned = list(sample(tiny, conditions, sampling, Workspace(key_budget=1e9)))
+    torch.testing.assert_close(tuned, all_at_once(tiny, conditions, sampling), atol=1e-5, rtol=0)
+    assert not torch.allclose(
+        tuned[0], next(sample(tiny, conditions, Sampling(2, window=Window(), guidance=3))), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("frames_kept", [0, 2, 6])
+def test_image_keys_are_kept_up_to_the_budget_and_change_nothing(tiny, monkeypatch, frames_kept):
+    conditions, sampling, size = images(tiny, 6), Sampling(3, window=Window(), guidance=7), tiny.checkpoint.dit.size
+    expected, calls, real = list(sample(tiny, conditions, sampling)), count(), CrossAttention.image_keys
+    monkeypatch.setattr(CrossAttention, "image_keys", lambda *arguments: (next(calls), real(*arguments))[1])
+    budget = frames_kept * size.num_layers * 2 * 9 * size.width * 4
+    result = list(sample(tiny, conditions, sampling, Workspace(key_budget=budget)))
+    torch.testing.assert_close(result, expected, atol=0, rtol=0)
+    assert next(calls) == size.num_layers * (frames_kept + 3 * (6 - frames_kept))
+
+
+def test_a_pass_reads_only_as_far_ahead_as_its_self_attention_needs(tiny):
+    conditions, taken, window = images(tiny, 1) * 1000, count(), Window(5)
+    endless = (x for x, _ in zip(repeat(noise(tiny, conditions[0], 0, 0)), taken, strict=False))
+    assert len(list(islice(Stream(tiny.network, window, conditions, 0).step(endless, 1, 0.5, 7), 5))) == 5
+    assert next(taken) == 5 + sum(window.reach("self", block) for block in range(len(tiny.checkpoint.dit.blocks)))
+
+
+def test_no_more_tensors_are_alive_late_in_a_long_clip_than_in_a_short_one(tiny):
+    def most_alive(frames):
+        steps, counts = count(1), []
+
+        def stepped():
+            if next(steps) % frames == frames - 12:
+                counts.append(sum(type(thing) is torch.Tensor for thing in gc.get_objects()))
+
+        gc.collect()
+        for _ in sample(tiny, images(tiny, 1) * frames, Sampling(2, window=Window()), Workspace(stepped=stepped)):
+            pass
+        return max(counts)
+
+    assert most_alive(100) <= most_alive(30)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from fourd_core.hub import DINOV2, SAM2, fetch
+from fourd_core.hub import DINOV2, SAM2, data_folder, fetch
 
 PATIENCE = 300
 """Seconds."""
@@ -39,12 +39,14 @@ def uploads(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def address(browser, uploads):
-    """`python app.py`, with its models cached and no Hub to reach."""
+    """`python app.py`, with its models cached, the tiny checkpoint as TripoSG, no GPU and no Hub to reach."""
     fetch(DINOV2), fetch(SAM2)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, Path(__file__).parents[2] / "app.py", "--port", str(port)]
-    with subprocess.Popen(command, env=os.environ | {"HF_HUB_OFFLINE": "1", "GRADIO_TEMP_DIR": str(uploads)}) as app:
+    variables = {"HF_HUB_OFFLINE": "1", "GRADIO_TEMP_DIR": str(uploads), "CUDA_VISIBLE_DEVICES": ""}
+    variables["FOURD_TRIPOSG"] = str(data_folder() / "triposg" / "tiny")
+    with subprocess.Popen(command, env=os.environ | variables) as app:
         try:
             for _ in range(PATIENCE):
                 with socket.socket() as probe:

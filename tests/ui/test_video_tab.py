@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.render.shading import over
-from tests.clips import save_video, walk
+from tests.clips import save_frames, save_video, walk
 
 
 @pytest.fixture
@@ -65,6 +65,19 @@ def test_from_a_clip_to_a_download(page, clip):
     with page.expect_download() as everything:
         comparison.get_by_text("Everything (ZIP)").click()
     assert {"report.json", "meshes/00005.ply"} <= set(zipfile.ZipFile(everything.value.path()).namelist())
+
+
+def test_triposg_is_run_after_a_warning_and_each_baseline_has_its_own_name(tiny_folder, page, tmp_path):
+    upload(page, save_frames(tmp_path, walk().pictures[:1]) / "0.png")
+    says(page, "1 of 1 frames")
+    page.get_by_label("TripoSG").check()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(r"7\.9 GB.*expect about \d+ minutes"))
+    press(page, "Make it 4D")
+    expect(page.locator("#comparison")).to_contain_text("TripoSG, frame by frame")
+    page.get_by_label("Compact").check()
+    expect(page.locator("#comparison")).to_contain_text("Compact model, frame by frame")
+    page.get_by_label("Smoothed latents").check()
+    expect(page.locator("#comparison")).to_contain_text("Compact model, smoothed latents")
 
 
 def test_a_click_on_a_later_frame_is_tracked_and_can_be_undone(page, clip):

@@ -24,6 +24,7 @@ class CompactBackbone:
     name = "compact"
     label = "Compact model"
     steps = 3
+    guidance: float | None = None
     latent_shape = (GRID**2, spans.CHANNELS)
     condition_type = Condition
 

@@ -14,6 +14,8 @@ CELLS = 112
 """Across the crop."""
 THINNEST = 1.2
 """Half-length in cells. A thinner wing or fin would fall between them."""
+LIMB = 2.2
+"""Up to this half-length in cells, a part is at least as deep as it is wide, which keeps a thin leg in one piece."""
 
 
 def coverage(crop: Crop) -> Float[np.ndarray, "cell cell"]:
@@ -24,7 +26,8 @@ def coverage(crop: Crop) -> Float[np.ndarray, "cell cell"]:
 def mesh_spans(spans: Spans, crop: Crop) -> Mesh:
     """The surface of spans given at every cell, in the frame of the crop's camera, a distance of 1 in front of it."""
     cover, fine = coverage(crop), spans * (CELLS / 2)
-    middles, halves = fine[..., 0], np.maximum(fine[..., 1], THINNEST)
+    inland = cv2.distanceTransform((cover > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
+    middles, halves = fine[..., 0], np.maximum(fine[..., 1], inland.clip(THINNEST, LIMB)[..., None])
 
     left, top, width, height = cv2.boundingRect((cover > 0).astype(np.uint8))
     box = np.s_[top : top + height, left : left + width]

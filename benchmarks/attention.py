@@ -1,0 +1,66 @@
+"""Window attention against dense attention under a band mask: `python -m benchmarks.attention`."""
+
+import timeit
+from collections.abc import Callable
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+import tyro
+from einops import rearrange
+
+from benchmarks.table import print_table
+from fourd_core.devices import choose_device
+from fourd_core.swit.attention import Heads, Queries, at_time, window_attention
+from fourd_core.swit.cache import KeyCache
+
+REACH = 2
+LONGEST_DENSE = 48
+
+
+def dense(heads: Heads, band: torch.Tensor) -> Queries:
+    def turned(x: Queries) -> Queries:
+        return torch.stack([at_time(frame, time) for time, frame in enumerate(x.unbind(1))], dim=1)
+
+    joined = [
+        rearrange(x, "c f h t d -> c h (f t) d") for x in (turned(heads.queries), turned(heads.keys), heads.values)
+    ]
+    attended = F.scaled_dot_product_attention(joined[0], joined[1], joined[2], band)
+    return rearrange(attended, "c h (f t) d -> c f h t d", f=heads.keys.shape[1])
+
+
+def streamed(heads: Heads) -> Queries:
+    cache, frames, results = KeyCache(REACH), heads.keys.shape[1], []
+    for time in range(frames + REACH):
+        if time < frames:
+            cache.add(time, heads.keys[:, time, None], heads.values[:, time, None])
+        if time >= REACH:
+            results.append(cache.attend(time - REACH, heads.queries[:, time - REACH, None]))
+    return torch.cat(results, dim=1)
+
+
+def milliseconds(method: Callable[[], Queries]) -> float:
+    """The best of three. Reading a value waits for a GPU to finish."""
+    return 1000 * min(timeit.repeat(lambda: method()[0, 0, 0, 0, 0].item(), number=1, repeat=3))
+
+
+def main(tokens: int = 256, heads: int = 2, channels: int = 128, device: str = "auto") -> None:
+    place, rows = choose_device(device), []
+    for frames in (12, 24, 48, 96, 192):
+        shape, dtype = (3, 1, frames, heads, tokens, channels), torch.float16 if place.type == "cuda" else torch.float32
+        inputs = Heads(*torch.randn(shape, device=place, dtype=dtype))
+        ours = [milliseconds(partial(streamed, inputs)), milliseconds(partial(window_attention, inputs, REACH))]
+        others: list[object] = ["", ""]
+        if frames <= LONGEST_DENSE:
+            times = torch.arange(frames, device=place, dtype=torch.int8).repeat_interleave(tokens)
+            band = torch.zeros((), device=place, dtype=dtype).where((times[:, None] - times).abs() <= REACH, -torch.inf)
+            torch.testing.assert_close(streamed(inputs), dense(inputs, band), atol=5e-3, rtol=0)
+            slow = milliseconds(partial(dense, inputs, band))
+            others = [slow, slow / ours[0]]
+        rows.append([frames, *ours, ours[0] / frames, *others])
+    header = ["Frames", "Streamed (ms)", "All at once (ms)", "Streamed, a frame (ms)", "Dense (ms)", "Dense ÷ streamed"]
+    print_table(header, rows, digits=1)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

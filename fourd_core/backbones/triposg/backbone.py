@@ -1,0 +1,95 @@
+"""TripoSG's side of the protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from fourd_core.backbones.posing import View, fit_view, posed
+from fourd_core.backbones.triposg.checkpoint import Checkpoint
+from fourd_core.backbones.triposg.dit import Condition
+from fourd_core.backbones.triposg.presets import Preset
+from fourd_core.backbones.triposg.vae import BOX
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Crop, Image, Mask
+from fourd_core.geometry.farthest import farthest_points
+from fourd_core.geometry.mesh import Mesh, Points, subject_scale
+from fourd_core.geometry.search import search_surface
+from fourd_core.geometry.surface import without_specks
+from fourd_core.swit.adapter import Adapter
+from fourd_core.swit.backbone import Latents, Network, Shape
+
+QUERIES_AT_ONCE = 32_768
+SURFACE_SAMPLES = 100
+"""For each latent token, in what the encoder is shown."""
+CANDIDATES = 4
+"""For each latent token, among which the tokens' own points are picked."""
+
+
+@dataclass(frozen=True)
+class BoxedShape(Shape):
+    own: Mesh
+    """As TripoSG made it: facing +Z and filling its box."""
+    view: View
+
+
+class TripoSG:
+    name = "triposg"
+    label = "TripoSG"
+    condition_type = Condition
+    temporal_adapter: Adapter | None = None
+    """No tuned SWiT-4D weights are public."""
+
+    def __init__(self, checkpoint: Checkpoint, preset: Preset) -> None:
+        self.checkpoint, self.digest, self.device = checkpoint, checkpoint.digest, checkpoint.vae.quant.weight.device
+        self.network: Network[Condition, Any] = checkpoint.dit
+        self.steps, self.resolution = preset.steps, preset.resolution
+        self.guidance: float | None = preset.guidance
+        self.latent_shape = (preset.tokens, checkpoint.dit.size.in_channels)
+
+    def crop(self, image: Image, mask: Mask, camera: Camera) -> Crop:
+        return self.checkpoint.framing.crop(np.dstack([image, mask * np.uint8(255)]), camera)
+
+    @torch.no_grad()
+    def observe(self, crops: Sequence[Crop]) -> list[Condition]:
+        encoder = self.checkpoint.image_encoder
+        pixels = self.checkpoint.framing.pixel_values(np.stack([crop.image for crop in crops]))
+        tokens = encoder(pixels.to(self.device, encoder.dtype)).last_hidden_state
+        return [Condition(frame[None, None]) for frame in tokens]
+
+    def places(self, condition: Condition) -> Int[Tensor, " token"]:
+        return torch.arange(self.latent_shape[0], device=self.device)
+
+    def sigmas(self, steps: int) -> Sequence[float]:
+        shift = self.checkpoint.shift
+        return [shift * level / (1 + (shift - 1) * level) for level in (1 - step / steps for step in range(steps + 1))]
+
+    @torch.no_grad()
+    def encode(self, shape: Shape, crop: Crop, condition: Condition) -> Latents:
+        """The posterior's mean for the mesh as it is turned, centred on its box and with a longest side of 2."""
+        bounds, tokens = shape.mesh.bounds, self.latent_shape[0]
+        mesh = shape.mesh.transformed(shift=-bounds.mean(axis=0)).transformed(subject_scale(bounds[None]))
+        samples = np.hstack(mesh.sample_with_normals(SURFACE_SAMPLES * tokens, np.random.default_rng(0)))
+        surface = torch.tensor(samples[None], dtype=torch.float32, device=self.device)
+        picks = farthest_points(surface[:, : CANDIDATES * tokens, :3], tokens)  # The samples are in no order.
+        return self.checkpoint.vae.encode(surface, picks)[0][None]
+
+    @torch.no_grad()
+    def decode(self, latents: Latents, crop: Crop, condition: Condition, previous: Shape | None) -> Shape | None:
+        decoded = self.checkpoint.vae.decode(latents[0])
+        last_mesh, last_view = (previous.own, previous.view) if isinstance(previous, BoxedShape) else (None, None)
+
+        def field(points: Points) -> Float[np.ndarray, " point"]:
+            queries = torch.tensor(points[None], dtype=torch.float32, device=self.device)
+            return torch.cat([decoded(part)[0] for part in queries.split(QUERIES_AT_ONCE, dim=1)]).cpu().numpy()
+
+        if (surface := search_surface(field, BOX, self.resolution, last_mesh)) is None:
+            return None
+        own = without_specks(surface)
+        view = fit_view(own, crop, last_view)
+        mesh = posed(own, view, crop)
+        return BoxedShape(mesh, float(np.sqrt(mesh.vertices.var(axis=0).sum())), own, view)

@@ -1,0 +1,142 @@
+"""TripoSG's flow transformer: unordered latent tokens behind one time token, with long skips as in a U-Net."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from fourd_core.backbones.triposg.layers import FeedForward, Projections, Tokens
+from fourd_core.swit.attention import Heads, Keys, Queries
+from fourd_core.swit.backbone import Attention, Latents, Network, Sigmas
+from fourd_core.swit.window import Kind
+
+
+@dataclass(frozen=True)
+class DitSize:
+    """Named as in `transformer/config.json`. The defaults are the official checkpoint's."""
+
+    width: int = 2048
+    num_attention_heads: int = 16
+    num_layers: int = 21
+    in_channels: int = 64
+    cross_attention_dim: int = 1024
+
+
+@dataclass(frozen=True)
+class Condition:
+    tokens: Float[Tensor, "clip frame token feature"]
+    """DINOv2's, the class token included."""
+
+
+@dataclass(frozen=True)
+class State:
+    tokens: Float[Tensor, "clip frame token width"]
+    condition: Condition
+    skips: tuple[Tokens, ...] = ()
+
+
+class Block(nn.Module):
+    def __init__(self, size: DitSize, takes_skip: bool) -> None:
+        super().__init__()
+        width, heads = size.width, size.num_attention_heads
+        self.norm1, self.attn1 = nn.LayerNorm(width), Projections(width, heads, qk_norm=True)
+        self.norm2, self.attn2 = nn.LayerNorm(width), Projections(width, heads, size.cross_attention_dim, qk_norm=True)
+        self.norm3, self.ff = nn.LayerNorm(width), FeedForward(width)
+        if takes_skip:
+            self.skip_linear, self.skip_norm = nn.Linear(2 * width, width), nn.LayerNorm(width)
+
+
+@dataclass
+class SelfAttention:
+    parts: Block
+    block: int
+    kind: Kind = "self"
+
+    def project(self, state: State) -> Heads:
+        x = self.parts.norm1(state.tokens)
+        return Heads(self.parts.attn1.queries(x), *self.parts.attn1.keys_and_values(x))
+
+    def merge(self, state: State, attended: Queries) -> State:
+        return replace(state, tokens=state.tokens + self.parts.attn1.output(attended))
+
+
+@dataclass
+class CrossAttention:
+    """Attention to the image, and everything from there to the next block's self-attention.
+
+    Unconditional clips have image tokens of zero, to which attention gives just its output bias. They skip it.
+    """
+
+    blocks: Sequence[Block]
+    block: int
+    kind: Kind = "cross"
+
+    def queries(self, state: State) -> Queries:
+        parts = self.blocks[self.block]
+        return parts.attn2.queries(parts.norm2(state.tokens[: len(state.condition.tokens)]))
+
+    def image_keys(self, condition: Condition) -> tuple[Keys, Keys]:
+        parts = self.blocks[self.block]
+        return parts.attn2.keys_and_values(condition.tokens.to(parts.norm2.weight.dtype))
+
+    def project(self, state: State) -> Heads:
+        return Heads(self.queries(state), *self.image_keys(state.condition))
+
+    def merge(self, state: State, attended: Queries) -> State:
+        parts, skips, middle = self.blocks[self.block], state.skips, len(self.blocks) // 2
+        seen = parts.attn2.output(attended)
+        if len(seen) < len(state.tokens):
+            seen = torch.cat([seen, parts.attn2.to_out(seen.new_zeros(seen.shape[-1])).expand_as(seen)])
+        x = state.tokens + seen
+        x = x + parts.ff(parts.norm3(x))
+        if self.block < middle:
+            skips = (*skips, x)
+        elif self.block + 1 < len(self.blocks):
+            following = self.blocks[self.block + 1]
+            x, skips = following.skip_norm(following.skip_linear(torch.cat([skips[-1], x], dim=-1))), skips[:-1]
+        return State(x, state.condition, skips)
+
+
+class TimeProjection(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.half_width = width // 2
+        self.linear_1, self.linear_2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+
+    def forward(self, timesteps: Float[Tensor, " clip"], dtype: torch.dtype) -> Float[Tensor, "clip width"]:
+        exponents = -math.log(10_000) * torch.arange(self.half_width, device=timesteps.device) / self.half_width
+        angles = timesteps[:, None].float() * exponents.exp()
+        return self.linear_2(F.gelu(self.linear_1(torch.cat([angles.sin(), angles.cos()], dim=-1).to(dtype))))
+
+
+class Dit(Network[Condition, State]):
+    def __init__(self, size: DitSize, timesteps: int = 1000) -> None:
+        """`timesteps` is the timestep of pure noise."""
+        super().__init__()
+        self.size, self.timesteps = size, timesteps
+        self.time_proj = TimeProjection(size.width)
+        self.proj_in = nn.Linear(size.in_channels, size.width)
+        self.blocks = nn.ModuleList(Block(size, i > size.num_layers // 2) for i in range(size.num_layers))
+        self.norm_out = nn.LayerNorm(size.width)
+        self.proj_out = nn.Linear(size.width, size.in_channels)
+
+    def attentions(self) -> Sequence[Attention[State]]:
+        blocks = [block for block in self.blocks if isinstance(block, Block)]
+        return [
+            layer for i, block in enumerate(blocks) for layer in (SelfAttention(block, i), CrossAttention(blocks, i))
+        ]
+
+    def embed(self, latents: Latents, sigmas: Sigmas, condition: Condition) -> State:
+        dtype = self.norm_out.weight.dtype
+        time = self.time_proj(sigmas * self.timesteps, dtype)[:, None, None].expand(-1, latents.shape[1], -1, -1)
+        return State(torch.cat([time, self.proj_in(latents.to(dtype))], dim=2), condition)
+
+    def velocity(self, state: State) -> Latents:
+        return self.proj_out(self.norm_out(state.tokens[:, :, 1:])).float()
+
+    def flow_loss(self, error: Latents, sigmas: Sigmas, condition: Condition) -> Float[Tensor, ""]:
+        return error.square().mean()

@@ -1,0 +1,37 @@
+"""Whether a backbone's weights work: one demo frame, and how well its mesh covers the mask that it was made from."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fourd_core.backbones.choice import cost_warning, load_backbone
+from fourd_core.devices import advice_on_memory
+from fourd_core.formats.output import claim
+from fourd_core.geometry.camera import Camera
+from fourd_core.hub import shipped
+from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
+from fourd_core.progress import Progress
+from fourd_core.render.raster import peel
+from fourd_core.settings import GenerateSettings
+
+log = logging.getLogger(__name__)
+
+PASSING_OVERLAP = 0.65
+"""A ball or a box in the horse's place stays well below this, and the horse in a slightly wrong pose above it."""
+
+
+def demo_overlap(progress: Progress, **options: Any) -> float:
+    """The IoU of the mesh's silhouette and the mask, for the first frame of the horse."""
+    source, settings = shipped("demos") / "horse.mp4", GenerateSettings(**options, max_frames=1, window=1)
+    if warning := cost_warning(settings, frames=1):
+        log.warning(warning)
+    with advice_on_memory(), tempfile.TemporaryDirectory() as scratch, claim(Path(scratch)) as folder:
+        backbone = load_backbone(settings, progress)
+        frames = read_clip(folder, source, settings, progress)
+        masks = find_subject(folder, source, frames, settings, progress)
+        crops = observe_crops(folder, frames, masks, backbone, settings, progress)
+        shapes = make_shapes(folder, masks, crops, backbone, choose_sampling(backbone, settings), settings, progress)
+        drawn, mask = peel(shapes.mesh(0), Camera.from_fov(*frames.size)).faces[..., 0] >= 0, masks.mask(0)
+    return float((drawn & mask).sum() / (drawn | mask).sum())

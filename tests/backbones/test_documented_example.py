@@ -1,0 +1,42 @@
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import torch
+import trimesh
+
+from fourd_core import generate
+from fourd_core.formats.meshes import read_mesh
+from fourd_core.swit.backbone import Shape
+from fourd_core.swit.sampling import Sampling, noise, sample
+from fourd_core.swit.window import Window
+from tests.clips import CAMERA, walk
+
+
+@pytest.fixture(scope="module")
+def balls():
+    page, names = (Path(__file__).parents[2] / "docs" / "backbones.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    torch.manual_seed(0)
+    return names["Balls"]()
+
+
+@torch.no_grad()
+def test_a_parallel_stream_network_streams_as_it_runs_all_at_once(balls):
+    crops = [balls.crop(picture[..., :3], picture[..., 3] > 127, CAMERA) for picture in walk().pictures]
+    conditions = balls.observe(crops)
+    whole = balls.condition_type(torch.cat([condition.patches for condition in conditions], dim=1))
+    latents = torch.cat([noise(balls, condition, 0, frame) for frame, condition in enumerate(conditions)], dim=1)
+    for sigma, following in pairwise(balls.sigmas(3)):
+        latents = latents + (sigma - following) * balls.network(latents, torch.tensor([sigma]), whole, Window())
+    streamed = torch.cat(list(sample(balls, conditions, Sampling(3, window=Window()))), dim=1)
+    torch.testing.assert_close(streamed, latents, atol=1e-5, rtol=0)
+    assert balls.encode(Shape(walk().meshes[0], 1), crops[0], conditions[0]).shape == latents[:, :1].shape
+
+
+def test_it_runs_through_generate(balls, frame_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("fourd_core.pipelines.generate.load_backbone", lambda *_: balls)
+    assert generate(frame_folder, tmp_path, max_frames=3, baseline=True).baseline == "Twelve balls, frame by frame"
+    mesh = read_mesh(tmp_path / "meshes" / "00002.ply")
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume
