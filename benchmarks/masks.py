@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 import tyro
+from tqdm import tqdm
 
 from benchmarks.table import print_table
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
@@ -38,7 +39,7 @@ def main(footage: Literal["real", "rendered"] = "real") -> None:
     videos = data_folder() / "videos"
     with (videos / "index.csv").open(encoding="utf-8") as file:
         names = [r["name"] for r in csv.DictReader(file) if (r["has_masks"], r["real_or_rendered"]) == ("yes", footage)]
-    rows = [(name, *overlaps(videos / name)) for name in names]
+    rows = [(name, *overlaps(videos / name)) for name in tqdm(names)]
     mean = ("Mean", "", *np.mean([row[2:] for row in rows], axis=0))
     print_table(["Clip", "Method", "One click", "No click"], [*rows, mean], digits=3)
 

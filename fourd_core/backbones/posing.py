@@ -18,8 +18,9 @@ STRIDES = (8.0, 4.0, 2.0, 1.0)
 """Degrees."""
 AWAY_COST = 0.02
 """In overlap, for facing straight away. A symmetric body has much the same outline facing towards and away."""
-TURNING_COST = 0.0015
-"""In overlap, for each degree from the previous frame's view. It keeps a subject that does not turn from wobbling."""
+TURNING_COST = 0.001
+HOLDING_BONUS = 0.01
+"""In overlap, for each degree from the previous frame's view, and for none. They keep a still subject from wobbling."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def fit_view(mesh: Mesh, crop: Crop, previous: View | None) -> View:
         overlap = (drawn & wanted).sum() / (drawn | wanted).sum()
         if previous is None:
             return overlap - AWAY_COST * _angle(view, View(0, 0)) / 180
-        return overlap - TURNING_COST * min(_angle(view, previous), 90)
+        return overlap - TURNING_COST * min(_angle(view, previous), 90) + HOLDING_BONUS * (view == previous)
 
     best = max([previous or View(0, 0), *(View(*angles) for angles in COARSE_VIEWS)], key=merit)
     for stride in STRIDES:
