@@ -17,9 +17,10 @@ from fourd_core.geometry.surface import iso_surface
 Field = Callable[[Points], Float[np.ndarray, " point"]]
 Nodes = Int[np.ndarray, "*node 3"]
 
-FIRST_GRID, LATER_GRID = 48, 32
-"""Coarse cells across the box, without a previous surface and with one."""
+COARSE = 32
+"""Cells across the box."""
 PROBES = 4000
+"""Points just under the previous surface, which are tried as well."""
 NOISE = 15
 """Times that a line through the box crosses the surface, summed over the three axes. A cube has 6. A field with more
 than this is noise, and is meshed on the coarse grid alone."""
@@ -71,8 +72,8 @@ def search_surface(field: Field, half: float, cells: int, previous: Mesh | None 
     inner, outer = _opposite_pairs(lattice, previous)
     if not len(inner):
         return None
-    if len(inner) > NOISE * (FIRST_GRID if previous is None else LATER_GRID) ** 2 and cells > FIRST_GRID:
-        return search_surface(field, half, FIRST_GRID)
+    if len(inner) > NOISE * COARSE**2 and cells > COARSE:
+        return search_surface(field, half, COARSE)
     crossed = _followed(lattice, _halved(lattice, inner, outer))
 
     low, high = crossed.min(axis=0), crossed.max(axis=0) + 2
@@ -87,8 +88,7 @@ def search_surface(field: Field, half: float, cells: int, previous: Mesh | None 
 
 def _opposite_pairs(lattice: _Lattice, previous: Mesh | None) -> tuple[Nodes, Nodes]:
     """Nodes inside, and for each a node outside that is not far away."""
-    across = FIRST_GRID if previous is None else LATER_GRID
-    ticks = np.unique([0, *np.linspace(1, lattice.cells + 1, across + 1).round().astype(int), lattice.cells + 2])
+    ticks = np.unique([0, *np.linspace(1, lattice.cells + 1, COARSE + 1).round().astype(int), lattice.cells + 2])
     grid = np.stack(np.meshgrid(ticks, ticks, ticks, indexing="ij"), axis=-1)
     inside = lattice.inside(grid)
     places = np.argwhere(inside)
