@@ -25,10 +25,14 @@ def through_the_latent(backbone, mesh):
     return backbone.decode(backbone.encode(truth, crop, condition), crop, condition, None), truth
 
 
+def chamfer(mesh, truth):
+    """Two samplings of one surface differ too, which is the floor."""
+    return score(*map(list, aligned(sampled([mesh], 10_000, 0), sampled([truth], 10_000, 1), "clip"))).cd
+
+
 def test_the_latent_holds_the_shape_and_its_size(backbone):
     decoded, truth = through_the_latent(backbone, walk().meshes[0])
-    clouds = aligned(sampled([decoded.mesh], 10_000, 0), sampled([truth.mesh], 10_000, 1), "clip")
-    assert score(*map(list, clouds)).cd < 0.016
+    assert chamfer(decoded.mesh, truth.mesh) < 2.2 * chamfer(truth.mesh, truth.mesh)
     widths = [np.ptp(shape.mesh.vertices[:, 0]) / shape.size for shape in (decoded, truth)]
     assert widths[0] == pytest.approx(widths[1], rel=0.04)
 

@@ -23,7 +23,7 @@ from fourd_core.swit.backbone import Latents, Network, Shape
 class CompactBackbone:
     name = "compact"
     label = "Compact model"
-    steps = 3
+    steps = 2
     guidance: float | None = None
     latent_shape = (GRID**2, spans.CHANNELS)
     condition_type = Condition
