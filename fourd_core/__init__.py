@@ -8,19 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fourd_core.errors import InputError
-from fourd_core.settings import EvaluateSettings, GenerateSettings
+from fourd_core.settings import EvaluateSettings, GenerateSettings, TrajectorySettings
 
 if TYPE_CHECKING:
     from fourd_core.metrics.sequences import Scores
     from fourd_core.pipelines.evaluate import evaluate
     from fourd_core.pipelines.generate import Generation, generate
+    from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 
 __version__ = "0.1.0"
-__all__ = ["EvaluateSettings", "GenerateSettings", "Generation", "InputError", "Scores", "evaluate", "generate"]
+__all__ = ["EvaluateSettings", "GenerateSettings", "Generation", "InputError", "Scores", "Trajectory", "TrajectorySettings", "evaluate", "generate", "recover_trajectory"]
 
 _HOMES = {
     "generate": "pipelines.generate",
     "Generation": "pipelines.generate",
+    "recover_trajectory": "pipelines.trajectory",
+    "Trajectory": "pipelines.trajectory",
     "evaluate": "pipelines.evaluate",
     "Scores": "metrics.sequences",
 }

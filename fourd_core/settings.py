@@ -66,7 +66,9 @@ class GenerateSettings:
     fov: float | None = None
     """The camera's vertical field of view in degrees, where it is known."""
     trajectory: bool = True
-    """Reserved for the world path, which this release does not write."""
+    """Recover the subject's path through the world."""
+    height: float | None = None
+    """The subject's height in metres, which puts its path in metres."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:1 and so on."""
     dtype: Dtype = "auto"
@@ -83,13 +85,27 @@ class GenerateSettings:
         _require(self, "max_frames", self.max_frames is None or self.max_frames >= 1, "at least 1")
         _require(self, "start", 0 <= self.start < math.inf, "0 or more")
         _require(self, "end", self.end is None or self.end > self.start, "later than --start")
-        _require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
         _require(self, "guidance", self.guidance is None or 0 <= self.guidance <= 100, "from 0 to 100")
         _require(self, "tokens", self.tokens is None or 16 <= self.tokens <= MAX_TOKENS, f"from 16 to {MAX_TOKENS:,}")
         resolution = self.resolution is None or 16 <= self.resolution <= MAX_RESOLUTION
         _require(self, "resolution", resolution, f"from 16 to {MAX_RESOLUTION}")
         _require(self, "key_cache", self.key_cache >= 0, "0 or more")
         _require_choices(self)
+        TrajectorySettings(fov=self.fov, height=self.height)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrajectorySettings:
+    fov: float | None = None
+    """The camera's vertical field of view in degrees, where it is known."""
+    height: float | None = None
+    """The subject's height in metres, which puts its path in metres."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:1 and so on."""
+
+    def __post_init__(self) -> None:
+        _require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
+        _require(self, "height", self.height is None or 1e-4 <= self.height <= 1000, "from 0.0001 to 1000 metres")
 
 
 @dataclass(frozen=True, kw_only=True)

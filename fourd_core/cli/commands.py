@@ -11,7 +11,7 @@ from tyro.constructors import PrimitiveConstructorSpec
 import fourd_core
 from fourd_core.cli.terminal import progress_bars
 from fourd_core.errors import InputError
-from fourd_core.settings import Dtype, EvaluateSettings, GenerateSettings
+from fourd_core.settings import Dtype, EvaluateSettings, GenerateSettings, TrajectorySettings
 from fourd_core.training.recipes import BaseRecipe, Run, TemporalRecipe
 
 SCORE_NAMES = {
@@ -51,7 +51,28 @@ class Generate(GenerateSettings):
     def run(self) -> None:
         with progress_bars() as progress:
             result = fourd_core.generate(self.input, self.output, progress=progress, **_options(self, GenerateSettings))
-        print(f"Wrote {len(result.times)} meshes, animation.glb and preview.mp4 to {result.folder}")
+        meshes = "1 mesh" if len(result.times) == 1 else f"{len(result.times)} meshes"
+        print(f"Wrote {meshes}, animation.glb and preview.mp4 to {result.folder}")
+        if result.trajectory:
+            _print_path(result.trajectory, result.folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecoverTrajectory(TrajectorySettings):
+    """Add the subject's path through the world to an earlier run, or work it out again."""
+
+    folder: Annotated[Positional[Path], arg(metavar="DIR")]
+    """What `fourd generate` wrote."""
+
+    def run(self) -> None:
+        with progress_bars() as progress:
+            path = fourd_core.recover_trajectory(self.folder, progress=progress, **_options(self, TrajectorySettings))
+        _print_path(path, self.folder)
+
+
+def _print_path(path: "fourd_core.Trajectory", folder: Path) -> None:
+    print(f"Wrote trajectory.csv, world.glb and overlay.mp4 to {folder}")
+    print(f"Mean overlap {path.mean_overlap:.2f}; field of view {path.fov:.0f}° ({path.fov_source}).")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
-from fourd_core.cli.commands import App, Check, Evaluate, Generate, TrainBase, TrainTemporal
+from fourd_core.cli.commands import App, Check, Evaluate, Generate, RecoverTrajectory, TrainBase, TrainTemporal
 from fourd_core.cli.terminal import Messages, console
 from fourd_core.errors import InputError
 
 Train: Any = Annotated[TrainBase, subcommand("compact")] | Annotated[TrainTemporal, subcommand("temporal")]
 Command: Any = (
     Generate
+    | Annotated[RecoverTrajectory, subcommand("trajectory")]
     | Evaluate
     | Check
     | Annotated[Train, subcommand("train", description="Reproduce the shipped weights.")]

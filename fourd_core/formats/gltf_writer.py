@@ -4,18 +4,35 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fourd_core.errors import InputError
 from fourd_core.formats.glb import CHUNK, COMPONENTS, HEADER, SIZES, Json
-from fourd_core.geometry.mesh import GAMMA, Mesh
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.mesh import GAMMA, Matrix, Mesh, Points, Vector
 
 VERTICES, INDICES = 34962, 34963
 MATERIAL = {"name": "subject", "pbrMetallicRoughness": {"metallicFactor": 0.0, "roughnessFactor": 0.85}}
 MAX_BYTES = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class World:
+    """Where a subject goes, and the camera that sees it."""
+
+    positions: Points
+    """In the camera frame, one for each frame."""
+    scale: float
+    """Of the meshes."""
+    camera: Camera
+    turn: Matrix
+    eye: Vector
+    """The camera frame to the world is `turn`, and then `eye`."""
 
 
 class _Arrays:
@@ -43,12 +60,12 @@ class _Arrays:
         return len(self.accessors) - 1
 
 
-def write_flip_book(path: Path, meshes: Iterable[Mesh], times: Sequence[float]) -> None:
+def write_flip_book(path: Path, meshes: Iterable[Mesh], times: Sequence[float], world: World | None = None) -> None:
     """Each mesh is a node, scaled to nothing outside its own stretch of time."""
     with tempfile.TemporaryFile(dir=path.parent) as binary:
         arrays = _Arrays(binary)
         pages = range(len(times))
-        document = {
+        document: Json = {
             "asset": {"version": "2.0", "generator": "fourd"},
             "scene": 0,
             "scenes": [{"nodes": list(pages)}],
@@ -64,8 +81,10 @@ def write_flip_book(path: Path, meshes: Iterable[Mesh], times: Sequence[float]) 
             ],
             "accessors": arrays.accessors,
             "bufferViews": arrays.views,
-            "buffers": [{"byteLength": binary.tell()}],
         }
+        if world is not None:
+            _set_in_world(document, arrays, times, world)
+        document["buffers"] = [{"byteLength": binary.tell()}]
         text = json.dumps(document, separators=(",", ":")).encode()
         text += b" " * (-len(text) % 4)
         if (length := HEADER.size + len(text) + CHUNK.size + binary.tell()) > MAX_BYTES:
@@ -74,6 +93,23 @@ def write_flip_book(path: Path, meshes: Iterable[Mesh], times: Sequence[float]) 
             file.write(HEADER.pack(b"glTF", 2, length, len(text), b"JSON") + text + CHUNK.pack(binary.tell(), b"BIN\0"))
             binary.seek(0)
             shutil.copyfileobj(binary, file)
+
+
+def _set_in_world(document: Json, arrays: _Arrays, times: Sequence[float], world: World) -> None:
+    """The pages hang from a subject that moves, which hangs beside the camera from the camera's frame."""
+    subject, camera, clip = len(times), world.camera, document["animations"][0]
+    start, pose = world.positions[0].tolist(), Rotation.from_matrix(world.turn).as_quat().tolist()
+    document["nodes"] += [
+        {"name": "subject", "children": list(range(subject)), "translation": start, "scale": [world.scale] * 3},
+        {"name": "camera", "camera": 0},
+        {"name": "world", "children": [subject, subject + 1], "rotation": pose, "translation": world.eye.tolist()},
+    ]
+    document["scenes"] = [{"nodes": [subject + 2]}]
+    lens = {"yfov": np.radians(camera.fov), "aspectRatio": camera.width / camera.height, "znear": world.scale / 20}
+    document["cameras"] = [{"type": "perspective", "perspective": lens}]
+    clock, path = arrays.add(np.array(times, "<f4")[:, None], bounded=True), arrays.add(world.positions.astype("<f4"))
+    clip["samplers"].append({"input": clock, "output": path, "interpolation": "STEP"})
+    clip["channels"].append({"sampler": subject, "target": {"node": subject, "path": "translation"}})
 
 
 def _primitive(arrays: _Arrays, mesh: Mesh) -> Json:

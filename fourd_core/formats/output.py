@@ -16,14 +16,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from fourd_core.errors import InputError
+from fourd_core.errors import InputError, reading
 
 FORMAT_VERSION = 1
 REPORT = "report.json"
-RESULTS = (REPORT, "animation.glb", "preview.mp4", "meshes", "masks", "baseline")
+TRAJECTORY_RESULTS = ("trajectory.csv", "world.glb", "overlay.mp4")
+RESULTS = (REPORT, "animation.glb", "preview.mp4", "meshes", "masks", "baseline", *TRAJECTORY_RESULTS)
 """The report comes first: it is removed before the others and written after them, so it marks a finished run."""
 OURS = re.compile(
-    r"report\.json|preview\.mp4|baseline|masks(/\d{5}\.png)?|(baseline/)?(animation\.glb|meshes(/\d{5}\.ply)?)"
+    "|".join(map(re.escape, RESULTS)) + r"|masks/\d{5}\.png|(baseline/)?(animation\.glb|meshes(/\d{5}\.ply)?)"
 )
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -90,7 +91,7 @@ class OutputFolder:
         write_json(self.work / "manifest.partial", {"format_version": FORMAT_VERSION, "stages": stages})
         (self.work / "manifest.partial").replace(self.work / "manifest.json")
 
-    def _check_is_ours(self) -> None:
+    def _check_is_ours(self, replacing: bool) -> None:
         present = [entry for entry in self.path.iterdir() if entry.name not in LITTER]
         if not present:
             return
@@ -103,17 +104,20 @@ class OutputFolder:
         foreign = present[0].name if version is None else next((n for n in names if not OURS.fullmatch(n)), None)
         if version is not None and version > FORMAT_VERSION:
             raise InputError(f"{self.path} was written by a newer fourd: upgrade, or choose another folder.")
-        if foreign:
+        if foreign and (replacing or version is None):
             raise InputError(f"{self.path} holds {foreign}, which is not from an earlier run: choose another folder.")
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[OutputFolder]:
-    """Hold `path` for one run. If the input proves bad, a folder that was not there before is removed again."""
+def claim(path: Path, replacing: bool = True) -> Iterator[OutputFolder]:
+    """Hold `path` for one run. If the input proves bad, a folder that was not there before is removed again.
+
+    A run that only adds to the results, without `replacing` them, may share the folder with a user's own files.
+    """
     folder, new = OutputFolder(path), not path.exists()
     try:
         path.mkdir(parents=True, exist_ok=True)
-        folder._check_is_ours()
+        folder._check_is_ours(replacing)
         if not folder.work.exists():
             folder.work.mkdir()
             folder._write_manifest({})
@@ -129,3 +133,20 @@ def claim(path: Path) -> Iterator[OutputFolder]:
         if new:
             shutil.rmtree(path)
         raise
+
+
+@contextmanager
+def reopen(path: Path) -> Iterator[tuple[OutputFolder, dict[str, Path], dict[str, Any]]]:
+    """Hold a finished run's folder, with the stages that made it and its report."""
+    if not (path / REPORT).is_file():
+        raise InputError(f"{path} is not the folder of a finished run: it has no {REPORT}.")
+    if not (path / "work" / "manifest.json").is_file():
+        raise InputError(f"{path} has lost its work folder: run `fourd generate` again.")
+    with claim(path, replacing=False) as folder:
+        with reading(path / REPORT, "a report", ValueError, LookupError, TypeError):
+            report, names = read_json(path / REPORT), read_json(folder.work / "manifest.json")["stages"]
+            report |= {"settings": dict(report["settings"]), "warnings": list(report["warnings"])}
+        stages = {name: folder.work / Path(stage).name for name, stage in names.items()}
+        if not (stages and all(stage.is_dir() for stage in stages.values())):
+            raise InputError(f"{path} has lost part of its work folder: run `fourd generate` again.")
+        yield folder, stages, report

@@ -1,7 +1,7 @@
 """What the stages keep in `work/`, one file a frame, so that any frame can be read without the others."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from safetensors import torch as torch_files
 from fourd_core.formats.clips import Frame
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.output import numbered, read_json, write_json
+from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.render.shading import over
@@ -174,3 +175,26 @@ class MeshStore(Store):
     def mesh(self, index: int) -> Mesh:
         arrays = numpy_files.load_file(numbered(self.folder, index, ".mesh"))
         return Mesh(arrays["vertices"], arrays["faces"], arrays["colors"] / np.float32(255))
+
+
+class PathStore(Store):
+    """A position for each frame that has a raw mesh, and what is known of the camera."""
+
+    def write(self, positions: np.ndarray, camera: Camera, fov_source: str, camera_moves: bool | None) -> None:
+        self._write_index(positions=positions.tolist(), camera=asdict(camera), source=fov_source, moves=camera_moves)
+
+    @property
+    def positions(self) -> np.ndarray:
+        return np.array(self.index["positions"])
+
+    @property
+    def camera(self) -> Camera:
+        return Camera(**self.index["camera"])
+
+    @property
+    def fov_source(self) -> str:
+        return self.index["source"]
+
+    @property
+    def camera_moves(self) -> bool | None:
+        return self.index["moves"]

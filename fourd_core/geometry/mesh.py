@@ -57,6 +57,11 @@ class Mesh:
         a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
         return np.cross(b - a, c - a) / 2
 
+    def centroid(self) -> Vector:
+        """Of the surface."""
+        areas = np.linalg.norm(self.face_vectors(), axis=1)
+        return np.bincount(self.faces.ravel(), np.repeat(areas, 3), len(self.vertices)) @ self.vertices / areas.sum() / 3
+
     def vertex_normals(self) -> Points:
         corners = self.faces.ravel()
         sums = [np.bincount(corners, np.repeat(axis, 3), len(self.vertices)) for axis in self.face_vectors().T]

@@ -14,12 +14,13 @@ import numpy as np
 from fourd_core.backbones.choice import cost_warning, load_backbone
 from fourd_core.devices import advice_on_memory
 from fourd_core.formats.output import claim
-from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore
+from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore, Store
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.results import PlacedMeshes, write_meshes, write_preview
 from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
+from fourd_core.pipelines.trajectory import Trajectory, find_path, write_trajectory
 from fourd_core.progress import Progress, silent
-from fourd_core.settings import BaselineKind, GenerateSettings
+from fourd_core.settings import BaselineKind, GenerateSettings, TrajectorySettings
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import Sampling
@@ -49,6 +50,7 @@ class Generation:
     warnings: tuple[str, ...]
     timings: dict[str, float]
     """Seconds for each stage."""
+    trajectory: Trajectory | None
 
 
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
@@ -84,14 +86,21 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         with timed("preview"):
             write_preview(folder.path / "preview.mp4", frames, placed["shapes"], progress)
 
+        stores: dict[str, Store] = {"frames": frames, "masks": masks, "crops": crops, **shapes}
+        warnings, trajectory = tuple(_warnings(frames, masks, shapes["shapes"], backbone, settings)), None
+        if settings.trajectory:
+            with timed("trajectory"):
+                wanted = TrajectorySettings(fov=settings.fov, height=settings.height, device=settings.device)
+                stores["path"] = path = find_path(folder, frames, masks, placed["shapes"], wanted, progress)
+                trajectory = write_trajectory(folder, frames, masks, placed["shapes"], path, wanted, progress)
+                warnings += trajectory.warnings
+
         missing = tuple(index for index, area in enumerate(masks.areas) if not area)
-        warnings = tuple(_warnings(frames, masks, shapes["shapes"], backbone, settings))
         baseline = f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}" if settings.baseline else None
         result = Generation(
             folder.path, backbone.label, baseline, tuple(frames.times), missing,
-            flickers["shapes"], flickers.get("baseline"), warnings, timed.seconds,
+            flickers["shapes"], flickers.get("baseline"), warnings, timed.seconds, trajectory,
         )  # fmt: skip
-        stores = {"frames": frames, "masks": masks, "crops": crops, **shapes}
         adapters = [adapter.weights().digest for adapter in sampling.adapters]
         chosen = {"backbone": backbone.name, "steps": sampling.steps, "guidance": sampling.guidance}
         report = {
@@ -100,6 +109,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
             "weights": {"backbone": backbone.digest, "adapters": adapters},
             "mask_method": masks.method,
         } | {name: value for name, value in asdict(result).items() if name != "folder"}
+        report["trajectory"] = trajectory and trajectory.summary()
         folder.finish({name: store.folder for name, store in stores.items()}, report)
     for warning in warnings:
         log.warning(warning)

@@ -38,8 +38,12 @@ class PlacedMeshes:
         nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, np.arange(len(self.times)))
         return [(int(frames[i]), placements[i]) for i in nearest]
 
+    def __getitem__(self, frame: int) -> Mesh:
+        index, placement = self.placements[frame]
+        return placement.apply(self.raw.mesh(index))
+
     def __iter__(self) -> Iterator[Mesh]:
-        return (placement.apply(self.raw.mesh(index)) for index, placement in self.placements)
+        return (self[frame] for frame in range(len(self.times)))
 
 
 def write_meshes(folder: Path, meshes: PlacedMeshes, progress: Progress) -> None:

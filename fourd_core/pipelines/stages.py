@@ -1,16 +1,21 @@
 """The stages of `generate` that are kept in `work/`. Each is skipped when it has been done with the same settings."""
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from fourd_core.devices import choose_device
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import Selection, read_frames
 from fourd_core.formats.output import OutputFolder, fingerprint
 from fourd_core.formats.stores import CropStore, FrameStore, MaskStore, MeshStore, StoredConditions
 from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.masks.finder import find_masks
 from fourd_core.progress import Progress, tracked
@@ -18,6 +23,7 @@ from fourd_core.render.painting import painted
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import Sampling, Workspace, sample
+from fourd_core.trajectory.optimiser import Search, fit_path
 
 OBSERVED_TOGETHER = 16
 LEAST_PIXELS = 16
@@ -104,9 +110,30 @@ def make_shapes(
             raise InputError(f"{backbone.label} made no surface in any frame: try another --seed or --dtype float32.")
 
     def make(path: Path) -> None:
-        MeshStore(path).write(shapes(Workspace(path, settings.key_cache * 1e9, advance)))
+        made = shapes(Workspace(path, settings.key_cache * 1e9, advance))
+        if backbone.in_view:
+            return MeshStore(path).write(made)
+        with tempfile.TemporaryDirectory(dir=path) as scratch:
+            rough = MeshStore(Path(scratch))
+            rough.write(made)
+            posed = _posed(rough, masks, settings)
+            return MeshStore(path).write(tracked(posed, "Turning the shapes", len(rough.frames), progress))
 
     adapters = [adapter.weights().digest for adapter in sampling.adapters]
     quality = [settings.preset, settings.tokens, settings.resolution]
     key = [crops.folder.name, adapters, quality, asdict(replace(sampling, adapters=()))]
     return MeshStore(folder.stage("shapes", key, make))
+
+
+def _posed(raw: MeshStore, masks: MaskStore, settings: GenerateSettings) -> Iterator[tuple[int, Mesh, float]]:
+    """Raw meshes turned and scaled to fill their masks, and put back at a distance of 1."""
+    shaped, centres, sizes = raw.frames.tolist(), raw.bounds.mean(axis=1), raw.sizes
+    camera = Camera.from_fov(*masks.mask(0).shape[::-1], settings.fov)
+
+    def sighted(position: int) -> tuple[Mesh, Mask]:
+        return raw.mesh(shaped[position]).transformed(shift=-centres[position]), masks.mask(shaped[position])
+
+    search = Search(turns=True, device=choose_device(settings.device))
+    for position, (shift, turn) in enumerate(fit_path(sighted, shaped, camera, search)):
+        nearer = 1 / float(np.linalg.norm(shift))
+        yield shaped[position], sighted(position)[0].transformed(turn * nearer, shift * nearer), sizes[position] * nearer

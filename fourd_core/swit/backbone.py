@@ -102,6 +102,8 @@ class Backbone(Protocol[C]):
     """The default strength; None for a network that has no unconditional branch."""
     latent_shape: tuple[int, int]
     """Places, and channels at each. Noise is drawn for every place, so frames that share a seed share it by place."""
+    in_view: bool
+    """Whether `decode` makes a shape just as the camera sees it. If not, its turn and scale are fitted to the masks."""
     device: torch.device
     condition_type: type[C]
     network: Network[C, Any]

@@ -27,6 +27,7 @@ class CompactBackbone:
     guidance: float | None = None
     latent_shape = (GRID**2, spans.CHANNELS)
     condition_type = Condition
+    in_view = True
 
     def __init__(self, folder: Path, dinov2: Dinov2, device: torch.device) -> None:
         self.dinov2, self.device = dinov2, device

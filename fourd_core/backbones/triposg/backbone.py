@@ -41,6 +41,7 @@ class TripoSG:
     name = "triposg"
     label = "TripoSG"
     condition_type = Condition
+    in_view = False
     temporal_adapter: Adapter | None = None
     """No tuned SWiT-4D weights are public."""
 

@@ -1,0 +1,190 @@
+"""The subject's path through the world, from the meshes and masks of a run."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from scipy.interpolate import PchipInterpolator
+
+from fourd_core.devices import choose_device
+from fourd_core.formats.gltf_writer import World, write_flip_book
+from fourd_core.formats.output import TRAJECTORY_RESULTS, OutputFolder, reopen
+from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore, PathStore
+from fourd_core.formats.video import write_video
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Image, Mask
+from fourd_core.geometry.mesh import Mesh, Points
+from fourd_core.pipelines.results import PlacedMeshes
+from fourd_core.progress import Progress, silent, tracked
+from fourd_core.render.overlay import overlaid
+from fourd_core.render.raster import peel
+from fourd_core.settings import TrajectorySettings
+from fourd_core.trajectory.ground import extremes, find_ground, stature
+from fourd_core.trajectory.optimiser import Search, fit_lens, fit_path
+from fourd_core.trajectory.scenery import camera_moves
+
+log = logging.getLogger(__name__)
+
+POOR_OVERLAP = 0.7
+TRAIL_FRAMES = 240
+
+Triple = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """The same facts are in `trajectory.csv`, and under `trajectory` in `report.json`."""
+
+    times: tuple[float, ...]
+    positions: tuple[Triple, ...]
+    """The subject frame's origin in the camera frame, in `unit`s."""
+    overlaps: tuple[float, ...]
+    """The IoU of each frame's silhouette and mask; 0 where there is no subject."""
+    mean_overlap: float
+    """Over the frames that have a subject."""
+    unit: str
+    """`metre` where the subject's height was given, and else `subject`: the unit of `meshes/`."""
+    scale: float
+    """`unit`s in one unit of `meshes/`."""
+    fov: float
+    """Vertical, in degrees."""
+    fov_source: str
+    """`given`, `fitted` or `assumed`."""
+    camera_moves: bool | None
+    """None where the background is too plain to tell."""
+    up: Triple
+    camera_height: float
+    """The ground's normal in the camera frame, and the camera's distance above it."""
+    ground_source: str
+    """`fitted` to where the subject touches it, or `assumed` to be level with the camera."""
+    warnings: tuple[str, ...]
+
+    def summary(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name not in ("times", "positions", "overlaps")}
+
+
+def recover_trajectory(folder: str | Path, *, progress: Progress = silent, **options: Any) -> Trajectory:
+    """Add the path to an earlier run's `folder`, or replace it. `options` are the fields of `TrajectorySettings`.
+
+    Where the field of view or the height is not given, the run's own stands.
+    """
+    settings = TrajectorySettings(**options)
+    with reopen(Path(folder)) as (output, stages, report):
+        known = {name: getattr(settings, name) or report["settings"].get(name) for name in ("fov", "height")}
+        settings = TrajectorySettings(**known, device=settings.device)
+        frames, masks = FrameStore(stages["frames"]), MaskStore(stages["masks"])
+        meshes = PlacedMeshes(MeshStore(stages["shapes"]), frames.times)
+        path = find_path(output, frames, masks, meshes, settings, progress)
+        result = write_trajectory(output, frames, masks, meshes, path, settings, progress)
+        earlier = (report.get("trajectory") or {}).get("warnings", [])
+        report["warnings"] = [*(text for text in report["warnings"] if text not in earlier), *result.warnings]
+        report["settings"] |= known | {"trajectory": True}
+        output.finish(stages | {"path": path.folder}, report | {"trajectory": result.summary()})
+    for warning in result.warnings:
+        log.warning(warning)
+    return result
+
+
+def find_path(
+    folder: OutputFolder,
+    frames: FrameStore,
+    masks: MaskStore,
+    meshes: PlacedMeshes,
+    settings: TrajectorySettings,
+    progress: Progress,
+) -> PathStore:
+    """The stage that fits a position to every frame that has a mesh of its own."""
+    shaped, search = meshes.raw.frames.tolist(), Search(device=choose_device(settings.device))
+
+    def sighted(position: int) -> tuple[Mesh, Mask]:
+        return meshes[shaped[position]], masks.mask(shaped[position])
+
+    def make(path: Path) -> None:
+        scenery = ((frames.image(index), masks.mask(index)) for index in range(len(frames)))
+        moves = camera_moves(tracked(scenery, "Watching the background", len(frames), progress))
+        camera, source = Camera.from_fov(*frames.size, settings.fov), "given" if settings.fov else "assumed"
+        if source == "assumed" and (fitted := fit_lens(sighted, len(shaped), camera, search)):
+            camera, source = fitted, "fitted"
+        poses = fit_path(sighted, [frames.times[index] for index in shaped], camera, search)
+        positions = [position for position, _ in tracked(poses, "Fitting the path", len(shaped), progress)]
+        PathStore(path).write(np.array(positions), camera, source, moves)
+
+    return PathStore(folder.stage("path", [meshes.raw.folder.name, settings.fov], make))
+
+
+def write_trajectory(
+    folder: OutputFolder,
+    frames: FrameStore,
+    masks: MaskStore,
+    meshes: PlacedMeshes,
+    path: PathStore,
+    settings: TrajectorySettings,
+    progress: Progress,
+) -> Trajectory:
+    """`overlay.mp4`, `world.glb` and `trajectory.csv`, which replace earlier ones only once all three are whole."""
+    times, shaped, camera = np.array(frames.times), meshes.raw.frames, path.camera
+    positions = _bridged(times[shaped], path.positions, times)
+    overlaps, reaches = np.zeros(len(times)), []
+
+    def pictures() -> Iterator[tuple[float, Image]]:
+        for index in tracked(range(len(times)), "Drawing the overlay", len(times), progress):
+            mesh = meshes[index].transformed(shift=positions[index])
+            if masks.areas[index]:
+                drawn, mask = peel(mesh, camera).faces[..., 0] >= 0, masks.mask(index)
+                overlaps[index] = np.count_nonzero(drawn & mask) / np.count_nonzero(drawn | mask)
+                reaches.append(extremes(mesh))
+            trail = positions[max(index - TRAIL_FRAMES, 0) : index + 1]
+            yield times[index], overlaid(frames.image(index), camera, mesh if masks.areas[index] else None, trail)
+
+    with tempfile.TemporaryDirectory(dir=folder.work) as scratch:
+        write_video(Path(scratch, "overlay.mp4"), pictures())
+        whole = ~np.isin(masks.present, masks.cut_off)
+        points = np.array(reaches)[whole if whole.any() else ~whole]
+        ground = find_ground(points, still=not path.camera_moves)
+        scale = settings.height / stature(points, ground.up) if settings.height else 1.0
+        world = World(positions * scale, scale, camera, ground.turn, ground.eye * scale)
+        pages = tracked(meshes, "Writing the world", len(times), progress)
+        write_flip_book(Path(scratch, "world.glb"), pages, frames.times, world)
+        rows = np.column_stack([np.arange(len(times)), times, world.positions, overlaps])
+        formats = ["%d", *["%.6f"] * 4, "%.4f"]
+        np.savetxt(Path(scratch, "trajectory.csv"), rows, formats, ",", header="frame,time,x,y,z,iou", comments="")
+        for name in TRAJECTORY_RESULTS:
+            Path(scratch, name).replace(folder.path / name)
+
+    mean_overlap = float(overlaps[masks.present].mean())
+    return Trajectory(
+        times=tuple(frames.times),
+        positions=tuple(map(tuple, world.positions.tolist())),
+        overlaps=tuple(overlaps.tolist()),
+        mean_overlap=mean_overlap,
+        unit="metre" if settings.height else "subject",
+        scale=scale,
+        fov=camera.fov,
+        fov_source=path.fov_source,
+        camera_moves=path.camera_moves,
+        up=tuple(ground.up.tolist()),
+        camera_height=float(world.eye[1]),
+        ground_source="fitted" if ground.fitted else "assumed",
+        warnings=tuple(_warnings(path, mean_overlap, bool(settings.height) and not whole.any())),
+    )
+
+
+def _bridged(known: Float[np.ndarray, " known"], positions: Points, times: Float[np.ndarray, " frame"]) -> Points:
+    """Across a gap the subject goes smoothly, without overshooting. Before it comes and after it goes, it waits."""
+    if len(known) == 1:
+        return positions.repeat(len(times), axis=0)
+    return PchipInterpolator(known, positions)(times.clip(known[0], known[-1]))
+
+
+def _warnings(path: PathStore, mean_overlap: float, measured_in_part: bool) -> Iterator[str]:
+    if path.camera_moves:
+        yield "The camera moves, so the path is relative to the camera and not to the ground."
+    if mean_overlap < POOR_OVERLAP:
+        yield f"The meshes match the masks poorly (mean overlap {mean_overlap:.2f}), so the path is rough."
+    if measured_in_part:
+        yield "The subject is never wholly in the picture, so its height is taken for that of the part in view."

@@ -1,0 +1,30 @@
+"""A fitted mesh laid over the picture that it was fitted to."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Image
+from fourd_core.geometry.mesh import Mesh, Points
+from fourd_core.render.preview import LIGHT
+from fourd_core.render.shading import draw, over
+
+LONGEST_SIDE = 640
+TINT = np.array([0.56, 0.58, 1.0], np.float32)
+OPACITY = 0.8
+TRAIL = (255, 196, 40)
+
+
+def overlaid(image: Image, camera: Camera, mesh: Mesh | None, trail: Points) -> Image:
+    """`mesh` and the `trail` that it has left are in the camera frame."""
+    scale = LONGEST_SIDE / max(camera.width, camera.height)
+    small = Camera(max(round(camera.width * scale), 1), max(round(camera.height * scale), 1), camera.focal * scale)
+    picture = cv2.resize(image, (small.width, small.height), interpolation=cv2.INTER_AREA)
+    if mesh is not None:
+        drawn = draw(replace(mesh, colors=np.tile(TINT, (len(mesh.vertices), 1))), small, LIGHT, samples=1)
+        drawn[..., 3] = drawn[..., 3] * OPACITY
+        picture = over(drawn, picture)
+    sixteenths = (small.project(trail)[:, :2].clip(-1e4, 1e4) * 16).astype(np.int32)
+    return cv2.polylines(picture, [sixteenths], False, TRAIL, 2, cv2.LINE_AA, shift=4)
