@@ -34,13 +34,13 @@ class Stand:
         return orbit(0, self.elevation)[:, 1]
 
 
-def journey(poses: Sequence[Mesh], route: Route, stand: Stand) -> Iterator[Mesh]:
-    """Each pose in the camera frame, facing where it goes, and scaled so that the longest is 1."""
+def journey(poses: Sequence[Mesh], route: Route, stand: Stand, veer: float = 0.0) -> Iterator[Mesh]:
+    """Each pose in the camera frame, facing `veer` degrees off where it goes, and scaled so that the longest is 1."""
     bounds = np.array([pose.bounds for pose in poses])
     scale, (x, _, z) = subject_scale(bounds) / 2, bounds.mean(axis=(0, 1))
     foot = np.array([x, bounds[:, 0, 1].min(), z])
     for pose, share in zip(poses, np.linspace(0, 1, len(poses)), strict=True):
         east, _, south = np.subtract(route(share + 1e-3), route(share))
-        turn = orbit(-np.degrees(np.arctan2(east, south)), 0) * scale
+        turn = orbit(-veer - np.degrees(np.arctan2(east, south)), 0) * scale
         placed = pose.transformed(turn, route(share) - turn @ foot - (0, 0.5, 0))
         yield placed.transformed(orbit(0, stand.elevation), np.array([0, 0, -stand.distance]))

@@ -1,0 +1,141 @@
+"""Path error for characters filmed on known routes: `python -m benchmarks.trajectory`."""
+
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import tyro
+from PIL import Image
+
+import fourd_core
+from benchmarks.shapes import chosen_clips
+from benchmarks.table import print_table
+from fourd_core.formats.characters import list_characters
+from fourd_core.formats.gltf_reader import read_character
+from fourd_core.formats.meshes import read_mesh
+from fourd_core.formats.output import numbered, read_json
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Mask
+from fourd_core.geometry.mesh import Mesh, Points
+from fourd_core.hub import data_folder
+from fourd_core.render.shading import draw
+from fourd_core.synthetic.filming import Shot, looped
+from fourd_core.synthetic.journeys import ROUTES, Stand, journey
+from fourd_core.trajectory.loss import Weights
+from fourd_core.trajectory.optimiser import Search, first_fit, refine
+from fourd_core.trajectory.sighting import Sighting
+
+FRAMES, FPS, STAND = 36, 12, Stand()
+TIMES = [frame / FPS for frame in range(FRAMES)]
+NO_CENTRE = Search(Weights(centre=0, centre_apart=0))
+REAL_CLIPS = ("intel_person_walks_in", "pose2sim_cam1", "pose2sim_cam3")
+
+
+@dataclass(frozen=True)
+class Options:
+    split: Literal["test", "validation"] = "test"
+    """Choose settings on validation; test is only for the reported figure."""
+    parts: tuple[Literal["routes", "closer", "real"], ...] = ("routes", "closer", "real")
+
+
+def path_error(found: Points, true: Points) -> float:
+    """RMS, after fitting one scale about the camera, as a percentage of the path's length."""
+    misses = found * (found * true).sum() / (found * found).sum() - true
+    return float(100 * np.sqrt((misses**2).sum(axis=1).mean()) / np.linalg.norm(np.diff(true, axis=0), axis=1).sum())
+
+
+def film_and_generate(meshes: list[Mesh], scratch: Path) -> tuple[list[Mask], Points]:
+    """The masks and `generate`'s own path. Its folder is `scratch`/out."""
+    masks = []
+    for index, mesh in enumerate(meshes):
+        picture = draw(mesh, STAND.camera, Shot.light)
+        Image.fromarray(picture).save(numbered(scratch, index, ".png"), compress_level=1)
+        masks.append(picture[..., 3] > 127)
+    fourd_core.generate(scratch, scratch / "out", backbone="compact", fps=FPS, fov=STAND.camera.fov)
+    return masks, np.loadtxt(scratch / "out" / "trajectory.csv", delimiter=",", skiprows=1)[:, 2:5]
+
+
+def variants(meshes: list[Mesh], masks: list[Mask], camera: Camera) -> dict[str, Points]:
+    """A far start is two subjects above the first guess, where nothing overlaps."""
+    sightings = [Sighting.of(mesh, mask) for mesh, mask in zip(meshes, masks, strict=True)]
+    guess = first_fit(sightings, camera)
+    far = replace(guess, positions=guess.positions + (0, 2 * max(np.ptp(mesh.bounds[:, 1]) for mesh in meshes), 0))
+    return {
+        "Fitted": refine(sightings, TIMES, guess, Search()).positions,
+        "Closed-form guess": guess.positions,
+        "No centre term": refine(sightings, TIMES, guess, NO_CENTRE).positions,
+        "Far start": refine(sightings, TIMES, far, Search()).positions,
+        "Far start, no centre term": refine(sightings, TIMES, far, NO_CENTRE).positions,
+    }
+
+
+def generated(scratch: Path) -> list[Mesh]:
+    return [read_mesh(numbered(scratch / "out" / "meshes", index, ".ply")) for index in range(FRAMES)]
+
+
+def routes(subjects: dict[str, list[Mesh]]) -> None:
+    errors = defaultdict(list)
+    for (subject, poses), (name, route) in product(subjects.items(), ROUTES.items()):
+        meshes = list(journey(poses, route, STAND))
+        true = np.array([mesh.bounds.mean(axis=0) for mesh in meshes])
+        with tempfile.TemporaryDirectory() as scratch:
+            masks, end_to_end = film_and_generate(meshes, Path(scratch))
+            ours = variants(generated(Path(scratch)), masks, STAND.camera) | {"Fitted": end_to_end}
+        centred = [mesh.transformed(shift=-centre) for mesh, centre in zip(meshes, true, strict=True)]
+        for kind, paths in (("True meshes", variants(centred, masks, STAND.camera)), ("Generated meshes", ours)):
+            for (variant, path), group in product(paths.items(), (name, "All", subject)):
+                errors[kind, variant, group].append(path_error(path, true))
+    for kind in ("True meshes", "Generated meshes"):
+        groups = [*ROUTES, "All"]
+        print_table([kind, *groups], [[v, *(np.mean(errors[kind, v, g]) for g in groups)] for v in ours], digits=2)
+    print_table(list(subjects), [[np.mean(errors["Generated meshes", "Fitted", name]) for name in subjects]], digits=2)
+
+
+def closer(subjects: dict[str, list[Mesh]]) -> None:
+    """The change, from the first frames to the last, in each mesh's height and width over the true mesh's."""
+    rows = []
+    for subject, poses in subjects.items():
+        row: list[object] = [subject]
+        for facing in (0, 60, 90):
+            meshes = list(journey(poses, lambda t: (0, 0, 0.3 * STAND.distance * t), STAND, facing))
+            with tempfile.TemporaryDirectory() as scratch:
+                film_and_generate(meshes, Path(scratch))
+                pairs = zip(generated(Path(scratch)), meshes, strict=True)
+                ratios = [np.ptp(a.bounds, axis=0)[:2].sum() / np.ptp(b.bounds, axis=0)[:2].sum() for a, b in pairs]
+            row.append(100 * (np.mean(ratios[-3:]) / np.mean(ratios[:3]) - 1))
+        rows.append(row)
+    print_table(["Change in size (%)", "Head on", "Turned 60°", "Side on"], rows, digits=1)
+
+
+def real() -> None:
+    rows = []
+    for clip in REAL_CLIPS:
+        with tempfile.TemporaryDirectory() as scratch:
+            fourd_core.generate(data_folder() / "videos" / clip / "video.mp4", scratch, backbone="compact")
+            report = read_json(Path(scratch, "report.json"))
+        seconds = report["timings"]
+        meshing = seconds["features"] + seconds["shapes"] + seconds["meshes"]
+        rows.append([clip, report["trajectory"]["mean_overlap"], seconds["trajectory"], meshing])
+    print_table(["Clip", "Mean overlap", "Trajectory (s)", "Meshes from masks (s)"], rows, digits=2)
+
+
+def load_subjects(split: str) -> dict[str, list[Mesh]]:
+    characters = {e.path.stem: read_character(e.path) for e in list_characters(data_folder()) if e.split == split}
+    return {name: looped(c, chosen_clips(c, 1)[0], FRAMES, FPS) for name, c in characters.items()}
+
+
+def main(options: Options) -> None:
+    if "routes" in options.parts:
+        routes(load_subjects(options.split))
+    if "closer" in options.parts:
+        closer(load_subjects(options.split))
+    if "real" in options.parts:
+        real()
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Options))
