@@ -25,7 +25,7 @@ from fourd_core.metrics.alignment import aligned, sampled
 from fourd_core.metrics.sequences import Scores, score
 from fourd_core.pipelines.generate import baseline_sampling, choose_sampling
 from fourd_core.pipelines.results import PlacedMeshes
-from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
+from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growth, observe_crops, read_clip
 from fourd_core.progress import silent
 from fourd_core.settings import GenerateSettings
 from fourd_core.synthetic.filming import Shot, film, looped
@@ -76,14 +76,14 @@ def score_clip(poses: list[Mesh], azimuth: float, options: Options, scratch: Pat
         frames = read_clip(folder, scratch, settings, silent)
         masks = find_subject(folder, scratch, frames, settings, silent)
         crops = observe_crops(folder, frames, masks, backbone, settings, silent)
-        scores = {}
+        growth, scores = measure_growth(folder, frames, masks, silent), {}
         for row in options.rows:
             if row == "Balloon":
                 raw = MeshStore(scratch)
                 raw.write((i, balloon(crops.crop(i)).transformed(crops.crop(i).turn), 1.0) for i in masks.present)
             else:
                 raw = make_shapes(folder, masks, crops, backbone, samplings[row], settings, silent)
-            predicted = sampled(PlacedMeshes(raw, frames.times), options.points, seed=0)
+            predicted = sampled(PlacedMeshes(raw, frames.times, growth), options.points, seed=0)
             scores[row] = score(*map(list, aligned(predicted, truth, "clip")))
     return scores
 

@@ -147,7 +147,7 @@ class MeshStore(Store):
     """Raw meshes in the camera's axes, each at a distance of 1, with the subject's predicted size there."""
 
     def write(self, shapes: Iterable[tuple[int, Mesh, float]]) -> None:
-        frames, sizes, bounds = [], [], []
+        frames, lengths, bounds = [], [], []
         for index, mesh, size in shapes:
             colors = (mesh.colors_or_clay() * 255).round().astype(np.uint8)
             arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "colors": colors}
@@ -156,9 +156,9 @@ class MeshStore(Store):
                 numbered(self.folder, index, ".mesh"),
             )
             frames.append(index)
-            sizes.append(size)
+            lengths.append([size, mesh.area() ** (1 / 2), abs(mesh.volume()) ** (1 / 3), float(np.ptp(mesh.bounds[:, 1]))])
             bounds.append(mesh.bounds.tolist())
-        self._write_index(frames=frames, sizes=sizes, bounds=bounds)
+        self._write_index(frames=frames, lengths=lengths, bounds=bounds)
 
     @property
     def frames(self) -> np.ndarray:
@@ -166,7 +166,12 @@ class MeshStore(Store):
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.array(self.index["sizes"])
+        return self.lengths[:, 0]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """For each frame: the predicted size, the roots of the area and the volume, and the height."""
+        return np.array(self.index["lengths"])
 
     @property
     def bounds(self) -> np.ndarray:
@@ -175,6 +180,23 @@ class MeshStore(Store):
     def mesh(self, index: int) -> Mesh:
         arrays = numpy_files.load_file(numbered(self.folder, index, ".mesh"))
         return Mesh(arrays["vertices"], arrays["faces"], arrays["colors"] / np.float32(255))
+
+
+class GrowthStore(Store):
+    """Whether each frame's subject is whole in the picture, and how it has grown there while it was not."""
+
+    def write(self, steps: Iterable[tuple[bool, float]]) -> None:
+        whole, changes = zip(*steps, strict=True)
+        self._write_index(whole=whole, growth=np.cumsum(changes).tolist())
+
+    @property
+    def whole(self) -> np.ndarray:
+        return np.array(self.index["whole"])
+
+    @property
+    def growth(self) -> np.ndarray:
+        """In log size."""
+        return np.array(self.index["growth"])
 
 
 class PathStore(Store):

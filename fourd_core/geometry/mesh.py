@@ -57,6 +57,14 @@ class Mesh:
         a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
         return np.cross(b - a, c - a) / 2
 
+    def area(self) -> float:
+        return float(np.linalg.norm(self.face_vectors(), axis=1).sum())
+
+    def volume(self) -> float:
+        """Of a closed mesh."""
+        corners = self.vertices.take(self.faces[:, 0], axis=0) - self.vertices[0]
+        return float((self.face_vectors() * corners).sum() / 3)
+
     def centroid(self) -> Vector:
         """Of the surface."""
         areas = np.linalg.norm(self.face_vectors(), axis=1)

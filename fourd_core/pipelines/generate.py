@@ -17,7 +17,7 @@ from fourd_core.formats.output import claim
 from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore, Store
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.results import PlacedMeshes, write_meshes, write_preview
-from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
+from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growth, observe_crops, read_clip
 from fourd_core.pipelines.trajectory import Trajectory, find_path, write_trajectory
 from fourd_core.progress import Progress, silent
 from fourd_core.settings import BaselineKind, GenerateSettings, TrajectorySettings
@@ -66,6 +66,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
             sampling = choose_sampling(backbone, settings)
         with timed("masks"):
             masks = find_subject(folder, source, frames, settings, progress)
+            growth = measure_growth(folder, frames, masks, progress)
 
         log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
         with timed("features"):
@@ -78,7 +79,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
 
         folder.clear_results()  # Not before: up to here the run may fail, and an earlier one must outlive that.
         with timed("meshes"):
-            placed = {name: PlacedMeshes(raw, frames.times) for name, raw in shapes.items()}
+            placed = {name: PlacedMeshes(raw, frames.times, growth) for name, raw in shapes.items()}
             shutil.copytree(masks.folder, folder.path / "masks", ignore=shutil.ignore_patterns("*.json"))
             for name, meshes in placed.items():
                 write_meshes(folder.path / "baseline" if name == "baseline" else folder.path, meshes, progress)
@@ -86,7 +87,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         with timed("preview"):
             write_preview(folder.path / "preview.mp4", frames, placed["shapes"], progress)
 
-        stores: dict[str, Store] = {"frames": frames, "masks": masks, "crops": crops, **shapes}
+        stores: dict[str, Store] = {"frames": frames, "masks": masks, "growth": growth, "crops": crops, **shapes}
         warnings, trajectory = tuple(_warnings(frames, masks, shapes["shapes"], backbone, settings)), None
         if settings.trajectory:
             with timed("trajectory"):

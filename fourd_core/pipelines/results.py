@@ -10,7 +10,7 @@ import numpy as np
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.meshes import write_ply
 from fourd_core.formats.output import numbered
-from fourd_core.formats.stores import FrameStore, MeshStore
+from fourd_core.formats.stores import FrameStore, GrowthStore, MeshStore
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera, facing, orbit
 from fourd_core.geometry.crop import Image
@@ -30,11 +30,13 @@ class PlacedMeshes:
 
     raw: MeshStore
     times: Sequence[float]
+    growth: GrowthStore
 
     @cached_property
     def placements(self) -> list[tuple[int, Placement]]:
         frames = self.raw.frames
-        placements = place(np.array(self.times)[frames], self.raw.sizes, self.raw.bounds)
+        whole, growth = self.growth.whole[frames], self.growth.growth[frames]
+        placements = place(np.array(self.times)[frames], self.raw.lengths, self.raw.bounds, whole, growth)
         nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, np.arange(len(self.times)))
         return [(int(frames[i]), placements[i]) for i in nearest]
 

@@ -13,7 +13,7 @@ from fourd_core.devices import choose_device
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import Selection, read_frames
 from fourd_core.formats.output import OutputFolder, fingerprint
-from fourd_core.formats.stores import CropStore, FrameStore, MaskStore, MeshStore, StoredConditions
+from fourd_core.formats.stores import CropStore, FrameStore, GrowthStore, MaskStore, MeshStore, StoredConditions
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh
@@ -23,6 +23,7 @@ from fourd_core.render.painting import painted
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import Sampling, Workspace, sample
+from fourd_core.trajectory.growth import log_growth, much_cut_off
 from fourd_core.trajectory.optimiser import Search, fit_path
 
 OBSERVED_TOGETHER = 16
@@ -56,6 +57,22 @@ def find_subject(
 
     prompts = [fingerprint(settings.masks), fingerprint(settings.key_masks), settings.point, settings.segmenter]
     return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make))
+
+
+def measure_growth(folder: OutputFolder, frames: FrameStore, masks: MaskStore, progress: Progress) -> GrowthStore:
+    def make(path: Path) -> None:
+        cut_off = set(masks.cut_off)
+        whole = [index not in cut_off or not much_cut_off(masks.mask(index)) for index in range(len(frames))]
+
+        def change(index: int) -> float:
+            if index == 0 or all(whole[index - 1 : index + 1]) or not all(masks.areas[index - 1 : index + 1]):
+                return 0.0
+            return log_growth(frames.image(index - 1), masks.mask(index - 1), frames.image(index))
+
+        indices = tracked(range(len(frames)), "Following the subject's size", len(frames), progress)
+        GrowthStore(path).write((whole[index], change(index)) for index in indices)
+
+    return GrowthStore(folder.stage("growth", [masks.folder.name], make))
 
 
 def observe_crops(

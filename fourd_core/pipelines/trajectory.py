@@ -14,7 +14,7 @@ from scipy.interpolate import PchipInterpolator
 from fourd_core.devices import choose_device
 from fourd_core.formats.gltf_writer import World, write_flip_book
 from fourd_core.formats.output import TRAJECTORY_RESULTS, OutputFolder, reopen
-from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore, PathStore
+from fourd_core.formats.stores import FrameStore, GrowthStore, MaskStore, MeshStore, PathStore
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Image, Mask
@@ -78,7 +78,7 @@ def recover_trajectory(folder: str | Path, *, progress: Progress = silent, **opt
         known = {name: getattr(settings, name) or report["settings"].get(name) for name in ("fov", "height")}
         settings = TrajectorySettings(**known, device=settings.device)
         frames, masks = FrameStore(stages["frames"]), MaskStore(stages["masks"])
-        meshes = PlacedMeshes(MeshStore(stages["shapes"]), frames.times)
+        meshes = PlacedMeshes(MeshStore(stages["shapes"]), frames.times, GrowthStore(stages["growth"]))
         path = find_path(output, frames, masks, meshes, settings, progress)
         result = write_trajectory(output, frames, masks, meshes, path, settings, progress)
         earlier = (report.get("trajectory") or {}).get("warnings", [])
@@ -143,7 +143,7 @@ def write_trajectory(
 
     with tempfile.TemporaryDirectory(dir=folder.work) as scratch:
         write_video(Path(scratch, "overlay.mp4"), pictures())
-        whole = ~np.isin(masks.present, masks.cut_off)
+        whole = meshes.growth.whole[masks.present]
         points = np.array(reaches)[whole if whole.any() else ~whole]
         ground = find_ground(points, still=not path.camera_moves)
         scale = settings.height / stature(points, ground.up) if settings.height else 1.0

@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from fourd_core.geometry.mesh import Mesh, subject_scale
 
-STEADY_SECONDS = 1.0
+STEADY_SECONDS = 0.8
 """Changes of size quicker than this are taken for the pose, not the distance."""
-SIZE_DOUBT = 0.1
+STIFFNESS = np.diag([0, 0.1, 0.5])
+"""Keeps a trend through only a few frames from bending to meet each one."""
+SIZE_DOUBT = 0.06
 """A drift in log size well under this is more likely the model's error than a subject coming closer."""
+
+Series = Float[np.ndarray, " frame"]
+Measures = Float[np.ndarray, "frame kind"]
 
 
 @dataclass(frozen=True)
@@ -24,25 +29,32 @@ class Placement:
 
 
 def place(
-    times: Float[np.ndarray, " frame"], sizes: Float[np.ndarray, " frame"], bounds: Float[np.ndarray, "frame 2 3"]
+    times: Series, lengths: Measures, bounds: Float[np.ndarray, "frame 2 3"], whole: Bool[np.ndarray, " frame"], growth: Series
 ) -> list[Placement]:
-    """Placements for raw meshes that each lie at a distance of 1, given the subject's predicted size in each.
+    """Placements for raw meshes that each lie at a distance of 1.
 
-    The subject's true size does not change, so one that seems to grow is coming closer, and is scaled back.
+    The subject's true size does not change, so one that seems to grow is coming closer, and is scaled back. `lengths`
+    measure it in several ways, and as a pose or a view misleads each differently, their median decides. They say
+    nothing of a subject that is not `whole` in the picture. There its `growth`, in log size since the clip began,
+    carries them over from the whole frames on either side.
     """
-    drift = _trend(times, np.log(sizes))
-    drift -= drift.mean()
-    distances = np.exp(-drift * np.ptp(drift) ** 4 / (np.ptp(drift) ** 4 + SIZE_DOUBT**4))
+    centres = bounds.mean(axis=1)
+    depths = -centres[:, 2] / np.linalg.norm(centres, axis=1)
+    offsets = (np.log(lengths / depths[:, None]) - growth[:, None])[whole]
+    bridged = [np.interp(times, times[whole], kind) for kind in offsets.T] if whole.any() else [np.zeros(len(times))]
+    trends = _trends(times, np.column_stack(bridged) + growth[:, None])
+    drift = np.median(trends - trends.mean(axis=0), axis=1)
+    distances = np.exp(-drift * np.ptp(drift) ** 4 / (np.ptp(drift) ** 4 + SIZE_DOUBT**4)) / depths
     scales = distances * subject_scale(bounds * distances[:, None, None])
-    return [Placement(float(scale), box.mean(axis=0)) for scale, box in zip(scales, bounds, strict=True)]
+    return [Placement(float(scale), centre) for scale, centre in zip(scales, centres, strict=True)]
 
 
-def _trend(times: Float[np.ndarray, " frame"], values: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " frame"]:
-    """A line fitted round each moment, which unlike an average does not flatten at the clip's ends."""
-    trend = np.empty_like(values)
+def _trends(times: Series, values: Measures) -> Measures:
+    """A parabola fitted round each moment, which unlike an average flattens neither a turn nor the clip's ends."""
+    trends = np.empty_like(values)
     for index, time in enumerate(times):
-        near = slice(*np.searchsorted(times, [time - 3 * STEADY_SECONDS, time + 3 * STEADY_SECONDS]))
-        offsets = (times[near] - time) / STEADY_SECONDS
-        weights = np.exp(-(offsets**2) / 4)
-        trend[index] = np.linalg.lstsq(np.column_stack([weights, weights * offsets]), weights * values[near])[0][0]
-    return trend
+        near = slice(*np.searchsorted(times, [time - 4 * STEADY_SECONDS, time + 4 * STEADY_SECONDS]))
+        powers = np.vander((times[near] - time) / STEADY_SECONDS, 3, increasing=True)
+        weighted = powers.T * np.exp(-powers[:, 2] / 2)
+        trends[index] = np.linalg.solve(weighted @ powers + STIFFNESS, weighted @ values[near])[0]
+    return trends
