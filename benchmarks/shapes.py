@@ -28,13 +28,22 @@ from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growth, observe_crops, read_clip
 from fourd_core.progress import silent
 from fourd_core.settings import GenerateSettings
+from fourd_core.swit.window import Window
 from fourd_core.synthetic.filming import Shot, film, looped
 
 FRAMES, FPS, FOV = 16, 15, 30
 VIEWS = {"side": 90, "three-quarter": 45}
 GAITS = ("walk", "run", "gallop", "flap", "swimming_normal", "swimming_fast")
 """A character's clips are the first that these words name."""
-ROWS = ("Balloon", "Per frame", "Shared noise", "Smoothed latents", "Untrained window", "Shipped model")
+ROWS = (
+    "Balloon",
+    "Per frame",
+    "Shared noise",
+    "Smoothed latents",
+    "Untrained window, half",
+    "Untrained window",
+    "Shipped model",
+)
 COLUMNS = ("CD", "F-score", "Precision", "Recall", "ΔCD", "Occupancy KL")
 
 
@@ -69,6 +78,7 @@ def score_clip(poses: list[Mesh], azimuth: float, options: Options, scratch: Pat
         "Per frame": baseline_sampling(shipped, "per-frame"),
         "Shared noise": baseline_sampling(shipped, "shared-noise"),
         "Smoothed latents": baseline_sampling(shipped, "smoothed"),
+        "Untrained window, half": replace(shipped, window=Window(), adapters=()),
         "Untrained window": replace(shipped, adapters=()),
         "Shipped model": shipped,
     }

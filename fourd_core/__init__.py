@@ -17,7 +17,18 @@ if TYPE_CHECKING:
     from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 
 __version__ = "0.1.0"
-__all__ = ["EvaluateSettings", "GenerateSettings", "Generation", "InputError", "Scores", "Trajectory", "TrajectorySettings", "evaluate", "generate", "recover_trajectory"]
+__all__ = [
+    "EvaluateSettings",
+    "GenerateSettings",
+    "Generation",
+    "InputError",
+    "Scores",
+    "Trajectory",
+    "TrajectorySettings",
+    "evaluate",
+    "generate",
+    "recover_trajectory",
+]
 
 _HOMES = {
     "generate": "pipelines.generate",

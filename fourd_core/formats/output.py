@@ -136,8 +136,8 @@ def claim(path: Path, replacing: bool = True) -> Iterator[OutputFolder]:
 
 
 @contextmanager
-def reopen(path: Path) -> Iterator[tuple[OutputFolder, dict[str, Path], dict[str, Any]]]:
-    """Hold a finished run's folder, with the stages that made it and its report."""
+def reopen(path: Path, *needed: str) -> Iterator[tuple[OutputFolder, dict[str, Path], dict[str, Any]]]:
+    """Hold a finished run's folder, with its stages, of which some are `needed`, and its report."""
     if not (path / REPORT).is_file():
         raise InputError(f"{path} is not the folder of a finished run: it has no {REPORT}.")
     if not (path / "work" / "manifest.json").is_file():
@@ -147,6 +147,6 @@ def reopen(path: Path) -> Iterator[tuple[OutputFolder, dict[str, Path], dict[str
             report, names = read_json(path / REPORT), read_json(folder.work / "manifest.json")["stages"]
             report |= {"settings": dict(report["settings"]), "warnings": list(report["warnings"])}
         stages = {name: folder.work / Path(stage).name for name, stage in names.items()}
-        if not (stages and all(stage.is_dir() for stage in stages.values())):
+        if not all(name in stages and stages[name].is_dir() for name in needed):
             raise InputError(f"{path} has lost part of its work folder: run `fourd generate` again.")
         yield folder, stages, report

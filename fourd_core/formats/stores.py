@@ -156,7 +156,9 @@ class MeshStore(Store):
                 numbered(self.folder, index, ".mesh"),
             )
             frames.append(index)
-            lengths.append([size, mesh.area() ** (1 / 2), abs(mesh.volume()) ** (1 / 3), float(np.ptp(mesh.bounds[:, 1]))])
+            lengths.append(
+                [size, mesh.area() ** (1 / 2), abs(mesh.volume()) ** (1 / 3), float(np.ptp(mesh.bounds[:, 1]))]
+            )
             bounds.append(mesh.bounds.tolist())
         self._write_index(frames=frames, lengths=lengths, bounds=bounds)
 

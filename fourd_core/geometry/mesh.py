@@ -68,7 +68,9 @@ class Mesh:
     def centroid(self) -> Vector:
         """Of the surface."""
         areas = np.linalg.norm(self.face_vectors(), axis=1)
-        return np.bincount(self.faces.ravel(), np.repeat(areas, 3), len(self.vertices)) @ self.vertices / areas.sum() / 3
+        return (
+            np.bincount(self.faces.ravel(), np.repeat(areas, 3), len(self.vertices)) @ self.vertices / areas.sum() / 3
+        )
 
     def vertex_normals(self) -> Points:
         corners = self.faces.ravel()

@@ -27,6 +27,17 @@ def iso_surface(field: Float[np.ndarray, "x y z"], cells: Int[np.ndarray, "cell 
     return Mesh((vertices - 1).astype(np.float32), np.ascontiguousarray(faces, np.int32))
 
 
+def coarsened(mesh: Mesh, cells: int) -> Mesh:
+    """A light stand-in to look at: the vertices in each cell of a grid, `cells` along the longest side, become one."""
+    low, high = mesh.bounds
+    places = ((mesh.vertices - low) * cells / (high - low).max()).astype(np.int64)
+    _, merged, counts = np.unique(places @ (cells + 1) ** np.arange(3), return_inverse=True, return_counts=True)
+    columns = np.hstack([mesh.vertices, mesh.colors_or_clay()]).T
+    means = np.column_stack([np.bincount(merged, column) / counts for column in columns]).astype(np.float32)
+    faces = merged[mesh.faces].astype(np.int32)
+    return Mesh(means[:, :3], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], means[:, 3:])
+
+
 def without_specks(mesh: Mesh) -> Mesh:
     _, pieces = connected_components(neighbour_mean(mesh), directed=False)
     sizes = np.bincount(pieces)

@@ -118,7 +118,10 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
 
 
 def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Sampling:
-    """At a window of 1 the temporal adapter and shared noise are off too, which makes it the baseline."""
+    """At a window of 1 the temporal adapter and shared noise are off too, which makes it the baseline.
+
+    The window is in the layers that the last adapter was trained with, and without one in the paper's.
+    """
     windowed = settings.window > 1
     adapters = [backbone.temporal_adapter] if windowed and backbone.temporal_adapter else []
     if settings.adapter is not None:
@@ -126,7 +129,7 @@ def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Samp
     return Sampling(
         settings.steps or backbone.steps,
         settings.seed,
-        Window(settings.window),
+        replace(adapters[-1].window, frames=settings.window) if adapters else Window(settings.window),
         shared_noise=windowed,
         adapters=tuple(adapters),
         guidance=backbone.guidance or 1.0,

@@ -145,7 +145,8 @@ def make_shapes(
 def _posed(raw: MeshStore, masks: MaskStore, settings: GenerateSettings) -> Iterator[tuple[int, Mesh, float]]:
     """Raw meshes turned and scaled to fill their masks, and put back at a distance of 1."""
     shaped, centres, sizes = raw.frames.tolist(), raw.bounds.mean(axis=1), raw.sizes
-    camera = Camera.from_fov(*masks.mask(0).shape[::-1], settings.fov)
+    height, width = masks.mask(0).shape
+    camera = Camera.from_fov(width, height, settings.fov)
 
     def sighted(position: int) -> tuple[Mesh, Mask]:
         return raw.mesh(shaped[position]).transformed(shift=-centres[position]), masks.mask(shaped[position])
@@ -153,4 +154,8 @@ def _posed(raw: MeshStore, masks: MaskStore, settings: GenerateSettings) -> Iter
     search = Search(turns=True, device=choose_device(settings.device))
     for position, (shift, turn) in enumerate(fit_path(sighted, shaped, camera, search)):
         nearer = 1 / float(np.linalg.norm(shift))
-        yield shaped[position], sighted(position)[0].transformed(turn * nearer, shift * nearer), sizes[position] * nearer
+        yield (
+            shaped[position],
+            sighted(position)[0].transformed(turn * nearer, shift * nearer),
+            sizes[position] * nearer,
+        )

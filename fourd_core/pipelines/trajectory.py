@@ -3,7 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,8 @@ class Trajectory:
     """`unit`s in one unit of `meshes/`."""
     fov: float
     """Vertical, in degrees."""
+    aspect: float
+    """The picture's width over its height."""
     fov_source: str
     """`given`, `fitted` or `assumed`."""
     camera_moves: bool | None
@@ -71,19 +73,20 @@ class Trajectory:
 def recover_trajectory(folder: str | Path, *, progress: Progress = silent, **options: Any) -> Trajectory:
     """Add the path to an earlier run's `folder`, or replace it. `options` are the fields of `TrajectorySettings`.
 
-    Where the field of view or the height is not given, the run's own stands.
+    Where the field of view or the height is not given, the one given to `generate` stands.
     """
     settings = TrajectorySettings(**options)
-    with reopen(Path(folder)) as (output, stages, report):
-        known = {name: getattr(settings, name) or report["settings"].get(name) for name in ("fov", "height")}
-        settings = TrajectorySettings(**known, device=settings.device)
+    with reopen(Path(folder), "frames", "masks", "growth", "shapes") as (output, stages, report):
+        given = report["settings"]
+        settings = replace(
+            settings, fov=settings.fov or given.get("fov"), height=settings.height or given.get("height")
+        )
         frames, masks = FrameStore(stages["frames"]), MaskStore(stages["masks"])
         meshes = PlacedMeshes(MeshStore(stages["shapes"]), frames.times, GrowthStore(stages["growth"]))
         path = find_path(output, frames, masks, meshes, settings, progress)
         result = write_trajectory(output, frames, masks, meshes, path, settings, progress)
         earlier = (report.get("trajectory") or {}).get("warnings", [])
         report["warnings"] = [*(text for text in report["warnings"] if text not in earlier), *result.warnings]
-        report["settings"] |= known | {"trajectory": True}
         output.finish(stages | {"path": path.folder}, report | {"trajectory": result.summary()})
     for warning in result.warnings:
         log.warning(warning)
@@ -165,6 +168,7 @@ def write_trajectory(
         unit="metre" if settings.height else "subject",
         scale=scale,
         fov=camera.fov,
+        aspect=camera.width / camera.height,
         fov_source=path.fov_source,
         camera_moves=path.camera_moves,
         up=tuple(ground.up.tolist()),

@@ -43,7 +43,9 @@ class Caster:
     def of(cls, mesh: Mesh) -> "Caster":
         faces, count = np.ascontiguousarray(mesh.faces, np.int32), np.int64(len(mesh.vertices))
         following = np.roll(faces, -1, axis=1)
-        keys, sides = np.unique(np.minimum(faces, following) * count + np.maximum(faces, following), return_inverse=True)
+        keys, sides = np.unique(
+            np.minimum(faces, following) * count + np.maximum(faces, following), return_inverse=True
+        )
         edges = np.column_stack(divmod(keys, count)).astype(np.int32)
         return cls(np.column_stack([mesh.vertices, np.ones(count)]), faces, edges, sides.astype(np.int32))
 

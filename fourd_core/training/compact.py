@@ -42,7 +42,7 @@ def train_base(recipe: BaseRecipe, run: Run, progress: Progress) -> Path:
 
 def train_temporal(recipe: TemporalRecipe, run: Run, progress: Progress) -> Path:
     base, digest = read_network(run.folder / BASE_FILE)
-    window = Window(recipe.window)
+    window = Window(recipe.window, self_blocks=recipe.self_blocks)
     adapter = Adapter(new_factors(base, "layers.", recipe.rank, recipe.seed), "compact", digest, window, asdict(recipe))
     optimiser = Muon(adapter.parameters(), recipe.learning_rate, weight_decay=0.0, adjust_lr_fn="match_rms_adamw")
     if _fit(adapted(base, [adapter]), [optimiser], window, recipe, run, "temporal", progress):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from fourd_core.hub import data_folder
 
@@ -64,3 +65,5 @@ class TemporalRecipe(Recipe):
     shared_noise: float = 0.5
     rank: int = 32
     window: int = 5
+    self_blocks: Literal["half", "full"] = "full"
+    """The blocks whose self-attention is windowed. The paper's is half, which leaves this network twice the flicker."""

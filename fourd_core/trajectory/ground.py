@@ -14,10 +14,11 @@ PROBES = np.vstack([DOWNWARDS, -DOWNWARDS])
 """Directions in which a mesh's furthest points are kept. They stand in for it under any likely tilt."""
 STEEPEST = 45.0
 """Degrees."""
-SHORTEST_TRAVEL = 0.7
+SHORTEST_TRAVEL = 0.25
 TOUCHING = 0.04
-"""In subject sizes."""
-LEVEL_HABIT = 0.12
+LOWEST_CAMERA = 0.15
+"""These are in subject sizes. A misjudged distance moves the feet along their ray, in a plane through the camera."""
+LEVEL_HABIT = 0.07
 """In subject sizes. Contacts that spread much less than this in some direction leave the camera level in it."""
 
 
@@ -54,7 +55,8 @@ def find_ground(points: Float[np.ndarray, "frame probe 3"], still: bool = True) 
         up = _tilt(points / size)
         lowest = (points @ up).min(axis=1)
         level = float(np.quantile(lowest, 0.25))
-        if up[1] > np.cos(np.radians(STEEPEST)) and np.mean(np.abs(lowest - level) < 2 * TOUCHING * size) > 0.45:
+        touching = np.mean(np.abs(lowest - level) < 2 * TOUCHING * size)
+        if up[1] > np.cos(np.radians(STEEPEST)) and touching > 0.45 and -level > LOWEST_CAMERA * size:
             return Ground(up, level, fitted=True)
     return Ground(SKY, float(np.quantile(points[..., 1].min(axis=1), 0.05)), fitted=False)
 

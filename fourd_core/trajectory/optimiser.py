@@ -16,7 +16,7 @@ from fourd_core.trajectory.sighting import Frames, Sighting, resampled, zoom
 
 STRETCH, CONTEXT = 48, 6
 """Frames that are settled together, and those fitted with them on either side so that no seam shows."""
-LENS_FRAMES = 8
+LENS_FRAMES = 6
 LENS_EVIDENCE = 0.015, 0.25
 """A fitted lens must cut the silhouettes' mismatch by this much, and by this share of it."""
 
@@ -33,15 +33,15 @@ class Level:
 @dataclass(frozen=True)
 class Search:
     weights: Weights = Weights()
-    levels: tuple[Level, ...] = (Level(24, 12, 0.02), Level(48, 12, 0.008), Level(96, 20, 0.004))
+    levels: tuple[Level, ...] = (Level(32, 8, 0.012), Level(80, 14, 0.005))
     turns: bool = False
     """Also turn each mesh, for a backbone that does not make it as the camera sees it."""
     lens: bool = False
     device: torch.device = torch.device("cpu")
 
 
-RESCUE = Level(32, 60, 0.05)
-"""Goes first where the start is far out."""
+RESCUE = Level(24, 60, 0.05)
+"""Goes first where the start is far out, or may be turned."""
 POOR_START = 0.5
 """In overlap."""
 
@@ -71,7 +71,7 @@ def fit_lens(frames: Frames, count: int, camera: Camera, search: Search) -> Came
     sightings = [Sighting.of(*frames(int(index))) for index in indices]
     apart = replace(search, weights=replace(search.weights, smooth_along=0, smooth_across=0))
     fixed = refine(sightings, indices.tolist(), first_fit(sightings, camera), apart)
-    roaming = replace(apart, lens=True, levels=(Level(48, 50, 0.01), Level(96, 25, 0.003)))
+    roaming = replace(apart, lens=True, levels=(Level(40, 36, 0.012), Level(80, 14, 0.004)))
     free = refine(sightings, indices.tolist(), fixed, roaming)
     gain, mismatch = np.mean(free.overlaps - fixed.overlaps), 1 - fixed.overlaps.mean()
     return free.camera if gain > max(LENS_EVIDENCE[0], LENS_EVIDENCE[1] * mismatch) else None
@@ -84,7 +84,8 @@ def first_fit(sightings: Sequence[Sighting], camera: Camera) -> Fit:
 
 def refine(sightings: Sequence[Sighting], times: Sequence[float], start: Fit, search: Search) -> Fit:
     fit = _descend(sightings, times, start, search, replace(RESCUE, steps=0))
-    for level in [RESCUE] * bool(fit.overlaps.min() < POOR_START) + list(search.levels):
+    first = [RESCUE] if search.turns or fit.overlaps.min() < POOR_START else []
+    for level in (*first, *search.levels):
         fit = _descend(sightings, times, fit, search, level)
     return fit
 
@@ -133,7 +134,10 @@ def _descend(sightings: Sequence[Sighting], times: Sequence[float], start: Fit, 
     def tensor(values: object) -> Tensor:
         return torch.tensor(np.array(values), dtype=torch.float32, device=search.device)
 
-    unknowns, picture = _Unknowns(start, sightings, search), np.array([[0, 0], [start.camera.width, start.camera.height]])
+    unknowns, picture = (
+        _Unknowns(start, sightings, search),
+        np.array([[0, 0], [start.camera.width, start.camera.height]]),
+    )
     targets = Targets(
         tensor([resampled(s.cover, s.box, w, level.side) for s, w in zip(sightings, unknowns.windows, strict=True)]),
         tensor([resampled(np.ones((1, 1)), picture, window, level.side) for window in unknowns.windows]),
@@ -158,5 +162,12 @@ def _descend(sightings: Sequence[Sighting], times: Sequence[float], start: Fit, 
     with torch.no_grad():
         drawn = silhouettes(casters, zooms @ unknowns.projections(), level.side) * targets.seen
         overlaps = drawn.minimum(targets.masks).sum((1, 2)) / drawn.maximum(targets.masks).sum((1, 2))
-        positions, rotations, scores = (x.double().cpu().numpy() for x in (unknowns.positions(), unknowns.turns(), overlaps))
-        return Fit(positions, rotations, replace(start.camera, focal=start.camera.focal * float(unknowns.magnification())), scores)
+        positions, rotations, scores = (
+            x.double().cpu().numpy() for x in (unknowns.positions(), unknowns.turns(), overlaps)
+        )
+        return Fit(
+            positions,
+            rotations,
+            replace(start.camera, focal=start.camera.focal * float(unknowns.magnification())),
+            scores,
+        )

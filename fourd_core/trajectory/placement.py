@@ -29,7 +29,11 @@ class Placement:
 
 
 def place(
-    times: Series, lengths: Measures, bounds: Float[np.ndarray, "frame 2 3"], whole: Bool[np.ndarray, " frame"], growth: Series
+    times: Series,
+    lengths: Measures,
+    bounds: Float[np.ndarray, "frame 2 3"],
+    whole: Bool[np.ndarray, " frame"],
+    growth: Series,
 ) -> list[Placement]:
     """Placements for raw meshes that each lie at a distance of 1.
 

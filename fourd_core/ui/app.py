@@ -4,9 +4,11 @@ from pathlib import Path
 
 import gradio as gr
 
+from fourd_core.ui.path_bench import PathBench
+from fourd_core.ui.path_tab import path_tab
 from fourd_core.ui.video_tab import VideoTab
 from fourd_core.ui.visit import Visit
-from fourd_core.ui.widgets import static
+from fourd_core.ui.widgets import PLOTLY, static
 from fourd_core.ui.workbench import Workbench
 
 MAX_UPLOAD = "500mb"
@@ -26,21 +28,26 @@ THEME = gr.themes.Base(
 
 
 def build() -> gr.Blocks:
-    benches: dict[str, Workbench] = {}
+    benches: dict[str, PathBench] = {}
 
-    def bench_of(request: gr.Request) -> Workbench:
-        # Gradio serves files from its upload folder, and from nowhere else.
+    def bench_of(request: gr.Request) -> PathBench:
+        # Gradio serves files from its upload folder, and Plotly's script, and nothing else.
         root = Path(gr.utils.get_upload_folder()) / "visits"
-        return benches.setdefault(request.session_hash, Workbench(Visit(root)))
+        return benches.setdefault(request.session_hash, PathBench(Workbench(Visit(root)), root))
 
     def leave(request: gr.Request) -> None:
         if bench := benches.pop(request.session_hash, None):
+            bench.first_tab.visit.cancel()
             bench.visit.close()
+            bench.first_tab.visit.close()
 
+    gr.set_static_paths([PLOTLY])
     with gr.Blocks(title="fourd", analytics_enabled=False, delete_cache=(HOUR, 6 * HOUR), fill_width=True) as page:
         gr.HTML(static("masthead.html"))
         with gr.Tab("Video to 4D"):
-            VideoTab(bench_of)
+            VideoTab(lambda request: bench_of(request).first_tab)
+        with gr.Tab("World path"):
+            path_tab(bench_of)
         page.unload(leave)
     return page
 

@@ -1,52 +1,17 @@
-"""What the first tab's controls do. A job yields news whenever the page has something new to show."""
+"""What the first tab's controls do."""
 
-import os
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from fourd_core.backbones.choice import cost_warning
-from fourd_core.errors import InputError
-from fourd_core.hub import shipped
 from fourd_core.progress import Progress
 from fourd_core.settings import GenerateSettings
-from fourd_core.ui.visit import Cancelled
+from fourd_core.ui.jobs import News, examples
 from fourd_core.ui.workbench import Model, Trim, Workbench
 
-EXAMPLES = ("horse", "dog", "parrot", "person", "alligator")
 METHODS = {"alpha": "from its transparency", "backdrop": "against its plain backdrop", "sam": "with SAM 2.1"}
-
-
-@dataclass(frozen=True)
-class News:
-    text: str
-    problem: bool = False
-    trim: Trim | None = None
-    """For the sliders, when a new clip is open."""
-
-
-Job = Callable[..., Iterator[News]]
-"""Takes the workbench, the progress callback and its controls' values."""
-
-
-def examples() -> list[Path]:
-    return [shipped("demos") / f"{name}.mp4" for name in EXAMPLES]
-
-
-def run(job: Job, bench: Workbench, progress: Progress, *values: Any) -> Iterator[News]:
-    """What a user can fix becomes news, with files under the names that the user knows."""
-    try:
-        with bench.visit.job(progress) as checked:
-            yield from job(bench, checked, *values)
-    except Cancelled:
-        yield News("Stopped.")
-    except InputError as error:
-        text = str(error)
-        for file in (bench.source, *values):
-            if isinstance(file, str | Path):
-                text = text.replace(f"{Path(file).parent}{os.sep}", "")
-        yield News(text, problem=True)
 
 
 def open_file(bench: Workbench, progress: Progress, file: str | Path | None) -> Iterator[News]:

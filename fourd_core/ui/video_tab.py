@@ -1,6 +1,6 @@
 """The first tab's layout, and which job each control starts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.pipelines.subject import Click
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui import video_jobs as jobs
+from fourd_core.ui.events import AT_ONCE, Wiring
+from fourd_core.ui.jobs import News, examples
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import comparison_value, status_line, subject_value, widget
 from fourd_core.ui.workbench import TRIM_STEP, Trim, Workbench
@@ -21,13 +23,12 @@ WIDEST_WINDOW = 11
 FASTEST_FPS = 30
 BACKBONES = [("Compact", "compact"), ("TripoSG (wants a GPU)", "triposg")]
 BASELINES = [(label.capitalize(), kind) for kind, label in BASELINE_LABELS.items()]
-AT_ONCE = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": "multiple"}
 
 
 class VideoTab:
     def __init__(self, bench_of: Callable[[gr.Request], Workbench]) -> None:
         self.bench_of = bench_of
-        with gr.Row(elem_id="steps"):
+        with gr.Row(elem_classes="steps"):
             with gr.Column(scale=2, min_width=300, elem_classes="card"):
                 self._lay_out_clip()
             with gr.Column(scale=3, min_width=300, elem_classes="card"):
@@ -35,14 +36,18 @@ class VideoTab:
                 self.subject = widget("subject", "player")
         with gr.Column(elem_classes="card"):
             self._lay_out_result()
-        self.status = gr.HTML(status_line("Choose a clip of one moving subject."), elem_id="status")
+        self.status = gr.HTML(
+            status_line("Choose a clip of one moving subject."), elem_id="status", elem_classes="status"
+        )
         self._connect()
 
     def _lay_out_clip(self) -> None:
         gr.HTML("<h2><b>1</b> Choose a clip</h2>")
         with gr.Tabs():
             with gr.Tab("Upload"):
-                self.upload = gr.File(label="Video, GIF, image or zip of frames", height=132, elem_id="upload")
+                self.upload = gr.File(
+                    label="Video, GIF, image or zip of frames", height=132, elem_id="upload", elem_classes="upload"
+                )
             with gr.Tab("Webcam"):
                 unmirrored = gr.WebcamOptions(mirror=False)
                 self.webcam = gr.Video(
@@ -50,7 +55,7 @@ class VideoTab:
                 )
                 # Gradio's own step mutes the recording with a system FFmpeg, and there may be none.
                 self.webcam.preprocess = lambda recording: recording and recording.path
-        posters = [(_poster(path), path.stem.capitalize()) for path in jobs.examples()]
+        posters = [(_poster(path), path.stem.capitalize()) for path in examples()]
         self.examples = gr.Gallery(
             posters, show_label=False, columns=len(posters), allow_preview=False, buttons=[], elem_id="examples"
         )
@@ -69,16 +74,11 @@ class VideoTab:
         with gr.Row(elem_id="choices"):
             self.backbone = gr.Radio(BACKBONES, value=backbone_name(GenerateSettings()), label="Model", scale=2)
             self.baseline = gr.Radio(BASELINES, value=GenerateSettings.baseline_kind, label="Compare with", scale=3)
-        self.comparison = widget("comparison", "player", "flip-book", "stage")
+        self.comparison = widget("comparison", "player", "result", "flip-book", "stage")
 
     def _connect(self) -> None:
-        """An action reaches the visit past the queue, so that it can stop a job. Then its own job waits its turn."""
-
-        def tell(order: Callable[[Visit], None]) -> Callable[..., None]:
-            def handler(request: gr.Request) -> None:
-                order(self.bench_of(request).visit)
-
-            return handler
+        outputs = [self.subject, self.comparison, self.start, self.end, self.fps]
+        wiring = Wiring(self.bench_of, self.status, outputs, self._updates)
 
         def note_click(event: gr.EventData, request: gr.Request) -> None:
             bench = self.bench_of(request)
@@ -89,49 +89,25 @@ class VideoTab:
             self.bench_of(request).visit.supersede()
             return event.index
 
-        def note_upload(file: str, request: gr.Request) -> tuple[str, None]:
-            """Emptied, the box takes the next file."""
-            self.bench_of(request).visit.supersede()
-            return file, None
-
         trim, example, file = [self.start, self.end, self.fps], gr.State(0), gr.State()
-        first, after = tell(Visit.supersede), tell(Visit.resume)
-        self._queue(
-            self.upload.upload(note_upload, self.upload, [file, self.upload], **AT_ONCE), jobs.open_file, [file]
-        )
-        self._queue(self.webcam.change(first, **AT_ONCE), jobs.open_file, [self.webcam])
-        self._queue(self.examples.select(note_example, None, example, **AT_ONCE), jobs.open_example, [example])
-        self._queue(gr.on([slider.release for slider in trim], first, **AT_ONCE), jobs.outline, trim)
-        self._queue(self.subject.select(note_click, **AT_ONCE), jobs.apply_clicks, [])
-        self._queue(self.subject.submit(after, **AT_ONCE), jobs.outline, trim)
-        self._queue(self.subject.clear(first, **AT_ONCE), jobs.start_over, trim)
+        first, after = wiring.tell(Visit.supersede), wiring.tell(Visit.resume)
+        wiring.queue(wiring.take_upload(self.upload, file), jobs.open_file, [file])
+        wiring.queue(self.webcam.change(first, **AT_ONCE), jobs.open_file, [self.webcam])
+        wiring.queue(self.examples.select(note_example, None, example, **AT_ONCE), jobs.open_example, [example])
+        wiring.queue(gr.on([slider.release for slider in trim], first, **AT_ONCE), jobs.outline, trim)
+        wiring.queue(self.subject.select(note_click, **AT_ONCE), jobs.apply_clicks, [])
+        wiring.queue(self.subject.submit(after, **AT_ONCE), jobs.outline, trim)
+        wiring.queue(self.subject.clear(first, **AT_ONCE), jobs.start_over, trim)
         controls = [self.backbone, self.window, self.baseline, *trim]
-        self._queue(self.make.click(after, **AT_ONCE), jobs.generate, controls)
+        wiring.queue(self.make.click(after, **AT_ONCE), jobs.generate, controls)
         changes = [self.backbone.change, self.window.release, self.baseline.change]
-        self._queue(gr.on(changes, after, **AT_ONCE), jobs.change_model, controls)
-        self.cancel.click(tell(Visit.cancel), **AT_ONCE)
+        wiring.queue(gr.on(changes, after, **AT_ONCE), jobs.change_model, controls)
+        self.cancel.click(wiring.tell(Visit.cancel), **AT_ONCE)
 
-    def _queue(self, event: Any, job: jobs.Job, inputs: list[Any]) -> None:
-        def handler(request: gr.Request, bar: gr.Progress = gr.Progress(), *values: Any) -> Iterator[dict[Any, Any]]:
-            bench = self.bench_of(request)
-            for news in jobs.run(job, bench, lambda stage, done, total: bar((done, total), stage, unit=""), *values):
-                yield self._updates(bench, news)
-
-        event.then(
-            handler,
-            inputs,
-            [self.subject, self.comparison, self.status, self.start, self.end, self.fps],
-            concurrency_id="models",
-            show_progress_on=self.status,
-            api_visibility="private",
-            trigger_mode="multiple",
-        )
-
-    def _updates(self, bench: Workbench, news: jobs.News) -> dict[Any, Any]:
+    def _updates(self, bench: Workbench, news: News) -> dict[Any, Any]:
         updates = {
             self.subject: gr.update(value=subject_value(bench)),
             self.comparison: gr.update(value=comparison_value(bench.result)),
-            self.status: status_line(news.text, news.problem),
         }
         if news.trim:
             updates[self.start] = gr.update(value=news.trim.start, maximum=bench.seconds)

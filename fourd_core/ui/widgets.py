@@ -7,10 +7,14 @@ from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
+import plotly
 
+from fourd_core.ui.path_bench import ShownPath
 from fourd_core.ui.workbench import Result, Workbench
 
 STATIC = Path(__file__).parent / "static"
+PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
+"""Served from the installed package, since a workshop may have no network."""
 
 
 def static(name: str) -> str:
@@ -56,6 +60,26 @@ def comparison_value(result: Result | None) -> dict[str, Any] | None:
         ],
         "folder": _url(result.folder),
         "warnings": made.warnings,
+    }
+
+
+def path_value(shown: ShownPath | None) -> dict[str, Any] | None:
+    if shown is None:
+        return None
+    path = shown.trajectory
+    facts = [
+        f"Mean overlap {path.mean_overlap:.2f}.",
+        f"Field of view {path.fov:.0f}°, {path.fov_source}.",
+        "Ground fitted to the feet." if path.ground_source == "fitted" else "Camera assumed level.",
+        "In metres." if path.unit == "metre" else "The subject spans 2 units.",
+    ]
+    return {
+        "times": path.times,
+        "pictures": [_url(picture) for picture in shown.pictures],
+        "folder": _url(shown.folder),
+        "plotly": _url(PLOTLY),
+        "facts": " ".join(facts),
+        "warnings": path.warnings,
     }
 
 

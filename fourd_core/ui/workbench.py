@@ -10,7 +10,7 @@ from pathlib import Path
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import is_frame_folder, measure
 from fourd_core.formats.images import read_mask, write_mask
-from fourd_core.formats.output import RESULTS, numbered
+from fourd_core.formats.output import REPORT, RESULTS, numbered
 from fourd_core.formats.stores import FrameStore, MaskStore
 from fourd_core.pipelines.generate import Generation, generate
 from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
@@ -147,13 +147,13 @@ class Workbench:
 
     def generate(self, trim: Trim, model: Model, progress: Progress) -> Result:
         self.outline(trim, progress)
-        settings = replace(self._settings, **asdict(model), baseline=True)
+        settings = replace(self._settings, **asdict(model), baseline=True, trajectory=False)
         generation = generate(self._clip, self._output, progress=progress, **asdict(settings))
         folder = self.visit.new_folder("result")
         with zipfile.ZipFile(folder / "everything.zip", "w") as archive:
-            for part in (self._output / name for name in RESULTS):
-                for file in (part, *sorted(part.rglob("*"))):
-                    archive.write(file, file.relative_to(self._output))
+            for file in sorted(self._output.rglob("*.*")):
+                if (inside := file.relative_to(self._output)).parts[0] in RESULTS:
+                    archive.write(file, inside)
         (self._output / "baseline" / "animation.glb").rename(folder / "baseline.glb")
         for name in ("animation.glb", "preview.mp4"):
             (self._output / name).rename(folder / name)
@@ -161,6 +161,15 @@ class Workbench:
             shutil.rmtree(self.result.folder)
         self.result = Result(generation, model.window, self._plain, folder)
         return self.result
+
+    def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> Generation:
+        """Meshes with every default, and nothing to compare them with."""
+        return generate(self._clip, self._output, progress=progress, **asdict(trim), fov=fov, trajectory=False)
+
+    @property
+    def finished(self) -> Path | None:
+        """The output folder, if its last run was finished."""
+        return self._output if (self._output / REPORT).exists() else None
 
     @property
     def _clip(self) -> Path:

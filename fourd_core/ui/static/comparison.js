@@ -39,11 +39,6 @@ for (const canvas of canvases) {
 }
 new ResizeObserver(draw).observe(canvases[0]);
 
-function warn(texts) {
-  find(".warnings").replaceChildren(...texts.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
-  find(".warnings").hidden = texts.length === 0;
-}
-
 watch("value", async () => {
   const value = props.value;
   if (value?.folder === shown) return;
@@ -51,8 +46,7 @@ watch("value", async () => {
   books = [];
   find(".panes").ariaBusy = "true";
   player.play(false);
-  find(".empty").hidden = Boolean(value);
-  find(".stack").hidden = !value;
+  present(root, value);
   if (!value) return;
 
   value.panes.forEach(({ label, flicker }, i) => {
@@ -60,10 +54,7 @@ watch("value", async () => {
     name.textContent = label;
     figure.textContent = flicker === null ? "" : `flicker ${flicker.toFixed(4)}`;
   });
-  for (const link of root.querySelectorAll(".download")) link.href = `${value.folder}/${link.download}`;
-  warn(value.warnings);
   player.load([...value.times], [...value.pictures]);
-  find(".stack").scrollIntoView({ behavior: "smooth", block: "nearest" });
   try {
     stages ??= canvases.map((canvas) => new Stage(canvas));
     const loaded = await Promise.all(["animation", "baseline"].map((name) => loadFlipBook(`${value.folder}/${name}.glb`)));
@@ -73,6 +64,6 @@ watch("value", async () => {
     look({ ground: Math.min(...books[0].map((page) => page.bottom)) });
     player.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
   } catch (error) {
-    warn([...value.warnings, error.message]);
+    warn(root, [...value.warnings, error.message]);
   }
 });

@@ -1,0 +1,54 @@
+"""How a control starts a job. Its action reaches the visit past the queue, so that it can stop one that is running.
+Then its own job waits its turn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+
+from fourd_core.ui.jobs import Job, News, run
+from fourd_core.ui.visit import Visit
+from fourd_core.ui.widgets import status_line
+
+AT_ONCE = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": "multiple"}
+
+
+@dataclass(frozen=True)
+class Wiring:
+    bench_of: Callable[[gr.Request], Any]
+    status: gr.HTML
+    outputs: list[Any]
+    updates: Callable[[Any, News], dict[Any, Any]]
+    """From the bench and the news to what the `outputs` show."""
+
+    def tell(self, order: Callable[[Visit], None]) -> Callable[..., None]:
+        def handler(request: gr.Request) -> None:
+            order(self.bench_of(request).visit)
+
+        return handler
+
+    def take_upload(self, box: gr.File, file: gr.State) -> Any:
+        """The event after which `file` holds an upload. Emptied, the box takes the next one."""
+
+        def handler(path: str, request: gr.Request) -> tuple[str, None]:
+            self.bench_of(request).visit.supersede()
+            return path, None
+
+        return box.upload(handler, box, [file, box], **AT_ONCE)
+
+    def queue(self, event: Any, job: Job, inputs: list[Any]) -> None:
+        def handler(request: gr.Request, bar: gr.Progress = gr.Progress(), *values: Any) -> Iterator[dict[Any, Any]]:
+            bench = self.bench_of(request)
+            for news in run(job, bench, lambda stage, done, total: bar((done, total), stage, unit=""), *values):
+                yield self.updates(bench, news) | {self.status: status_line(news.text, news.problem)}
+
+        event.then(
+            handler,
+            inputs,
+            [self.status, *self.outputs],
+            concurrency_id="models",
+            show_progress_on=self.status,
+            api_visibility="private",
+            trigger_mode="multiple",
+        )

@@ -1,0 +1,56 @@
+"""What the tabs' jobs share. A job yields news whenever the page has something new to show."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from fourd_core.errors import InputError
+from fourd_core.hub import shipped
+from fourd_core.progress import Progress
+from fourd_core.ui.visit import Cancelled, Visit
+from fourd_core.ui.workbench import Trim
+
+EXAMPLES = ("horse", "dog", "parrot", "person", "alligator")
+
+
+class Bench(Protocol):
+    """What a visitor has made in one tab."""
+
+    @property
+    def visit(self) -> Visit: ...
+
+    @property
+    def source(self) -> Path | None: ...
+
+
+@dataclass(frozen=True)
+class News:
+    text: str
+    problem: bool = False
+    trim: Trim | None = None
+    """For the sliders, when a new clip is open."""
+
+
+Job = Callable[..., Iterator[News]]
+"""Takes the bench, the progress callback and its controls' values."""
+
+
+def examples() -> list[Path]:
+    return [shipped("demos") / f"{name}.mp4" for name in EXAMPLES]
+
+
+def run(job: Job, bench: Bench, progress: Progress, *values: Any) -> Iterator[News]:
+    """What a user can fix becomes news, with files under the names that the user knows."""
+    try:
+        with bench.visit.job(progress) as checked:
+            yield from job(bench, checked, *values)
+    except Cancelled:
+        yield News("Stopped.")
+    except InputError as error:
+        text = str(error)
+        for file in (bench.source, *values):
+            if isinstance(file, str | Path):
+                text = text.replace(f"{Path(file).parent}{os.sep}", "")
+        yield News(text, problem=True)

@@ -1,0 +1,164 @@
+"""The path tab's Plotly figures. In them x is to the camera's right, y is ahead of it, and z is up."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.io.json import to_json_plotly
+from scipy.ndimage import gaussian_filter1d
+
+from fourd_core.geometry.mesh import Mesh, Points
+from fourd_core.geometry.surface import coarsened
+from fourd_core.pipelines.trajectory import Trajectory
+from fourd_core.trajectory.ground import Ground
+
+Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+CELLS = 36
+STRIDE_SECONDS = 0.15
+"""Speed is averaged over about this long, since the subject's box sways with every stride."""
+INK, GRID, ACCENT, AMBER = "#7c869b", "rgba(124, 134, 155, 0.22)", "#6366f1", "#f59e0b"
+LAYOUT: dict[str, Any] = {
+    "template": "none",
+    "paper_bgcolor": "rgba(0, 0, 0, 0)",
+    "plot_bgcolor": "rgba(0, 0, 0, 0)",
+    "font": {"family": "system-ui, sans-serif", "color": INK},
+    "showlegend": False,
+    "uirevision": True,
+}
+MARGIN = {"l": 52, "r": 16, "t": 8, "b": 42}
+
+
+def figures_json(path: Trajectory, meshes: Iterable[Mesh]) -> str:
+    """Three figures by name. In each, the first trace is the one that its animation frames move."""
+    ground = Ground(np.array(path.up), -path.camera_height, path.ground_source == "fitted")
+    turn, eye, unit = Z_UP @ ground.turn, Z_UP @ ground.eye, "m" if path.unit == "metre" else "units"
+    points, times = np.array(path.positions) @ turn.T + eye, np.array(path.times)
+    placed = [
+        coarsened(mesh, CELLS).transformed(turn * path.scale, at) for mesh, at in zip(meshes, points, strict=True)
+    ]
+    figures = {
+        "scene": _scene(placed, points, times, _frustum(path) @ turn.T + eye),
+        "top": _top(points, times, unit),
+        "speed": _speed(points, times, path.overlaps, unit),
+    }
+    return to_json_plotly({name: figure.update_layout(LAYOUT).to_dict() for name, figure in figures.items()})
+
+
+def _by_time(times: np.ndarray) -> dict[str, Any]:
+    return {"color": times, "colorscale": "Plasma", "cmin": 0, "cmax": 1.12 * times[-1]}
+
+
+def _animated(moving: list[Any], *still: Any) -> go.Figure:
+    return go.Figure(
+        [moving[0], *still], frames=[go.Frame(data=[trace], name=str(i)) for i, trace in enumerate(moving)]
+    )
+
+
+def _frustum(path: Trajectory) -> Points:
+    """One line that draws a small camera, in its own frame."""
+    half = np.tan(np.radians(path.fov) / 2)
+    a, b, c, d = np.array([[-1, 1, -1], [1, 1, -1], [1, -1, -1], [-1, -1, -1]]) * (half * path.aspect, half, 1)
+    return np.array([a, b, 0 * a, a, d, 0 * a, c, d, c, b]) * 0.6 * path.scale
+
+
+def _body(mesh: Mesh) -> go.Mesh3d:
+    return go.Mesh3d(
+        **dict(zip("xyz", mesh.vertices.T, strict=True)),
+        **dict(zip("ijk", mesh.faces.T, strict=True)),
+        vertexcolor=(mesh.colors_or_clay() * 255).astype(np.uint8),
+        lighting={"ambient": 0.75, "diffuse": 0.5, "specular": 0.05},
+        hoverinfo="skip",
+    )
+
+
+def _scene(meshes: list[Mesh], points: Points, times: np.ndarray, camera: Points) -> go.Figure:
+    """The axes are fixed, or they would follow the mesh."""
+    everything = np.vstack([camera, camera * (1, 1, 0), *(mesh.bounds for mesh in meshes)])
+    span = np.ptp(everything, axis=0).max()
+    low, high = (
+        everything.min(axis=0) - span * np.array([0.12, 0.06, 0.01]),
+        everything.max(axis=0) + span * np.array([0.12, 0.06, 0.01]),
+    )
+    xs, ys, (x, y, z) = [low[0], high[0], high[0], low[0]], [low[1], low[1], high[1], high[1]], points.T
+    lines = {"mode": "lines", "hoverinfo": "skip"}
+    figure = _animated(
+        [_body(mesh) for mesh in meshes],
+        go.Mesh3d(
+            name="ground", x=xs, y=ys, z=[0] * 4, i=[0, 0], j=[1, 2], k=[2, 3], color=INK, opacity=0.2, hoverinfo="skip"
+        ),
+        go.Scatter3d(name="path", x=x, y=y, z=z, line={"width": 7, **_by_time(times)}, **lines),
+        go.Scatter3d(name="shadow", x=x, y=y, z=0 * z, line={"width": 3, "color": INK, "dash": "dot"}, **lines),
+        go.Scatter3d(
+            name="camera", **dict(zip("xyz", camera.T, strict=True)), line={"width": 4, "color": ACCENT}, **lines
+        ),
+    )
+    axes = {f"{name}axis": {"range": ends, "visible": False} for name, *ends in zip("xyz", low, high, strict=True)}
+    shape = dict(zip("xyz", 2 * (high - low) / (high - low).max(), strict=True))
+    view = {"eye": {"x": 1.0, "y": -1.45, "z": 0.7}, "center": {"x": 0, "y": 0.05, "z": -0.15}}
+    return figure.update_layout(scene={**axes, "aspectratio": shape, "camera": view}, margin=dict.fromkeys("lrtb", 0))
+
+
+def _top(points: Points, times: np.ndarray, unit: str) -> go.Figure:
+    ring = {"size": 16, "color": "rgba(0, 0, 0, 0)", "line": {"color": ACCENT, "width": 2}}
+    key = {"title": "s", "thickness": 8, "outlinewidth": 0}
+    figure = _animated(
+        [go.Scatter(x=[x], y=[y], marker=ring, hoverinfo="skip", zorder=1) for x, y, _ in points],
+        go.Scatter(
+            name="path",
+            x=points[:, 0],
+            y=points[:, 1],
+            mode="markers",
+            marker={"size": 7, "colorbar": key, **_by_time(times)},
+        ),
+        go.Scatter(
+            name="camera",
+            x=[0],
+            y=[0],
+            mode="markers+text",
+            text=["camera"],
+            textposition="middle right",
+            marker={"symbol": "triangle-down", "size": 13, "color": ACCENT},
+        ),
+    )
+    axis = {"gridcolor": GRID, "zeroline": False}
+    return figure.update_layout(
+        xaxis={"title": f"To the right ({unit})", **axis},
+        yaxis={"title": f"Ahead ({unit})", "scaleanchor": "x", **axis},
+        margin=MARGIN,
+    )
+
+
+def speeds(points: Points, times: np.ndarray) -> np.ndarray:
+    if len(times) < 2:
+        return np.zeros(len(times))
+    frames = STRIDE_SECONDS / np.diff(times).mean()
+    return np.linalg.norm(gaussian_filter1d(np.gradient(points, times, axis=0), frames, axis=0), axis=1)
+
+
+def _speed(points: Points, times: np.ndarray, overlaps: tuple[float, ...], unit: str) -> go.Figure:
+    figure = _animated(
+        [go.Scatter(x=[t, t], y=[0, 1.05], yaxis="y2", mode="lines", line={"color": INK, "width": 1}) for t in times],
+        go.Scatter(name="speed", x=times, y=speeds(points, times), mode="lines", line={"color": ACCENT}),
+        go.Scatter(name="overlap", x=times, y=overlaps, yaxis="y2", mode="lines", line={"color": AMBER}),
+    )
+    return figure.update_layout(
+        xaxis={"title": "Time (s)", "gridcolor": GRID, "zeroline": False, "range": [0, times[-1] or 1]},
+        yaxis={
+            "title": f"Speed ({unit}/s)",
+            "color": ACCENT,
+            "gridcolor": GRID,
+            "rangemode": "tozero",
+            "zeroline": False,
+        },
+        yaxis2={
+            "title": "Overlap",
+            "color": AMBER,
+            "overlaying": "y",
+            "side": "right",
+            "range": [0, 1.05],
+            "showgrid": False,
+            "zeroline": False,
+        },
+        margin=MARGIN | {"r": 52},
+    )
