@@ -12,10 +12,14 @@ from PIL import Image
 from fourd_core.formats.clips import Selection, read_frames
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
+from fourd_core.render.raster import peel
+from fourd_core.render.shading import draw
 from fourd_core.synthetic.creatures import creature
 from fourd_core.synthetic.filming import Shot, film, looped
+from fourd_core.synthetic.journeys import ROUTES, Stand, journey
 
 CAMERA = Camera.from_fov(240, 200, 30)
+STAND = Stand(Camera.from_fov(560, 316, 35))
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,33 @@ def walk(frames=8):
     """A horse on a transparent background, at 15 frames a second."""
     horse = creature("horse", cells=70)
     return Clip(*zip(*film(looped(horse, horse.animations[0], frames, 15), Shot(60, camera=CAMERA)), strict=True))
+
+
+@dataclass(frozen=True)
+class Trip:
+    meshes: tuple[Mesh, ...]
+    """Centred on their boxes."""
+    positions: np.ndarray
+    masks: tuple[np.ndarray, ...]
+    times: list[float]
+
+    def sighted(self, index):
+        return self.meshes[index], self.masks[index]
+
+    def pictures(self):
+        placed = zip(self.meshes, self.positions, strict=True)
+        return [draw(mesh.transformed(shift=at), STAND.camera, Shot.light) for mesh, at in placed]
+
+
+@cache
+def trip(route, frames=12, stand=STAND):
+    """A horse that takes three seconds over one of the routes."""
+    horse = creature("horse", cells=50)
+    seen = list(journey(looped(horse, horse.animations[0], frames, frames / 3), ROUTES[route], stand))
+    positions = np.array([mesh.bounds.mean(axis=0) for mesh in seen])
+    meshes = tuple(mesh.transformed(shift=-at) for mesh, at in zip(seen, positions, strict=True))
+    masks = tuple(peel(mesh, stand.camera).faces[..., 0] >= 0 for mesh in seen)
+    return Trip(meshes, positions, masks, [3 * frame / frames for frame in range(frames)])
 
 
 def as_mesh(shape, shift=(0, 0, 0)):

@@ -18,6 +18,8 @@ LEAST_SCORE = 0.05
 """Below this, nothing in the clip is taken for a subject."""
 WARMTHS = (0.25, 0.5)
 """Shares of a candidate's own heat, above which what adjoins it may be a part that it lacks."""
+NEARLY_AS_SURE = 0.9
+"""A shadow is as warm as the subject that it moves with, but a reading that takes it in is much less sure."""
 
 
 def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dinov2: Dinov2) -> Mask:
@@ -68,6 +70,7 @@ def _completed(image: Image, best: Proposal, heat: Heat, sam: Sam) -> Mask:
         boxes.append([(x, y), (x + width, y + height)])
     readings = sam.enclose(image, np.array(boxes) * scale, ((column + 0.5) * scale[0], (row + 0.5) * scale[1]))
     fuller = [reading for reading in readings if (reading.logits[inside] > 0).mean() > 0.85]
+    fuller = [reading for reading in fuller if reading.sureness > NEARLY_AS_SURE * best.sureness]
     return max([best, *fuller], key=lambda proposal: _score(proposal, heat)).mask(image.shape)
 
 

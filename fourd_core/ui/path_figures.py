@@ -14,6 +14,7 @@ from fourd_core.pipelines.trajectory import Trajectory
 from fourd_core.trajectory.ground import Ground
 
 Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+FLAT = np.array([1.0, 1, 0])
 CELLS = 36
 STRIDE_SECONDS = 0.15
 """Speed is averaged over about this long, since the subject's box sways with every stride."""
@@ -26,7 +27,7 @@ LAYOUT: dict[str, Any] = {
     "showlegend": False,
     "uirevision": True,
 }
-MARGIN = {"l": 52, "r": 16, "t": 8, "b": 42}
+MARGIN = {"l": 56, "r": 16, "t": 12, "b": 52}
 
 
 def figures_json(path: Trajectory, meshes: Iterable[Mesh]) -> str:
@@ -43,6 +44,10 @@ def figures_json(path: Trajectory, meshes: Iterable[Mesh]) -> str:
         "speed": _speed(points, times, path.overlaps, unit),
     }
     return to_json_plotly({name: figure.update_layout(LAYOUT).to_dict() for name, figure in figures.items()})
+
+
+def _columns(names: str, rows: np.ndarray) -> dict[str, Any]:
+    return dict(zip(names, rows.T, strict=True))
 
 
 def _by_time(times: np.ndarray) -> dict[str, Any]:
@@ -64,44 +69,42 @@ def _frustum(path: Trajectory) -> Points:
 
 def _body(mesh: Mesh) -> go.Mesh3d:
     return go.Mesh3d(
-        **dict(zip("xyz", mesh.vertices.T, strict=True)),
-        **dict(zip("ijk", mesh.faces.T, strict=True)),
+        **_columns("xyz", mesh.vertices),
+        **_columns("ijk", mesh.faces),
         vertexcolor=(mesh.colors_or_clay() * 255).astype(np.uint8),
         lighting={"ambient": 0.75, "diffuse": 0.5, "specular": 0.05},
         hoverinfo="skip",
     )
 
 
+def _line(name: str, points: Points, **style: Any) -> go.Scatter3d:
+    return go.Scatter3d(name=name, **_columns("xyz", points), mode="lines", line=style, hoverinfo="skip")
+
+
 def _scene(meshes: list[Mesh], points: Points, times: np.ndarray, camera: Points) -> go.Figure:
-    """The axes are fixed, or they would follow the mesh."""
-    everything = np.vstack([camera, camera * (1, 1, 0), *(mesh.bounds for mesh in meshes)])
-    span = np.ptp(everything, axis=0).max()
-    low, high = (
-        everything.min(axis=0) - span * np.array([0.12, 0.06, 0.01]),
-        everything.max(axis=0) + span * np.array([0.12, 0.06, 0.01]),
-    )
-    xs, ys, (x, y, z) = [low[0], high[0], high[0], low[0]], [low[1], low[1], high[1], high[1]], points.T
-    lines = {"mode": "lines", "hoverinfo": "skip"}
+    """The axes are fixed, or they would follow the mesh. The first view is from beside the camera."""
+    everything = np.vstack([camera, camera * FLAT, *(mesh.bounds for mesh in meshes)])
+    margin = np.ptp(everything, axis=0).max() * np.array([0.08, 0.08, 0.01])
+    low, high = everything.min(axis=0) - margin, everything.max(axis=0) + margin
+    corners = np.where([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], high, low) * FLAT
+    floor = _columns("xyz", corners) | _columns("ijk", np.array([[0, 1, 2], [0, 2, 3]]))
     figure = _animated(
         [_body(mesh) for mesh in meshes],
-        go.Mesh3d(
-            name="ground", x=xs, y=ys, z=[0] * 4, i=[0, 0], j=[1, 2], k=[2, 3], color=INK, opacity=0.2, hoverinfo="skip"
-        ),
-        go.Scatter3d(name="path", x=x, y=y, z=z, line={"width": 7, **_by_time(times)}, **lines),
-        go.Scatter3d(name="shadow", x=x, y=y, z=0 * z, line={"width": 3, "color": INK, "dash": "dot"}, **lines),
-        go.Scatter3d(
-            name="camera", **dict(zip("xyz", camera.T, strict=True)), line={"width": 4, "color": ACCENT}, **lines
-        ),
+        go.Mesh3d(name="ground", **floor, color=INK, opacity=0.2, hoverinfo="skip"),
+        _line("path", points, width=7, **_by_time(times)),
+        _line("shadow", points * FLAT, width=3, color=INK),
+        _line("camera", camera, width=4, color=ACCENT),
+        _line("tripod", camera[2] * np.array([np.ones(3), FLAT]), width=2, color=ACCENT),
     )
     axes = {f"{name}axis": {"range": ends, "visible": False} for name, *ends in zip("xyz", low, high, strict=True)}
-    shape = dict(zip("xyz", 2 * (high - low) / (high - low).max(), strict=True))
-    view = {"eye": {"x": 1.0, "y": -1.45, "z": 0.7}, "center": {"x": 0, "y": 0.05, "z": -0.15}}
+    shape = _columns("xyz", 2 * (high - low) / (high - low).max())
+    view = {"eye": {"x": 0.55, "y": -1.6, "z": 0.5}, "center": {"x": 0, "y": 0.2, "z": -0.15}}
     return figure.update_layout(scene={**axes, "aspectratio": shape, "camera": view}, margin=dict.fromkeys("lrtb", 0))
 
 
 def _top(points: Points, times: np.ndarray, unit: str) -> go.Figure:
     ring = {"size": 16, "color": "rgba(0, 0, 0, 0)", "line": {"color": ACCENT, "width": 2}}
-    key = {"title": "s", "thickness": 8, "outlinewidth": 0}
+    key = {"title": "Time (s)", "thickness": 8, "outlinewidth": 0}
     figure = _animated(
         [go.Scatter(x=[x], y=[y], marker=ring, hoverinfo="skip", zorder=1) for x, y, _ in points],
         go.Scatter(
@@ -156,6 +159,7 @@ def _speed(points: Points, times: np.ndarray, overlaps: tuple[float, ...], unit:
             "color": AMBER,
             "overlaying": "y",
             "side": "right",
+            "tickvals": [0, 0.5, 1],
             "range": [0, 1.05],
             "showgrid": False,
             "zeroline": False,

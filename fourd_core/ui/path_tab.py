@@ -19,20 +19,12 @@ def path_tab(bench_of: Callable[[gr.Request], jobs.PathBench]) -> None:
                 reuse = gr.Button("Use the first tab's result", variant="primary", min_width=210)
                 example = gr.Button("Try the dog", min_width=120)
             label = f"Or a new clip, of which the first {Trim.end:g} s are used"
-            upload = gr.File(label=label, height=96, elem_id="path-upload", elem_classes="upload")
+            upload = gr.File(label=label, height=120, elem_id="path-upload", elem_classes="upload")
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Add what you know</h2>")
             with gr.Row():
-                fov = gr.Number(
-                    None, label="Vertical field of view (°)", info="Sharpens distances.", placeholder="Unknown"
-                )
-                height = gr.Number(
-                    None,
-                    label="Subject's height (m)",
-                    info="Puts the path in metres.",
-                    placeholder="Unknown",
-                    step=0.05,
-                )
+                fov = gr.Number(0, label="Vertical field of view (°)", info="0 if unknown. It sets the distances.")
+                height = gr.Number(0, label="Subject's height (m)", info="0 if unknown. It gives metres.", step=0.05)
             with gr.Row():
                 again, cancel = gr.Button("Find the path again", scale=2), gr.Button("Cancel", min_width=100)
     with gr.Column(elem_classes="card"):

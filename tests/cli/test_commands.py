@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -19,6 +20,13 @@ def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp
     assert "Warning: The compact backbone has no guidance" in err
     settings = json.loads((tmp_path / "report.json").read_text())["settings"]
     assert (settings["point"], settings["window"], settings["trajectory"]) == ([120, 90], 3, False)
+    assert not (tmp_path / "trajectory.csv").exists()
+
+
+def test_trajectory_takes_an_earlier_folder(finished, tmp_path, capsys):
+    main(["trajectory", str(shutil.copytree(finished.folder, tmp_path / "a")), "--fov", "32", "--height", "1.6"])
+    assert "field of view 32° (given)" in capsys.readouterr().out
+    assert json.loads((tmp_path / "a" / "report.json").read_text())["trajectory"]["unit"] == "metre"
 
 
 def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
@@ -38,6 +46,7 @@ def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
         ("blank.mp4 --window 4", "--window must be an odd number"),
         ("blank.mp4 --fps nan", "--fps must be above 0"),
         ("blank.mp4 --start 2 --end 1", "--end must be later than --start"),
+        ("blank.mp4 --height 0", "--height must be from"),
         ("blank.mp4 --device warp", "--device warp is not available"),
         ("blank.mp4 --backbone nothing", "--backbone must be"),
     ],

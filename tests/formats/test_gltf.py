@@ -159,5 +159,6 @@ def test_khronos_validator_finds_nothing(finished, tmp_path):
     script = """require("gltf-validator").validateBytes(new Uint8Array(require("fs").readFileSync(process.argv[1])))
         .then((report) => console.log(JSON.stringify(report.issues.messages)))"""
     write_flip_book(tmp_path / "still.glb", [ball()], [0])
-    for path in (finished.folder / "animation.glb", finished.folder / "baseline/animation.glb", tmp_path / "still.glb"):
+    results = (finished.folder / name for name in ("animation.glb", "baseline/animation.glb", "world.glb"))
+    for path in (*results, tmp_path / "still.glb"):
         assert json.loads(subprocess.check_output(["node", "-e", script, path], cwd=ROOT)) == []

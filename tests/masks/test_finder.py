@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from fourd_core import GenerateSettings, InputError
+from fourd_core.hub import shipped
 from fourd_core.masks.outline import deepest_point
 from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
 from fourd_core.progress import silent
 from fourd_core.render.shading import over
 from fourd_core.synthetic.demos import meadow_clip
-from tests.clips import iou, save_frames, save_video, walk
+from tests.clips import iou, read, save_frames, save_video, walk
 
 
 @cache
@@ -83,6 +84,13 @@ def test_sam_finds_a_subject_in_scenery(find, clicked):
     method, masks = find(pictures, point=deepest_point(truth[0]) if clicked else None)
     assert method == "sam"
     assert worst(masks, truth) > 0.8
+
+
+def test_a_shadow_is_not_part_of_the_subject(find):
+    pictures = [frame.pixels[..., :3] for frame in read(shipped("demos") / "dog.mp4", start=1, fps=12, max_frames=2)]
+    for mask in find(pictures)[1]:
+        rows, columns = np.nonzero(mask)
+        assert rows[columns.argmax()] < rows.mean(), "The nose leads, and not the shadow that falls ahead of it."
 
 
 def test_a_key_mask_is_kept_and_tracked_both_ways(find, tmp_path):

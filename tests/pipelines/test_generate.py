@@ -11,6 +11,8 @@ from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
 from tests.clips import read, save_frames, walk
 
+EXPORTS = {"Writing meshes", "Drawing the preview", "Drawing the overlay", "Writing the world"}
+
 
 def contents(folder):
     return {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.*"))}
@@ -62,7 +64,7 @@ def test_a_window_of_one_is_the_baseline_and_reuses_masks_and_features(frame_fol
     stages = set()
     generate(frame_folder, earlier, window=1, fps=15, fov=30, progress=lambda stage, *_: stages.add(stage))
     assert contents(earlier / "meshes") == contents(finished.folder / "baseline" / "meshes")
-    assert stages == {"Writing meshes", "Drawing the preview"}
+    assert stages == {*EXPORTS, "Watching the background", "Fitting the path"}
     assert not (earlier / "baseline").exists()
 
 
@@ -124,7 +126,7 @@ def test_an_interrupted_run_is_not_finished_and_carries_on(frame_folder, earlier
         evaluate(earlier, truth_folder)
     stages = set()
     generate(frame_folder, earlier, seed=1, progress=lambda stage, *_: stages.add(stage))
-    assert stages == {"Writing meshes", "Drawing the preview"}
+    assert stages == {*EXPORTS, "Watching the background", "Fitting the path"}
 
 
 @pytest.mark.gpu

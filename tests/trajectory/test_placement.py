@@ -7,9 +7,11 @@ from tests.clips import ball
 TIMES = np.arange(30) / 15
 
 
-def placed_widths(radii, sizes):
+def placed_widths(radii, lengths, whole=True, growth=0.0):
     raw = [ball(radius, (0.1, 0, -1), 1) for radius in radii]
-    placements = place(TIMES[: len(raw)], np.array(sizes), np.array([mesh.bounds for mesh in raw]))
+    whole, growth = (np.broadcast_to(values, len(raw)) for values in (whole, growth))
+    lengths = np.reshape(lengths, (len(raw), -1))
+    placements = place(TIMES[: len(raw)], lengths, np.array([mesh.bounds for mesh in raw]), whole, growth)
     bounds = np.array([placement.apply(mesh).bounds for placement, mesh in zip(placements, raw, strict=True)])
     assert bounds.mean(axis=1) == pytest.approx(0, abs=1e-5)
     return bounds[:, 1, 0] - bounds[:, 0, 0]
@@ -26,6 +28,19 @@ def test_a_change_of_pose_is_kept():
 
 def test_noise_in_the_predicted_size_does_not_make_it_pulse(rng):
     assert placed_widths([0.1] * 30, rng.lognormal(0, 0.05, 30)) == pytest.approx(2, rel=0.01)
+
+
+def test_a_crouch_is_not_taken_for_a_retreat():
+    lengths = np.ones((30, 4))
+    lengths[:, 3] = np.linspace(1, 0.5, 30)
+    assert placed_widths([0.1] * 30, lengths) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("first_whole", [12, 30])
+def test_growth_carries_the_size_through_frames_that_cut_the_subject_off(first_whole):
+    radii, whole = 0.1 / np.linspace(1, 1.4, 30), np.arange(30) >= first_whole
+    growth = np.log(radii / radii[0])[np.arange(30).clip(max=first_whole)]
+    assert placed_widths(radii, np.where(whole, radii, 0.01), whole, growth) == pytest.approx(2, rel=0.02)
 
 
 def test_one_frame():

@@ -7,10 +7,13 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fourd_core.hub import DINOV2, SAM2, data_folder, fetch
+from fourd_core.render.shading import over
+from tests.clips import save_video, walk
 
 PATIENCE = 300
 """Seconds."""
@@ -75,3 +78,9 @@ def page(browser, address):
         expect(page.locator("#status")).to_contain_text("Choose a clip")
         yield page
     assert faults == []
+
+
+@pytest.fixture
+def clip(tmp_path):
+    """Six frames, in a codec that browsers do not play."""
+    return save_video(tmp_path / "walk.avi", [over(p, np.full(3, 255)) for p in walk().pictures[:6]], "mpeg4")

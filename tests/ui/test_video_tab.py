@@ -8,26 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.render.shading import over
 from tests.clips import save_frames, save_video, walk
-
-
-@pytest.fixture
-def clip(tmp_path):
-    """Six frames, in a codec that browsers do not play."""
-    return save_video(tmp_path / "walk.avi", [over(p, np.full(3, 255)) for p in walk().pictures[:6]], "mpeg4")
-
-
-def says(page, text):
-    expect(page.locator("#status")).to_contain_text(text)
-
-
-def upload(page, path):
-    page.locator("#upload input[type=file]").set_input_files(path)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+from tests.ui.actions import press, says, upload
 
 
 def pictures(page, widget):

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from fourd_core.geometry.camera import Camera
+from fourd_core.render.raster import peel
+from fourd_core.trajectory import optimiser
+from fourd_core.trajectory.loss import Targets, Weights, silhouette_loss
+from fourd_core.trajectory.optimiser import Search, first_fit, fit_lens, fit_path, refine
+from fourd_core.trajectory.sighting import Sighting
+from tests.clips import STAND, trip
+
+CAMERA = STAND.camera
+
+
+def miss(positions, clip):
+    """The worst, in subject lengths. The subject is about four away."""
+    return np.linalg.norm(positions - clip.positions, axis=1).max()
+
+
+def fitted(clip):
+    return np.array([position for position, _ in fit_path(clip.sighted, clip.times, CAMERA, Search())])
+
+
+def sightings(clip):
+    return [Sighting.of(*clip.sighted(index)) for index in range(len(clip.times))]
+
+
+def test_each_branch_of_the_loss():
+    masks, drawn = torch.zeros(2, 2, 8, 8)
+    masks[:, :2, :4], drawn[0, :2, 2:6], drawn[1, 6:, :4] = 1, 1, 1
+    targets = Targets(masks, torch.ones(2, 8, 8), torch.full((2, 2), 0.5))
+    nothing = Weights(bce=0, dice=0, l1=0, centre=0, dice_apart=0, centre_apart=0)
+    agree, differ = -(0.9 * np.log(0.9) + 0.1 * np.log(0.1)), -(0.9 * np.log(0.1) + 0.1 * np.log(0.9))
+    expected = {
+        "bce": [(56 * agree + 8 * differ) / 64, 0],
+        "dice": [0.5, 0],
+        "l1": [8 / 64, 0],
+        "centre": [(2 / 16) ** 2, 0],
+        "dice_apart": [0, 1],
+        "centre_apart": [0, (6 / 16) ** 2],
+    }
+    for name, values in expected.items():
+        assert silhouette_loss(drawn, targets, replace(nothing, **{name: 1})).tolist() == pytest.approx(
+            values, abs=1e-5
+        )
+
+
+@pytest.mark.parametrize("route", ["across", "towards", "curve"])
+def test_the_first_guess_is_near_and_the_fit_nearer(route):
+    clip = trip(route)
+    assert miss(first_fit(sightings(clip), CAMERA).positions, clip) < 0.12
+    assert miss(fitted(clip), clip) < 0.04
+
+
+def test_a_jump_keeps_its_height_and_corners():
+    assert fitted(trip("jump"))[:, 1] == pytest.approx(trip("jump").positions[:, 1], abs=0.005)
+
+
+def test_the_centre_term_recovers_from_a_start_with_no_overlap():
+    clip = trip("across", 5)
+    start = replace(first_fit(sightings(clip), CAMERA), positions=clip.positions * 1.3 + (0.5, 1.6, 0))
+    assert miss(refine(sightings(clip), clip.times, start, Search()).positions, clip) < 0.04
+    assert miss(refine(sightings(clip), clip.times, start, Search(Weights(centre_apart=0))).positions, clip) > 1
+
+
+def test_a_subject_partly_out_of_the_picture():
+    narrow = replace(STAND, camera=replace(CAMERA, width=390))
+    clip = trip("across", stand=narrow)
+    assert clip.masks[0].sum() < 0.7 * trip("across").masks[0].sum()
+    assert miss(np.array([at for at, _ in fit_path(clip.sighted, clip.times, narrow.camera, Search())]), clip) < 0.1
+
+
+def test_stretches_join_up_and_only_one_is_read_at_a_time(monkeypatch):
+    monkeypatch.setattr(optimiser, "STRETCH", 4)
+    monkeypatch.setattr(optimiser, "CONTEXT", 2)
+    clip, read = trip("curve"), []
+    poses = fit_path(lambda index: read.append(index) or clip.sighted(index), clip.times, CAMERA, Search())
+    first = next(poses)
+    assert max(read) == 5
+    assert miss(np.array([at for at, _ in (first, *poses)]), clip) < 0.04
+
+
+def test_a_wrong_turn_and_scale_are_fitted():
+    clip, wrong = trip("across", 4), Rotation.from_rotvec([0, 0.1, 0.25]).as_matrix()
+    meshes = [mesh.transformed(3 * wrong) for mesh in clip.meshes]
+    poses = fit_path(lambda index: (meshes[index], clip.masks[index]), clip.times, CAMERA, Search(turns=True))
+    positions, turns = map(np.array, zip(*poses, strict=True))
+    assert np.degrees(Rotation.from_matrix(turns @ wrong).magnitude()).max() < 4
+    assert miss(positions / 3, clip) < 0.1
+
+
+def test_the_lens_is_fitted_where_the_clip_shows_it():
+    clip = trip("across")
+    found = fit_lens(clip.sighted, 12, Camera.from_fov(CAMERA.width, CAMERA.height, 50), Search())
+    assert found.fov == pytest.approx(CAMERA.fov, abs=2)
+    assert fit_lens(clip.sighted, 12, CAMERA, Search()) is None
+
+
+def test_a_distant_subject_on_the_spot_leaves_the_lens_alone():
+    mesh, long_lens = trip("across").meshes[0], Camera.from_fov(200, 200, 8)
+    mask = peel(mesh.transformed(shift=np.array([0, 0, -12])), long_lens).faces[..., 0] >= 0
+    assert fit_lens(lambda index: (mesh, mask), 3, Camera.from_fov(200, 200, 12), Search()) is None
+
+
+@pytest.mark.gpu
+def test_a_gpu_finds_the_same_path():
+    clip = trip("curve")
+    poses = fit_path(clip.sighted, clip.times, CAMERA, Search(device=torch.device("cuda")))
+    assert miss(np.array([at for at, _ in poses]), clip) < 0.08

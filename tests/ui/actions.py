@@ -1,0 +1,15 @@
+"""What a visitor does, in whichever tab is open."""
+
+from playwright.sync_api import expect
+
+
+def says(page, text):
+    expect(page.locator(".status:visible")).to_contain_text(text)
+
+
+def upload(page, path):
+    page.locator(".upload:visible input[type=file]").set_input_files(path)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
