@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 
 def says(page, text):
-    expect(page.locator(".status:visible")).to_contain_text(text)
+    expect(page.locator(".block.status:visible")).to_contain_text(text)
 
 
 def upload(page, path):
