@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -18,7 +19,6 @@ from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
 from fourd_core.formats.output import numbered, read_json
-from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.hub import data_folder
@@ -32,6 +32,7 @@ from fourd_core.trajectory.sighting import Sighting
 FRAMES, FPS, STAND = 36, 12, Stand()
 TIMES = [frame / FPS for frame in range(FRAMES)]
 NO_CENTRE = Search(Weights(centre=0, centre_apart=0))
+VARIANTS = ("Fitted", "Fitted, no centre term", "From a far start", "From a far start, no centre term")
 REAL_CLIPS = ("intel_person_walks_in", "pose2sim_cam1", "pose2sim_cam3")
 
 
@@ -59,18 +60,16 @@ def film_and_generate(meshes: list[Mesh], scratch: Path) -> tuple[list[Mask], Po
     return masks, np.loadtxt(scratch / "out" / "trajectory.csv", delimiter=",", skiprows=1)[:, 2:5]
 
 
-def variants(meshes: list[Mesh], masks: list[Mask], camera: Camera) -> dict[str, Points]:
-    """A far start is two subjects above the first guess, where nothing overlaps."""
+def fitted(meshes: list[Mesh], masks: list[Mask], variants: Sequence[str]) -> dict[str, Points]:
+    """A far start is twice the subject's height above the first guess, where nothing overlaps."""
     sightings = [Sighting.of(mesh, mask) for mesh, mask in zip(meshes, masks, strict=True)]
-    guess = first_fit(sightings, camera)
+    guess = first_fit(sightings, STAND.camera)
     far = replace(guess, positions=guess.positions + (0, 2 * max(np.ptp(mesh.bounds[:, 1]) for mesh in meshes), 0))
-    return {
-        "Fitted": refine(sightings, TIMES, guess, Search()).positions,
-        "Closed-form guess": guess.positions,
-        "No centre term": refine(sightings, TIMES, guess, NO_CENTRE).positions,
-        "Far start": refine(sightings, TIMES, far, Search()).positions,
-        "Far start, no centre term": refine(sightings, TIMES, far, NO_CENTRE).positions,
-    }
+    paths = {"Closed-form guess": guess.positions}
+    for name in variants:
+        search = NO_CENTRE if "no centre" in name else Search()
+        paths[name] = refine(sightings, TIMES, far if "far start" in name else guess, search).positions
+    return paths
 
 
 def generated(scratch: Path) -> list[Mesh]:
@@ -84,14 +83,15 @@ def routes(subjects: dict[str, list[Mesh]]) -> None:
         true = np.array([mesh.bounds.mean(axis=0) for mesh in meshes])
         with tempfile.TemporaryDirectory() as scratch:
             masks, end_to_end = film_and_generate(meshes, Path(scratch))
-            ours = variants(generated(Path(scratch)), masks, STAND.camera) | {"Fitted": end_to_end}
+            ours = fitted(generated(Path(scratch)), masks, VARIANTS[1:2]) | {"Fitted": end_to_end}
         centred = [mesh.transformed(shift=-centre) for mesh, centre in zip(meshes, true, strict=True)]
-        for kind, paths in (("True meshes", variants(centred, masks, STAND.camera)), ("Generated meshes", ours)):
+        for kind, paths in (("True meshes", fitted(centred, masks, VARIANTS)), ("Generated meshes", ours)):
             for (variant, path), group in product(paths.items(), (name, "All", subject)):
                 errors[kind, variant, group].append(path_error(path, true))
     for kind in ("True meshes", "Generated meshes"):
         groups = [*ROUTES, "All"]
-        print_table([kind, *groups], [[v, *(np.mean(errors[kind, v, g]) for g in groups)] for v in ours], digits=2)
+        rows = [variant for variant in ("Closed-form guess", *VARIANTS) if errors[kind, variant, "All"]]
+        print_table([kind, *groups], [[v, *(np.mean(errors[kind, v, g]) for g in groups)] for v in rows], digits=2)
     print_table(list(subjects), [[np.mean(errors["Generated meshes", "Fitted", name]) for name in subjects]], digits=2)
 
 

@@ -39,7 +39,7 @@ def figures_json(path: Trajectory, meshes: Iterable[Mesh]) -> str:
         coarsened(mesh, CELLS).transformed(turn * path.scale, at) for mesh, at in zip(meshes, points, strict=True)
     ]
     figures = {
-        "scene": _scene(placed, points, times, _frustum(path) @ turn.T + eye),
+        "world": _scene(placed, points, times, _frustum(path) @ turn.T + eye),
         "top": _top(points, times, unit),
         "speed": _speed(points, times, path.overlaps, unit),
     }
@@ -64,7 +64,7 @@ def _frustum(path: Trajectory) -> Points:
     """One line that draws a small camera, in its own frame."""
     half = np.tan(np.radians(path.fov) / 2)
     a, b, c, d = np.array([[-1, 1, -1], [1, 1, -1], [1, -1, -1], [-1, -1, -1]]) * (half * path.aspect, half, 1)
-    return np.array([a, b, 0 * a, a, d, 0 * a, c, d, c, b]) * 0.6 * path.scale
+    return np.array([a, b, 0 * a, a, d, 0 * a, c, d, c, b]) * 0.4 * path.scale
 
 
 def _body(mesh: Mesh) -> go.Mesh3d:
@@ -98,7 +98,7 @@ def _scene(meshes: list[Mesh], points: Points, times: np.ndarray, camera: Points
     )
     axes = {f"{name}axis": {"range": ends, "visible": False} for name, *ends in zip("xyz", low, high, strict=True)}
     shape = _columns("xyz", 2 * (high - low) / (high - low).max())
-    view = {"eye": {"x": 0.55, "y": -1.6, "z": 0.5}, "center": {"x": 0, "y": 0.2, "z": -0.15}}
+    view = {"eye": {"x": 0.55, "y": -1.75, "z": 0.55}, "center": {"x": 0, "y": 0.2, "z": -0.15}}
     return figure.update_layout(scene={**axes, "aspectratio": shape, "camera": view}, margin=dict.fromkeys("lrtb", 0))
 
 

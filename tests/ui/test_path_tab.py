@@ -32,12 +32,12 @@ def test_the_first_tabs_result_plays_along_its_path_and_takes_a_height(page, cli
 
     view = page.locator("#path")
     expect(view.locator(".stack")).to_have_attribute("data-frame", "0")
-    traces = view.locator("#scene").evaluate("plot => plot.data.map((trace) => trace.name)")
+    traces = view.locator("#world").evaluate("plot => plot.data.map((trace) => trace.name)")
     assert {"ground", "path", "camera"} <= set(traces)
-    before = view.locator("#scene").screenshot()
+    before = view.locator("#world").screenshot()
     view.get_by_label("Frame").fill("4")
     expect(view.locator(".stack")).to_have_attribute("data-frame", "4")
-    assert view.locator("#scene").screenshot() != before
+    assert view.locator("#world").screenshot() != before
 
     in_units = downloaded_path(page)
     page.get_by_label("Subject's height").fill("170")
