@@ -61,7 +61,7 @@ class TemporalRecipe(Recipe):
     learning_rate: float = 1e-3
     clips: int = 4
     frames: int = 6
-    shards: int = 30
+    shards: int = 18
     shared_noise: float = 0.5
     rank: int = 32
     window: int = 5
