@@ -129,15 +129,20 @@ class _Unknowns(torch.nn.Module):
         lens = torch.cat([self.first_matrix[:, :2] * self.magnification(), self.first_matrix[:, 2:]], dim=1)
         return lens @ torch.cat([self.turns(), self.positions()[..., None]], dim=2)
 
+    def fit(self, overlaps: Float[Tensor, " frame"]) -> Fit:
+        positions, turns, scores = (x.cpu().double().numpy() for x in (self.positions(), self.turns(), overlaps))
+        return Fit(
+            positions, turns, replace(self.camera, focal=self.camera.focal * float(self.magnification())), scores
+        )
 
+
+@torch.inference_mode(False)  # The caller may have turned gradients off.
 def _descend(sightings: Sequence[Sighting], times: Sequence[float], start: Fit, search: Search, level: Level) -> Fit:
     def tensor(values: object) -> Tensor:
         return torch.tensor(np.array(values), dtype=torch.float32, device=search.device)
 
-    unknowns, picture = (
-        _Unknowns(start, sightings, search),
-        np.array([[0, 0], [start.camera.width, start.camera.height]]),
-    )
+    unknowns = _Unknowns(start, sightings, search)
+    picture = np.array([[0, 0], [start.camera.width, start.camera.height]])
     targets = Targets(
         tensor([resampled(s.cover, s.box, w, level.side) for s, w in zip(sightings, unknowns.windows, strict=True)]),
         tensor([resampled(np.ones((1, 1)), picture, window, level.side) for window in unknowns.windows]),
@@ -162,12 +167,4 @@ def _descend(sightings: Sequence[Sighting], times: Sequence[float], start: Fit, 
     with torch.no_grad():
         drawn = silhouettes(casters, zooms @ unknowns.projections(), level.side) * targets.seen
         overlaps = drawn.minimum(targets.masks).sum((1, 2)) / drawn.maximum(targets.masks).sum((1, 2))
-        positions, rotations, scores = (
-            x.double().cpu().numpy() for x in (unknowns.positions(), unknowns.turns(), overlaps)
-        )
-        return Fit(
-            positions,
-            rotations,
-            replace(start.camera, focal=start.camera.focal * float(unknowns.magnification())),
-            scores,
-        )
+        return unknowns.fit(overlaps)

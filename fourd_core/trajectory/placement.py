@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.ndimage import median_filter
 
 from fourd_core.geometry.mesh import Mesh, subject_scale
 
@@ -13,6 +14,8 @@ STIFFNESS = np.diag([0, 0.1, 0.5])
 """Keeps a trend through only a few frames from bending to meet each one."""
 SIZE_DOUBT = 0.06
 """A drift in log size well under this is more likely the model's error than a subject coming closer."""
+SLIP = 0.25
+"""A frame whose log size strays this far from its neighbours' has a mask that slipped, or a subject half hidden."""
 
 Series = Float[np.ndarray, " frame"]
 Measures = Float[np.ndarray, "frame kind"]
@@ -44,13 +47,21 @@ def place(
     """
     centres = bounds.mean(axis=1)
     depths = -centres[:, 2] / np.linalg.norm(centres, axis=1)
-    offsets = (np.log(lengths / depths[:, None]) - growth[:, None])[whole]
-    bridged = [np.interp(times, times[whole], kind) for kind in offsets.T] if whole.any() else [np.zeros(len(times))]
-    trends = _trends(times, np.column_stack(bridged) + growth[:, None])
+    offsets = np.log(lengths / depths[:, None]) - growth[:, None]
+    trends = _trends(times, _bridged(times, offsets, whole) + growth[:, None])
     drift = np.median(trends - trends.mean(axis=0), axis=1)
     distances = np.exp(-drift * np.ptp(drift) ** 4 / (np.ptp(drift) ** 4 + SIZE_DOUBT**4)) / depths
     scales = distances * subject_scale(bounds * distances[:, None, None])
     return [Placement(float(scale), centre) for scale, centre in zip(scales, centres, strict=True)]
+
+
+def _bridged(times: Series, values: Measures, whole: Bool[np.ndarray, " frame"]) -> Measures:
+    """`values` from the frames that are whole and agree with their neighbours, and drawn straight across the rest."""
+    strays = np.median(values[whole] - median_filter(values[whole], (7, 1), mode="mirror"), axis=1)
+    trusted = np.flatnonzero(whole)[np.abs(strays) < SLIP]
+    if not len(trusted):
+        return np.zeros_like(values)
+    return np.column_stack([np.interp(times, times[trusted], kind) for kind in values[trusted].T])
 
 
 def _trends(times: Series, values: Measures) -> Measures:

@@ -60,6 +60,12 @@ def test_a_jump_keeps_its_height_and_corners():
     assert fitted(trip("jump"))[:, 1] == pytest.approx(trip("jump").positions[:, 1], abs=0.005)
 
 
+@pytest.mark.parametrize("without_gradients", [torch.no_grad, torch.inference_mode])
+def test_a_caller_may_have_turned_gradients_off(without_gradients):
+    with without_gradients():
+        assert miss(fitted(trip("across", 4)), trip("across", 4)) < 0.04
+
+
 def test_the_centre_term_recovers_from_a_start_with_no_overlap():
     clip = trip("across", 5)
     start = replace(first_fit(sightings(clip), CAMERA), positions=clip.positions * 1.3 + (0.5, 1.6, 0))

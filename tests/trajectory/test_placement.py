@@ -30,6 +30,11 @@ def test_noise_in_the_predicted_size_does_not_make_it_pulse(rng):
     assert placed_widths([0.1] * 30, rng.lognormal(0, 0.05, 30)) == pytest.approx(2, rel=0.01)
 
 
+def test_a_mask_that_slips_does_not_move_its_neighbours():
+    radii = np.where(np.isin(np.arange(30), [0, 14, 15]), 0.02, 0.1)
+    assert placed_widths(radii, radii) == pytest.approx(radii * 20)
+
+
 def test_a_crouch_is_not_taken_for_a_retreat():
     lengths = np.ones((30, 4))
     lengths[:, 3] = np.linspace(1, 0.5, 30)
