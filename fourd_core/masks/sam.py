@@ -37,7 +37,7 @@ class Proposal:
     @property
     def sureness(self) -> float:
         """The confidence, less what a vague outline takes from it."""
-        return self.confidence * np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
+        return self.confidence * int((self.logits > 1).sum()) / max(int((self.logits > -1).sum()), 1)
 
     def mask(self, shape: tuple[int, ...]) -> Mask:
         return tidied(cv2.resize(self.logits, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC) > 0)
