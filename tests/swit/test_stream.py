@@ -44,9 +44,10 @@ def test_a_delay_changes_only_when_items_are_drawn(length, lag):
 @pytest.mark.parametrize(("steps", "guidance"), [(3, 1), (20, 7)])
 @pytest.mark.parametrize("window", [Window(), Window(7, self_blocks="full"), Window(5, 3, cross_blocks=(1, 4))])
 def test_triposg_streamed_equals_all_at_once(tiny, window, steps, guidance, frames):
+    """Guidance multiplies float32's rounding, which differs from one processor to the next."""
     conditions, sampling = images(tiny, frames), Sampling(steps, window=window, guidance=guidance)
-    expected = all_at_once(tiny, conditions, sampling)
-    torch.testing.assert_close(list(sample(tiny, conditions, sampling)), expected, atol=1e-5, rtol=0)
+    streamed, expected = list(sample(tiny, conditions, sampling)), all_at_once(tiny, conditions, sampling)
+    torch.testing.assert_close(streamed, expected, atol=1e-5 if guidance == 1 else 3e-5, rtol=0)
 
 
 def test_an_adapter_reaches_both_branches_and_the_kept_keys(tiny):
