@@ -15,6 +15,7 @@ from tqdm import tqdm
 from benchmarks.table import print_table
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
 from fourd_core.formats.output import claim
+from fourd_core.geometry.crop import overlap
 from fourd_core.hub import data_folder
 from fourd_core.masks.outline import deepest_point
 from fourd_core.pipelines.stages import find_subject, read_clip
@@ -31,7 +32,7 @@ def overlaps(clip: Path) -> tuple[str, float, float]:
         for point in (deepest_point(truth[0]), None):
             masks = find_subject(folder, clip, frames, GenerateSettings(point=point), silent)
             pairs = ((masks.mask(index), mask) for index, mask in enumerate(truth))
-            means.append(float(np.mean([(a & b).sum() / (a | b).sum() if (a | b).any() else 1 for a, b in pairs])))
+            means.append(float(np.mean([overlap(a, b) if (a | b).any() else 1 for a, b in pairs])))
         return masks.method, means[0], means[1]
 
 

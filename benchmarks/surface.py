@@ -24,7 +24,7 @@ class SolidField:
     def __init__(self, mesh: Mesh, cells: int) -> None:
         self.cells, self.queries = cells, 0
         mesh = mesh.transformed(shift=-mesh.bounds.mean(axis=0)).transformed(0.99 * subject_scale(mesh.bounds[None]))
-        count = SAMPLES_A_CELL * np.linalg.norm(mesh.face_vectors(), axis=1).sum() * (cells / 2) ** 2
+        count = SAMPLES_A_CELL * mesh.area() * (cells / 2) ** 2
         empty = np.ones((cells + 1,) * 3, bool)
         empty[self._nodes(mesh.sample(int(count), np.random.default_rng(0)))] = False
         self.values = np.where(label(empty)[0] == 1, np.float32(1), np.float32(-1))

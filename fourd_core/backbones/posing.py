@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fourd_core.geometry.camera import orbit
-from fourd_core.geometry.crop import Crop
+from fourd_core.geometry.crop import Crop, overlap
 from fourd_core.geometry.mesh import Mesh, Points
 
 SIDE = 64
@@ -44,10 +44,10 @@ def fit_view(mesh: Mesh, crop: Crop, previous: View | None) -> View:
         columns, rows, _ = crop.camera(SIDE).project(_placed(points, view, crop)).clip(0, SIDE - 1).astype(int).T
         drawn = np.zeros_like(wanted)
         drawn[rows, columns] = True
-        overlap = (drawn & wanted).sum() / (drawn | wanted).sum()
+        match = overlap(drawn, wanted)
         if previous is None:
-            return overlap - AWAY_COST * _angle(view, View(0, 0)) / 180
-        return overlap - TURNING_COST * min(_angle(view, previous), 90) + HOLDING_BONUS * (view == previous)
+            return match - AWAY_COST * _angle(view, View(0, 0)) / 180
+        return match - TURNING_COST * min(_angle(view, previous), 90) + HOLDING_BONUS * (view == previous)
 
     best = max([previous or View(0, 0), *(View(*angles) for angles in COARSE_VIEWS)], key=merit)
     for stride in STRIDES:

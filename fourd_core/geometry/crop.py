@@ -28,6 +28,17 @@ class Crop:
         return Camera(size, size, size / 2 / self.spread)
 
 
+def overlap(a: Mask, b: Mask) -> float:
+    """IoU, of masks that are not both empty."""
+    return float(np.count_nonzero(a & b) / np.count_nonzero(a | b))
+
+
+def scaled_size(picture: np.ndarray, longest: int) -> tuple[int, int]:
+    """The width and height that `picture` has once its longer side is `longest`."""
+    height, width = (max(round(side * longest / max(picture.shape[:2])), 1) for side in picture.shape[:2])
+    return width, height
+
+
 def crop_subject(image: Image, mask: Mask, camera: Camera, size: int, margin: float) -> Crop:
     """A square of `size` pixels round a mask that is not empty, `margin` wider than its longer side."""
     solid = mask.astype(np.uint8)

@@ -9,6 +9,7 @@ from fourd_core.backbones.choice import cost_warning, load_backbone
 from fourd_core.devices import advice_on_memory
 from fourd_core.formats.output import claim
 from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import overlap
 from fourd_core.hub import shipped
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
@@ -34,4 +35,4 @@ def demo_overlap(progress: Progress, **options: Any) -> float:
         crops = observe_crops(folder, frames, masks, backbone, settings, progress)
         shapes = make_shapes(folder, masks, crops, backbone, choose_sampling(backbone, settings), settings, progress)
         drawn, mask = peel(shapes.mesh(0), Camera.from_fov(*frames.size)).faces[..., 0] >= 0, masks.mask(0)
-    return float((drawn & mask).sum() / (drawn | mask).sum())
+    return overlap(drawn, mask)

@@ -17,7 +17,7 @@ from fourd_core.formats.output import TRAJECTORY_RESULTS, OutputFolder, reopen
 from fourd_core.formats.stores import FrameStore, GrowthStore, MaskStore, MeshStore, PathStore
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera
-from fourd_core.geometry.crop import Image, Mask
+from fourd_core.geometry.crop import Image, Mask, overlap
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.progress import Progress, silent, tracked
@@ -138,8 +138,7 @@ def write_trajectory(
         for index in tracked(range(len(times)), "Drawing the overlay", len(times), progress):
             mesh = meshes[index].transformed(shift=positions[index])
             if masks.areas[index]:
-                drawn, mask = peel(mesh, camera).faces[..., 0] >= 0, masks.mask(index)
-                overlaps[index] = np.count_nonzero(drawn & mask) / np.count_nonzero(drawn | mask)
+                overlaps[index] = overlap(peel(mesh, camera).faces[..., 0] >= 0, masks.mask(index))
                 reaches.append(extremes(mesh))
             trail = positions[max(index - TRAIL_FRAMES, 0) : index + 1]
             yield times[index], overlaid(frames.image(index), camera, mesh if masks.areas[index] else None, trail)

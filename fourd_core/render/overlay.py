@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fourd_core.geometry.camera import Camera
-from fourd_core.geometry.crop import Image
+from fourd_core.geometry.crop import Image, scaled_size
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.render.preview import LIGHT
 from fourd_core.render.shading import draw, over
@@ -19,9 +19,9 @@ TRAIL = (255, 196, 40)
 
 def overlaid(image: Image, camera: Camera, mesh: Mesh | None, trail: Points) -> Image:
     """`mesh` and the `trail` that it has left are in the camera frame."""
-    scale = LONGEST_SIDE / max(camera.width, camera.height)
-    small = Camera(max(round(camera.width * scale), 1), max(round(camera.height * scale), 1), camera.focal * scale)
-    picture = cv2.resize(image, (small.width, small.height), interpolation=cv2.INTER_AREA)
+    size = scaled_size(image, LONGEST_SIDE)
+    small = Camera(*size, camera.focal * LONGEST_SIDE / max(camera.width, camera.height))
+    picture = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     if mesh is not None:
         drawn = draw(replace(mesh, colors=np.tile(TINT, (len(mesh.vertices), 1))), small, LIGHT, samples=1)
         drawn[..., 3] = drawn[..., 3] * OPACITY

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from fourd_core.geometry.crop import Image, Mask
+from fourd_core.geometry.crop import Image, Mask, scaled_size
 
 SIDE = 640
 FEWEST_DETAILS = 8
@@ -21,7 +21,7 @@ def much_cut_off(mask: Mask) -> bool:
 
 def log_growth(before: Image, mask: Mask, after: Image) -> float:
     """0 where too few details can be followed there and back."""
-    size = [max(round(side * SIDE / max(mask.shape)), 1) for side in mask.shape[::-1]]
+    size = scaled_size(mask, SIDE)
     first, second, inside = (
         cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
         for picture in (*(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (before, after)), mask * np.uint8(255))

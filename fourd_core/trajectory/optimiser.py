@@ -83,9 +83,10 @@ def first_fit(sightings: Sequence[Sighting], camera: Camera) -> Fit:
 
 
 def refine(sightings: Sequence[Sighting], times: Sequence[float], start: Fit, search: Search) -> Fit:
-    fit = _descend(sightings, times, start, search, replace(RESCUE, steps=0))
-    first = [RESCUE] if search.turns or fit.overlaps.min() < POOR_START else []
-    for level in (*first, *search.levels):
+    fit, look = start, replace(RESCUE, steps=0)
+    if search.turns or _descend(sightings, times, start, search, look).overlaps.min() < POOR_START:
+        fit = _descend(sightings, times, fit, search, RESCUE)
+    for level in search.levels:
         fit = _descend(sightings, times, fit, search, level)
     return fit
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from fourd_core.geometry.crop import Image, Mask
+from fourd_core.geometry.crop import Image, Mask, scaled_size
 
 SIDE = 320
 FEWEST_CORNERS = 12
@@ -35,7 +35,7 @@ def camera_moves(frames: Iterable[tuple[Image, Mask]]) -> bool | None:
 
 def _shrunk(image: Image, mask: Mask) -> tuple[np.ndarray, np.ndarray]:
     """The picture in grey, and the part of it that is clear of the subject and has some contrast."""
-    size = [max(round(side * SIDE / max(mask.shape)), 1) for side in mask.shape[::-1]]
+    size = scaled_size(mask, SIDE)
     grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
     near = cv2.dilate(cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA), np.ones((21, 21), np.uint8))
     contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))

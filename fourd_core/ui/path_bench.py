@@ -34,11 +34,17 @@ class PathBench:
         """For a clip that is opened here, so that the first tab keeps its own."""
         self.trim: Trim | None = None
         """Of that clip, while it is the one in use."""
+        self.fov: float | None = None
+        """What its meshes were made with. A new height needs no new meshes."""
         self.shown: ShownPath | None = None
 
     @property
+    def in_use(self) -> Workbench:
+        return self.own if self.trim else self.first_tab
+
+    @property
     def source(self) -> Path | None:
-        return (self.own if self.trim else self.first_tab).source
+        return self.in_use.source
 
     def show(self, output: Path, trajectory: Trajectory, progress: Progress) -> None:
         folder, count = self.visit.new_folder("path"), len(trajectory.times)
@@ -73,9 +79,10 @@ def open_example(bench: PathBench, progress: Progress, *known: float | None) -> 
 def find_path(bench: PathBench, progress: Progress, *known: float | None) -> Iterator[News]:
     """`known` are the field of view and the height, each empty or 0 where it is not."""
     settings = TrajectorySettings(fov=known[0] or None, height=known[1] or None)
-    if bench.trim:
+    if bench.trim and (bench.own.finished is None or settings.fov != bench.fov):
         bench.own.generate_plainly(bench.trim, settings.fov, progress)
-    if (output := (bench.own if bench.trim else bench.first_tab).finished) is None:
+        bench.fov = settings.fov
+    if (output := bench.in_use.finished) is None:
         raise InputError("Choose a clip first.")
     path = recover_trajectory(output, progress=progress, fov=settings.fov, height=settings.height)
     bench.show(output, path, progress)

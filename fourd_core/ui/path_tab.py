@@ -19,7 +19,7 @@ def path_tab(bench_of: Callable[[gr.Request], jobs.PathBench]) -> None:
                 reuse = gr.Button("Use the first tab's result", variant="primary", min_width=210)
                 example = gr.Button("Try the dog", min_width=120)
             label = f"Or a new clip (its first {Trim.end:g} s)"
-            upload = gr.File(label=label, height=120, elem_id="path-upload", elem_classes="upload")
+            upload = gr.File(label=label, height=120, elem_classes="upload")
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Add what you know</h2>")
             with gr.Row():

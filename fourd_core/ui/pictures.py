@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from fourd_core.geometry.crop import Image, Mask
+from fourd_core.geometry.crop import Image, Mask, scaled_size
 
 LONGEST_SIDE = 768
 OUTLINE = (255, 196, 40)
@@ -15,9 +15,8 @@ VEIL = np.array([24, 26, 44])
 
 def write_picture(path: Path, image: Image, mask: Mask | None = None) -> Path:
     """With a mask, the subject keeps its colours inside a bright line, and the rest is dimmed."""
-    scale = LONGEST_SIDE / max(image.shape[:2])
-    size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    size = scaled_size(image, LONGEST_SIDE)
+    method = cv2.INTER_AREA if max(image.shape[:2]) > LONGEST_SIDE else cv2.INTER_LINEAR
     picture = cv2.resize(image, size, interpolation=method)
     if mask is not None:
         inside = cv2.resize(mask.astype(np.uint8) * 255, size, interpolation=method) > 127

@@ -45,9 +45,7 @@ class VideoTab:
         gr.HTML("<h2><b>1</b> Choose a clip</h2>")
         with gr.Tabs():
             with gr.Tab("Upload"):
-                self.upload = gr.File(
-                    label="Video, GIF, image or zip of frames", height=132, elem_id="upload", elem_classes="upload"
-                )
+                self.upload = gr.File(label="Video, GIF, image or zip of frames", height=132, elem_classes="upload")
             with gr.Tab("Webcam"):
                 unmirrored = gr.WebcamOptions(mirror=False)
                 self.webcam = gr.Video(

@@ -162,9 +162,9 @@ class Workbench:
         self.result = Result(generation, model.window, self._plain, folder)
         return self.result
 
-    def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> Generation:
+    def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> None:
         """Meshes with every default, and nothing to compare them with."""
-        return generate(self._clip, self._output, progress=progress, **asdict(trim), fov=fov, trajectory=False)
+        generate(self._clip, self._output, progress=progress, **asdict(trim), fov=fov, trajectory=False)
 
     @property
     def finished(self) -> Path | None:
