@@ -1,123 +1,84 @@
 """Shape accuracy and steadiness on characters that were never trained on: `python -m benchmarks.shapes`."""
 
-import tempfile
 from collections import defaultdict
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import tyro
-from PIL import Image
 
 from benchmarks.balloon import balloon
+from benchmarks.experiments import VIEWS, Experiment, character_path, chosen_clips
 from benchmarks.table import print_table
 from fourd_core.backbones.choice import load_backbone
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.formats.output import claim, numbered
 from fourd_core.formats.stores import MeshStore
-from fourd_core.geometry.animation import Animation, Character
-from fourd_core.geometry.mesh import Mesh
 from fourd_core.hub import data_folder
-from fourd_core.metrics.alignment import aligned, sampled
-from fourd_core.metrics.sequences import Scores, score
-from fourd_core.pipelines.generate import baseline_sampling, choose_sampling
+from fourd_core.metrics.pointnet import shipped_pointnet
+from fourd_core.metrics.sequences import SCORE_NAMES
+from fourd_core.pipelines.generate import baseline_sampling
 from fourd_core.pipelines.results import PlacedMeshes
-from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growth, observe_crops, read_clip
-from fourd_core.progress import silent
-from fourd_core.settings import GenerateSettings
+from fourd_core.pipelines.trial import Trial
+from fourd_core.swit.sampling import Sampling
 from fourd_core.swit.window import Window
-from fourd_core.synthetic.filming import Shot, film, looped
 
-FRAMES, FPS, FOV = 16, 15, 30
-VIEWS = {"side": 90, "three-quarter": 45}
-GAITS = ("walk", "run", "gallop", "flap", "swimming_normal", "swimming_fast")
-"""A character's clips are the first that these words name."""
-ROWS = (
-    "Balloon",
-    "Per frame",
-    "Shared noise",
-    "Smoothed latents",
-    "Untrained window, half",
-    "Untrained window",
-    "Shipped model",
-)
-COLUMNS = ("CD", "F-score", "Precision", "Recall", "ΔCD", "Occupancy KL")
+BASELINES = {"Per frame": "per-frame", "Shared noise": "shared-noise", "Smoothed latents": "smoothed"}
+ROWS = ("Balloon", *BASELINES, "Untrained window, half", "Untrained window", "Shipped model", "One-shot", "Full")
+DOMAINS = {True: "With a relative in training", False: "With no relative in training"}
+ONE_SHOT_TEACHER = "q_donkey"
 
 
 @dataclass(frozen=True)
-class Options:
-    split: Literal["test", "validation"] = "test"
-    """Choose settings on validation; test is only for the reported figure."""
-    backbone: str = "compact"
+class Options(Experiment):
     steps: int | None = None
     clips: int = 2
     rows: tuple[str, ...] = ROWS
-    points: int = 10_000
 
 
-def chosen_clips(character: Character, count: int) -> list[Animation]:
-    def rank(animation: Animation) -> list[bool]:
-        return [gait not in animation.name.lower() for gait in GAITS]
+def sampling_for(row: str, options: Options) -> Sampling:
+    shipped = options.sampling(steps=options.steps)
+    if row in BASELINES:
+        settings = replace(options.settings, steps=options.steps, baseline_kind=BASELINES[row])  # type: ignore[arg-type]
+        return baseline_sampling(load_backbone(settings), settings)
+    if row.startswith("Untrained window"):
+        return replace(shipped, adapters=(), window=Window() if row.endswith("half") else shipped.window)
+    if row == "One-shot":
+        teacher = character_path(ONE_SHOT_TEACHER)
+        return options.sampling(adapter=options.adapter(ONE_SHOT_TEACHER, [teacher], animation=["walk"]))
+    if row == "Full":
+        everyone = [entry.path for entry in list_characters(data_folder()) if entry.split == "train"]
+        return options.sampling(adapter=options.adapter("full", everyone, full=True))
+    return shipped
 
-    by_gait = {tuple(rank(animation)): animation for animation in character.animations[::-1]}
-    return [by_gait[key] for key in sorted(by_gait)[:count]]
 
-
-def score_clip(poses: list[Mesh], azimuth: float, options: Options, scratch: Path) -> dict[str, Scores]:
-    """Film the poses, and take them through the stages that `generate` runs."""
-    settings = GenerateSettings(backbone=options.backbone, steps=options.steps, fps=FPS, fov=FOV)
-    pictures, meshes = zip(*film(poses, Shot(azimuth)), strict=True)
-    for index, picture in enumerate(pictures):
-        Image.fromarray(picture).save(numbered(scratch, index, ".png"), compress_level=1)
-    truth, backbone = sampled(meshes, options.points, seed=1), load_backbone(settings)
-    shipped = choose_sampling(backbone, settings)
-    samplings = {
-        "Per frame": baseline_sampling(shipped, "per-frame"),
-        "Shared noise": baseline_sampling(shipped, "shared-noise"),
-        "Smoothed latents": baseline_sampling(shipped, "smoothed"),
-        "Untrained window, half": replace(shipped, window=Window(), adapters=()),
-        "Untrained window": replace(shipped, adapters=()),
-        "Shipped model": shipped,
-    }
-    with claim(scratch / "out") as folder:
-        frames = read_clip(folder, scratch, settings, silent)
-        masks = find_subject(folder, scratch, frames, settings, silent)
-        crops = observe_crops(folder, frames, masks, backbone, settings, silent)
-        growth, scores = measure_growth(folder, frames, masks, silent), {}
-        for row in options.rows:
-            if row == "Balloon":
-                raw = MeshStore(scratch)
-                raw.write((i, balloon(crops.crop(i)).transformed(crops.crop(i).turn), 1.0) for i in masks.present)
-            else:
-                raw = make_shapes(folder, masks, crops, backbone, samplings[row], settings, silent)
-            predicted = sampled(PlacedMeshes(raw, frames.times, growth), options.points, seed=0)
-            scores[row] = score(*map(list, aligned(predicted, truth, "clip")))
-    return scores
+def inflated(trial: Trial) -> PlacedMeshes:
+    raw, crops = MeshStore(trial.folder.path), ((index, trial.crops.crop(index)) for index in trial.masks.present)
+    raw.write((index, balloon(crop).transformed(crop.turn), 1.0) for index, crop in crops)
+    return PlacedMeshes(raw, trial.frames.times, trial.growth)
 
 
 def main(options: Options) -> None:
     entries = list_characters(data_folder())
     trained_groups = {entry.group for entry in entries if entry.split == "train"}
-    results = defaultdict(list)
-    subjects = [entry for entry in entries if entry.split == options.split]
+    samplings = {row: sampling_for(row, options) for row in options.rows}
+    subjects, results = [entry for entry in entries if entry.split == options.split], defaultdict(list)
     for entry in subjects:
         character = read_character(entry.path)
-        family = "With a relative in training" if entry.group in trained_groups else "With no relative in training"
         for animation, (view, azimuth) in product(chosen_clips(character, options.clips), VIEWS.items()):
-            with tempfile.TemporaryDirectory() as scratch:
-                scores = score_clip(looped(character, animation, FRAMES, FPS), azimuth, options, Path(scratch))
-            for group, row in product(("All", family, view, entry.path.stem), scores):
-                results[group, row].append(astuple(scores[row]))
+            with options.trial(character, animation, azimuth) as trial:
+                for row, sampling in samplings.items():
+                    scores = trial.score(inflated(trial) if row == "Balloon" else trial.meshes(sampling))
+                    for group in ("All", DOMAINS[entry.group in trained_groups], view, entry.path.stem):
+                        results[group, row].append(list(scores.named().values()))
 
-    for group in ("All", "With a relative in training", "With no relative in training"):
-        print_table([group, *COLUMNS], [[row, *np.mean(results[group, row], axis=0)] for row in options.rows])
-    groups = [*VIEWS, *(entry.path.stem for entry in subjects)]
-    for column in (0, 4):
-        rows = [[group, *(np.mean(results[group, row], axis=0)[column] for row in options.rows)] for group in groups]
-        print_table([COLUMNS[column], *options.rows], rows)
+    means = {key: np.mean(values, axis=0) for key, values in results.items()}
+    print(f"Features from {shipped_pointnet()[1]}.\n")
+    for group in ("All", *DOMAINS.values()):
+        print_table([group, *SCORE_NAMES], [[row, *means[group, row]] for row in options.rows if (group, row) in means])
+    for name in ("CD", "ΔCD"):
+        groups, column = [*VIEWS, *(entry.path.stem for entry in subjects)], SCORE_NAMES.index(name)
+        print_table([name, *options.rows], [[g, *(means[g, row][column] for row in options.rows)] for g in groups])
 
 
 if __name__ == "__main__":

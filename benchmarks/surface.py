@@ -5,7 +5,7 @@ import tyro
 from scipy.ndimage import label
 from scipy.spatial import KDTree
 
-from benchmarks.shapes import FPS, chosen_clips
+from benchmarks.experiments import chosen_clips
 from benchmarks.table import print_table
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
@@ -13,6 +13,7 @@ from fourd_core.geometry.mesh import Mesh, Points, subject_scale
 from fourd_core.geometry.search import search_surface
 from fourd_core.geometry.surface import iso_surface
 from fourd_core.hub import data_folder
+from fourd_core.pipelines.trial import FILMED_FPS
 from fourd_core.synthetic.filming import looped
 
 SAMPLES_A_CELL = 16
@@ -41,7 +42,7 @@ def main(cells: int = 256, frames: int = 2) -> None:
     rows = []
     for entry in (entry for entry in list_characters(data_folder()) if entry.split == "test"):
         character, found, shares, gaps = read_character(entry.path), None, [], []
-        for pose in looped(character, chosen_clips(character, 1)[0], frames, FPS):
+        for pose in looped(character, chosen_clips(character, 1)[0], frames, FILMED_FPS):
             field = SolidField(pose, cells)
             found = search_surface(field, 1, cells, found)
             assert found is not None

@@ -13,7 +13,7 @@ import tyro
 from PIL import Image
 
 import fourd_core
-from benchmarks.shapes import chosen_clips
+from benchmarks.experiments import chosen_clips
 from benchmarks.table import print_table
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character

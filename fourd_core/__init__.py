@@ -8,17 +8,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fourd_core.errors import InputError
-from fourd_core.settings import EvaluateSettings, GenerateSettings, TrajectorySettings
+from fourd_core.settings import EvaluateSettings, FinetuneSettings, GenerateSettings, TrajectorySettings
 
 if TYPE_CHECKING:
     from fourd_core.metrics.sequences import Scores
-    from fourd_core.pipelines.evaluate import evaluate
+    from fourd_core.pipelines.evaluate import evaluate, evaluate_folder
+    from fourd_core.pipelines.finetune import Finetuning, finetune
     from fourd_core.pipelines.generate import Generation, generate
     from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 
 __version__ = "0.1.0"
 __all__ = [
     "EvaluateSettings",
+    "FinetuneSettings",
+    "Finetuning",
     "GenerateSettings",
     "Generation",
     "InputError",
@@ -26,6 +29,8 @@ __all__ = [
     "Trajectory",
     "TrajectorySettings",
     "evaluate",
+    "evaluate_folder",
+    "finetune",
     "generate",
     "recover_trajectory",
 ]
@@ -35,7 +40,10 @@ _HOMES = {
     "Generation": "pipelines.generate",
     "recover_trajectory": "pipelines.trajectory",
     "Trajectory": "pipelines.trajectory",
+    "finetune": "pipelines.finetune",
+    "Finetuning": "pipelines.finetune",
     "evaluate": "pipelines.evaluate",
+    "evaluate_folder": "pipelines.evaluate",
     "Scores": "metrics.sequences",
 }
 

@@ -26,11 +26,8 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 @contextmanager
-def advice_on_memory() -> Iterator[None]:
+def advice_on_memory(advice: str) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise InputError(
-            "The GPU ran out of memory: lower --key-cache (to 0), --window (to 3) or --tokens (to 1024), "
-            "or use --backbone compact; finished stages are kept."
-        ) from error
+        raise InputError(f"The GPU ran out of memory: {advice}; finished stages are kept.") from error

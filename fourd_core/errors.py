@@ -23,3 +23,13 @@ def reading(path: Path | ZipPath, kind: str, *failures: type[Exception]) -> Iter
     except caught as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
         raise InputError(f"{path} cannot be read as {kind} ({cause.rstrip('.')}).") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make the folder for a file that the user asked for, and turn a failure to write there into an `InputError`."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}).") from error

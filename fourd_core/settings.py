@@ -19,6 +19,9 @@ MAX_FPS = 240
 MAX_TOKENS = 16_384
 MAX_RESOLUTION = 768
 MAX_POINTS = 1_000_000
+MAX_TRAINING_STEPS = 1_000_000
+MAX_RANK = 512
+MAX_CHUNK = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +112,94 @@ class TrajectorySettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FinetuneSettings:
+    animation: tuple[str, ...] = ()
+    """Part of the name of a GLB's animation to learn from. Give it again for more; without it, all are used."""
+    meshes: tuple[Path, ...] = ()
+    """A video's true meshes, one for each frame, in the camera's axes. Give it once for each video."""
+    masks: tuple[Path, ...] = ()
+    """A folder or zip with one mask for each frame. Give it once for each video."""
+    point: tuple[float, float] | None = None
+    """A pixel on the subject in the first frame."""
+    full: bool = False
+    """Train every weight, in place of a low-rank adapter."""
+    preset: PresetName = "fast"
+    """The recipe: ours, or the paper's."""
+    backbone: str = "auto"
+    """compact, triposg, or a folder with either's weights. auto is triposg on a GPU with enough memory."""
+    window: int = 5
+    """Frames that attention sees at once; odd."""
+    self_blocks: Literal["auto", "half", "full"] = "auto"
+    """The blocks whose self-attention is windowed. auto is those that `generate` windows, or the paper's half."""
+    steps: int | None = None
+    """Training steps; the recipe's own number if not given."""
+    minutes: float | None = None
+    """Train for this long, however many steps that is. Given --steps too, the first to run out ends the run."""
+    learning_rate: float | None = None
+    """The recipe's own if not given."""
+    rank: int | None = None
+    """The adapter's; the recipe's own if not given."""
+    batch: int = 1
+    """Batches in a step, shared between the devices. With more devices than this, each has one."""
+    chunk: int | None = None
+    """Frames in a training clip; the recipe's own number if not given. Fewer need less memory."""
+    seed: int = 0
+    """Seeds the filming, the noise and the adapter."""
+    tokens: int | None = None
+    """TripoSG's latent tokens a frame. Fewer than its 2,048 need less memory."""
+    fps: float | None = None
+    """The rate of a frame folder (24 if not given), or the rate to resample a video to."""
+    max_frames: int | None = None
+    """Use no more of a video's frames than this."""
+    start: float = 0.0
+    """Skip to this time in a video, in seconds."""
+    end: float | None = None
+    """Stop at this time in a video, in seconds."""
+    fov: float | None = None
+    """The camera's vertical field of view in degrees, where it is known."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:1 and so on."""
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    """bfloat16 is mixed precision: what is trained stays in float32. auto chooses it where there is hardware for it."""
+
+    def __post_init__(self) -> None:
+        for name, kind in (("animation", str), ("meshes", Path), ("masks", Path)):
+            given = getattr(self, name)
+            several = [given] if isinstance(given, str | Path) else given or ()
+            object.__setattr__(self, name, tuple(map(kind, several)))
+        _require_choices(self)
+        for name, most in (
+            ("steps", MAX_TRAINING_STEPS),
+            ("rank", MAX_RANK),
+            ("batch", MAX_CHUNK),
+            ("chunk", MAX_CHUNK),
+        ):
+            _require(self, name, getattr(self, name) is None or 1 <= getattr(self, name) <= most, f"from 1 to {most:,}")
+        for name in ("minutes", "learning_rate"):
+            _require(self, name, getattr(self, name) is None or 0 < getattr(self, name) < math.inf, "above 0")
+        _require(self, "rank", self.rank is None or not self.full, "left out with --full")
+        self.for_clips()
+
+    def for_clips(self) -> GenerateSettings:
+        """How the backbone is loaded, and how videos are read."""
+        names = [
+            "point",
+            "backbone",
+            "window",
+            "seed",
+            "tokens",
+            "fps",
+            "max_frames",
+            "start",
+            "end",
+            "fov",
+            "device",
+            "dtype",
+        ]
+        return GenerateSettings(**{name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvaluateSettings:
     align: Alignment = "clip"
     """What is fitted before scoring: a scale and each frame's shift, nothing, or one similarity transform."""
@@ -116,8 +207,12 @@ class EvaluateSettings:
     """Surface samples a frame."""
     animation: str | None = None
     """Part of the name of the animation to use in a GLB that has several."""
+    figures: Path | None = None
+    """A folder for curves.png, the scores frame by frame, and errors.glb, the prediction coloured by its error."""
 
     def __post_init__(self) -> None:
+        if self.figures is not None:
+            object.__setattr__(self, "figures", Path(self.figures))
         _require_choices(self)
         _require(self, "points", 10 <= self.points <= MAX_POINTS, f"from 10 to {MAX_POINTS:,}")
 

@@ -1,27 +1,17 @@
 """One dataclass for each command, which tyro turns into its flags. Heavy imports wait until a command runs."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from tyro.conf import OmitArgPrefixes, Positional, arg
+from tyro.conf import Positional, UseAppendAction, arg
 from tyro.constructors import PrimitiveConstructorSpec
 
 import fourd_core
 from fourd_core.cli.terminal import progress_bars
 from fourd_core.errors import InputError
-from fourd_core.settings import Dtype, EvaluateSettings, GenerateSettings, TrajectorySettings
-from fourd_core.training.recipes import BaseRecipe, Run, TemporalRecipe
-
-SCORE_NAMES = {
-    "cd": "CD",
-    "f_score": "F-score",
-    "precision": "Precision",
-    "recall": "Recall",
-    "delta_cd": "ΔCD",
-    "occupancy_kl": "Occupancy KL",
-}
+from fourd_core.settings import Dtype, EvaluateSettings, FinetuneSettings, GenerateSettings, TrajectorySettings
 
 
 def _point(words: list[str]) -> tuple[float, float]:
@@ -76,6 +66,33 @@ def _print_path(path: "fourd_core.Trajectory", folder: Path) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Finetune(FinetuneSettings):
+    """Adapt the model to a subject, from an animated GLB, a video with its true meshes, or a video alone."""
+
+    inputs: Annotated[Positional[tuple[Path, ...]], arg(metavar="CLIP|GLB")]
+    """One or more clips, animated GLBs, or folders of animated GLBs."""
+    output: Annotated[Path, arg(aliases=["-o"], metavar="FILE")]
+    """The adapter to write, such as horse.safetensors."""
+    animation: Annotated[UseAppendAction[tuple[str, ...]], arg(metavar="NAME")] = ()
+    """Part of the name of a GLB's animation to learn from. Give it again for more; without it, all are used."""
+    meshes: Annotated[UseAppendAction[tuple[Path, ...]], arg(metavar="TRUTH")] = ()
+    """A video's true meshes, one for each frame, in the camera's axes. Give it once for each video."""
+    masks: Annotated[UseAppendAction[tuple[Path, ...]], arg(metavar="DIR")] = ()
+    """A folder or zip with one mask for each frame. Give it once for each video."""
+    point: Annotated[tuple[float, float] | None, POINT] = None
+    """A pixel on the subject in the first frame."""
+
+    def run(self) -> None:
+        with progress_bars() as progress:
+            result = fourd_core.finetune(
+                self.inputs, self.output, progress=progress, **_options(self, FinetuneSettings)
+            )
+        if result.written:
+            steps = "1 step" if len(result.losses) == 1 else f"{len(result.losses)} steps"
+            print(f"Wrote {result.adapter} after {steps}. Use it with `fourd generate --adapter`.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evaluate(EvaluateSettings):
     """Score a mesh sequence against the truth."""
 
@@ -85,15 +102,33 @@ class Evaluate(EvaluateSettings):
     """The same, for the true shapes."""
     json: bool = False
     """Print one JSON object."""
+    csv: Annotated[Path | None, arg(metavar="FILE")] = None
+    """Take both for folders of sequences, pair those by name, and write a row for each pair to this file."""
 
     def run(self) -> None:
+        if self.csv is None:
+            self._run_one()
+        else:
+            self._run_folder(self.csv)
+
+    def _run_one(self) -> None:
         with progress_bars() as progress:
             options = _options(self, EvaluateSettings)
-            scores = asdict(fourd_core.evaluate(self.predicted, self.truth, progress=progress, **options))
+            scores = fourd_core.evaluate(self.predicted, self.truth, progress=progress, **options)
         if self.json:
-            print(json.dumps(scores | {"feature_cosine": None, "feature_dtw": None}))
+            print(json.dumps(asdict(scores)))
         else:
-            print("\n".join(f"{SCORE_NAMES[name]:<14}{value:.4f}" for name, value in scores.items()))
+            print(*(f"{name:<16}{value:.4f}" for name, value in scores.named().items()), sep="\n")
+            print(f"{'Features from':<16}{scores.feature_weights}")
+
+    def _run_folder(self, table: Path) -> None:
+        with progress_bars() as progress:
+            options = _options(self, EvaluateSettings)
+            results = fourd_core.evaluate_folder(self.predicted, self.truth, table, progress=progress, **options)
+        scored = {name: asdict(scores) for name, scores in results.items() if not isinstance(scores, InputError)}
+        print(json.dumps(scored) if self.json else f"Wrote {table}")
+        if failed := len(results) - len(scored):
+            raise InputError(f"{failed} of {len(results)} sequences could not be scored; {table} has the causes.")
 
 
 @dataclass(frozen=True)
@@ -117,41 +152,6 @@ class Check:
         print(f"Silhouette IoU {overlap:.2f}; {PASSING_OVERLAP} passes.")
         if overlap < PASSING_OVERLAP:
             raise InputError(f"The weights of {self.backbone} load, but the shape that they make is not the horse's.")
-
-
-@dataclass(frozen=True)
-class _Training:
-    place: OmitArgPrefixes[Run] = field(default_factory=Run)
-    data_only: bool = False
-    """Only film the data. Run beside the training, this keeps it from waiting."""
-
-
-@dataclass(frozen=True)
-class TrainBase(_Training):
-    """Train the compact backbone on single frames."""
-
-    recipe: OmitArgPrefixes[BaseRecipe] = field(default_factory=BaseRecipe)
-
-    def run(self) -> None:
-        from fourd_core.training.compact import film_ahead, train_base
-
-        with progress_bars() as progress:
-            written = (film_ahead if self.data_only else train_base)(self.recipe, self.place, progress)
-        print(f"Wrote {written}")
-
-
-@dataclass(frozen=True)
-class TrainTemporal(_Training):
-    """Train the temporal adapter for the compact backbone in the same folder."""
-
-    recipe: OmitArgPrefixes[TemporalRecipe] = field(default_factory=TemporalRecipe)
-
-    def run(self) -> None:
-        from fourd_core.training.compact import film_ahead, train_temporal
-
-        with progress_bars() as progress:
-            written = (film_ahead if self.data_only else train_temporal)(self.recipe, self.place, progress)
-        print(f"Wrote {written}")
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,20 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
-from fourd_core.cli.commands import App, Check, Evaluate, Generate, RecoverTrajectory, TrainBase, TrainTemporal
+from fourd_core.cli.commands import App, Check, Evaluate, Finetune, Generate, RecoverTrajectory
 from fourd_core.cli.terminal import Messages, console
+from fourd_core.cli.train import TrainBase, TrainPointNet, TrainTemporal
 from fourd_core.errors import InputError
 
-Train: Any = Annotated[TrainBase, subcommand("compact")] | Annotated[TrainTemporal, subcommand("temporal")]
+Train: Any = (
+    Annotated[TrainBase, subcommand("compact")]
+    | Annotated[TrainTemporal, subcommand("temporal")]
+    | Annotated[TrainPointNet, subcommand("pointnet")]
+)
 Command: Any = (
     Generate
     | Annotated[RecoverTrajectory, subcommand("trajectory")]
+    | Finetune
     | Evaluate
     | Check
     | Annotated[Train, subcommand("train", description="Reproduce the shipped weights.")]

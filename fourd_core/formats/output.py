@@ -49,6 +49,10 @@ def fingerprint(path: Path | None) -> object:
     return [str(path.resolve()), [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]]
 
 
+def key_of(settings: object) -> str:
+    return hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()[:12]
+
+
 @dataclass(frozen=True)
 class OutputFolder:
     path: Path
@@ -59,8 +63,7 @@ class OutputFolder:
 
     def stage(self, name: str, settings: object, make: Callable[[Path], object]) -> Path:
         """The stage's folder, filled by `make` unless it was finished before with these settings."""
-        key = hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()[:12]
-        folder = self.work / f"{name}-{key}"
+        folder = self.work / f"{name}-{key_of(settings)}"
         if not folder.is_dir():
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from fourd_core.errors import InputError, reading
@@ -35,7 +36,15 @@ def write_weights(path: Path, kind: str, weights: Weights) -> None:
     tensors = {name: tensor.detach().half().contiguous() for name, tensor in weights.tensors.items()}
     header = {"format_version": FORMAT_VERSION, "kind": kind, **weights.details}
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, path, {"fourd": json.dumps(header)})
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(save(tensors, {"fourd": json.dumps(header)}))
+    partial.replace(path)
+
+
+def holds(path: Path, kind: str) -> bool:
+    with suppress(OSError, *MALFORMED), safe_open(path, "pt") as file:
+        return bool(json.loads(file.metadata()["fourd"])["kind"] == kind)
+    return False
 
 
 def read_weights(path: Path, kind: str) -> Weights:

@@ -27,6 +27,10 @@ class Crop:
     def camera(self, size: int) -> Camera:
         return Camera(size, size, size / 2 / self.spread)
 
+    def mirrored(self) -> "Crop":
+        flip = np.diag([-1.0, 1, 1])
+        return Crop(self.image[:, ::-1].copy(), self.alpha[:, ::-1].copy(), flip @ self.turn @ flip, self.spread)
+
 
 def overlap(a: Mask, b: Mask) -> float:
     """IoU, of masks that are not both empty."""

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from skimage.transform import SimilarityTransform
 
-from fourd_core.geometry.mesh import Mesh, subject_scale
+from fourd_core.geometry.mesh import Matrix, Mesh, subject_scale
 from fourd_core.settings import Alignment
 
 Clouds = Float[np.ndarray, "frame point 3"]
@@ -31,24 +31,43 @@ def sampled(meshes: Iterable[Mesh], count: int, seed: int) -> Sampled:
     return Sampled(np.array(points, float), np.array(bounds, float))
 
 
+@dataclass(frozen=True)
+class Move:
+    """One turn and scale for a clip, and a shift for each frame."""
+
+    linear: Matrix
+    shifts: Float[np.ndarray, "frame 3"]
+
+    def __call__(self, clouds: Clouds) -> Clouds:
+        return clouds @ self.linear.T + self.shifts[:, None]
+
+
 def aligned(predicted: Sampled, truth: Sampled, alignment: Alignment) -> tuple[Clouds, Clouds]:
+    ours, theirs = moves(predicted, truth, alignment)
+    return ours(predicted.points), theirs(truth.points)
+
+
+def moves(predicted: Sampled, truth: Sampled, alignment: Alignment) -> tuple[Move, Move]:
+    """What takes the prediction, and the truth, to where they are scored."""
+    still, scale = np.zeros((len(truth.points), 3)), subject_scale(truth.bounds)
     if alignment == "none":
-        return predicted.points, truth.points
-    scale = subject_scale(truth.bounds)
+        return Move(np.eye(3), still), Move(np.eye(3), still)
     if alignment == "icp":
-        return _icp(predicted.points, truth.points * scale), truth.points * scale
+        matrix = _icp(predicted.points, truth.points * scale)
+        return Move(matrix[:3, :3], still + matrix[:3, 3]), Move(np.eye(3) * scale, still)
 
-    target = (truth.points - truth.bounds.mean(axis=1, keepdims=True)) * scale
+    target = Move(np.eye(3) * scale, -scale * truth.bounds.mean(axis=1))
     ours, theirs = (np.diff(sequence.bounds, axis=1)[..., :2].sum() for sequence in (predicted, truth))
-    moved = (predicted.points - predicted.bounds.mean(axis=1, keepdims=True)) * (scale * theirs / ours)
-    moved[..., 2] += (target[..., 2] - moved[..., 2]).mean(axis=1, keepdims=True)
-    return moved, target
+    matching = scale * theirs / ours
+    shifts = -matching * predicted.bounds.mean(axis=1)
+    shifts[:, 2] = (target(truth.points) - matching * predicted.points)[..., 2].mean(axis=1)
+    return Move(np.eye(3) * matching, shifts), target
 
 
-def _icp(predicted: Clouds, truth: Clouds) -> Clouds:
+def _icp(predicted: Clouds, truth: Clouds) -> Float[np.ndarray, "4 4"]:
     """One similarity transform for the clip. Tools disagree on their axes, so all 24 turns of a cube are tried."""
     centres = [clouds.mean(axis=(0, 1)) for clouds in (predicted, truth)]
-    predicted = (predicted - centres[0]) * (truth - centres[1]).std() / (predicted - centres[0]).std()
+    scale = (truth - centres[1]).std() / (predicted - centres[0]).std()
     frames = np.unique(np.linspace(0, len(truth) - 1, ICP_FRAMES).astype(int))
 
     def refined(matrix: np.ndarray, points: int, rounds: int) -> tuple[float, np.ndarray]:
@@ -66,7 +85,7 @@ def _icp(predicted: Clouds, truth: Clouds) -> Clouds:
             matrix = SimilarityTransform.from_estimate(np.concatenate(sources), np.concatenate(targets)).params
         return float(np.mean(gaps)), matrix
 
-    starts = [np.column_stack([turn, centres[1]]) for turn in Rotation.create_group("O").as_matrix()]
+    turns = Rotation.create_group("O").as_matrix() * scale
+    starts = [np.column_stack([turn, centres[1] - turn @ centres[0]]) for turn in turns]
     _, best = min((refined(start, 300, 12) for start in starts), key=lambda result: result[0])
-    _, best = refined(best, 3000, 25)
-    return predicted @ best[:3, :3].T + best[:3, 3]
+    return refined(best, 3000, 25)[1]

@@ -1,18 +1,25 @@
 """Scores for a predicted sequence of surface samples against the true one."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
-from fourd_core.geometry.mesh import Points
+from fourd_core.geometry.mesh import Points, subject_scale, unit
+from fourd_core.metrics.pointnet import shipped_pointnet
 
 THRESHOLD = 0.02
 OCCUPANCY_CELLS = 32
 FLICKER_POINTS = 1500
+SCORE_NAMES = ("CD", "F-score", "Precision", "Recall", "ΔCD", "Occupancy KL", "Feature cosine", "Feature DTW")
+
+Series = Float[np.ndarray, " frame"]
+Features = Float[np.ndarray, "frame feature"]
 
 
 @dataclass(frozen=True)
@@ -23,26 +30,63 @@ class Scores:
     recall: float
     delta_cd: float
     occupancy_kl: float
+    feature_cosine: float = math.nan
+    feature_dtw: float = math.nan
+    feature_weights: str = ""
+    """Names the encoder behind the two feature scores. They compare only under the same name."""
+
+    def named(self) -> dict[str, float]:
+        """The eight scores, under the names that people read."""
+        return dict(zip(SCORE_NAMES, astuple(self), strict=False))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The scores, and the values for each frame, or each step between frames, that they sum up."""
+
+    scores: Scores
+    cd: Series
+    f_score: Series
+    changes: tuple[Series, Series]
+    """CD from each frame to the next, in the prediction and in the truth."""
+    feature_gaps: Series
 
 
 def score(predicted: Sequence[Points], truth: Sequence[Points]) -> Scores:
-    """The two temporal scores are 0 for a single frame."""
+    return compare(predicted, truth).scores
+
+
+def compare(predicted: Sequence[Points], truth: Sequence[Points]) -> Comparison:
+    """ΔCD and occupancy KL are 0 for a single frame."""
     ours, theirs = ([_tree(points) for points in sequence] for sequence in (predicted, truth))
-    frames = []
-    for a, b in zip(ours, theirs, strict=True):
-        there, back = _distances(a, b)
-        precision, recall = np.mean(there <= THRESHOLD), np.mean(back <= THRESHOLD)
-        f_score = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
-        frames.append(((there.mean() + back.mean()) / 2, f_score, precision, recall))
-    cd, f_score, precision, recall = np.array(frames).mean(axis=0).tolist()
+    frames = np.array([_frame_scores(*_distances(a, b)) for a, b in zip(ours, theirs, strict=True)])
+    cd, f_score, precision, recall = frames.mean(axis=0).tolist()
+    changes = _changes(ours), _changes(theirs)
 
     everything = np.concatenate([*predicted, *truth])
     box = everything.min(axis=0), everything.max(axis=0)
-    delta_cd = _mean_gap(
-        *([np.mean([d.mean() for d in _distances(*pair)]) for pair in pairwise(s)] for s in (ours, theirs))
-    )
     occupancy_kl = _mean_gap(_occupancy_changes(predicted, *box), _occupancy_changes(truth, *box))
-    return Scores(cd, f_score, precision, recall, delta_cd, occupancy_kl)
+
+    a, b = _features(predicted, truth)
+    cosine = float(unit(a.mean(axis=0)) @ unit(b.mean(axis=0)))
+    geometric = cd, f_score, precision, recall, _mean_gap(*changes), occupancy_kl
+    scores = Scores(*geometric, cosine, warping_cost(a, b), shipped_pointnet()[1])
+    return Comparison(scores, frames[:, 0], frames[:, 1], changes, np.linalg.norm(a - b, axis=1))
+
+
+def chamfer(a: Points, b: Points) -> float:
+    return float(_changes([_tree(a), _tree(b)])[0])
+
+
+def warping_cost(a: Features, b: Features) -> float:
+    """Dynamic time warping: the least sum of distances over the ways to step through both sequences in order."""
+    totals = np.full(len(b), np.inf)
+    for row, features in enumerate(a):
+        costs = cdist(features[None], b)[0]
+        entering = costs + np.minimum(totals, np.append(np.inf if row else 0, totals[:-1]))
+        along = np.cumsum(costs)  # A path enters the row at some column, and pays for each one from there on.
+        totals = along + np.minimum.accumulate(entering - along)
+    return float(totals[-1])
 
 
 def flicker(frames: Iterable[Points]) -> float | None:
@@ -66,13 +110,34 @@ def _distances(a: KDTree, b: KDTree) -> tuple[Float[np.ndarray, " point"], Float
     return b.query(a.data[a.indices])[0], a.query(b.data[b.indices])[0]
 
 
-def _occupancy_changes(sequence: Sequence[Points], low: np.ndarray, high: np.ndarray) -> list[float]:
+def _frame_scores(there: np.ndarray, back: np.ndarray) -> tuple[float, float, float, float]:
+    precision, recall = float(np.mean(there <= THRESHOLD)), float(np.mean(back <= THRESHOLD))
+    f_score = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    return (there.mean() + back.mean()) / 2, f_score, precision, recall
+
+
+def _changes(frames: Sequence[KDTree]) -> Series:
+    return np.array([np.mean([way.mean() for way in _distances(*pair)]) for pair in pairwise(frames)])
+
+
+def _features(predicted: Sequence[Points], truth: Sequence[Points]) -> tuple[Features, Features]:
+    """The encoder knows one size, so both sequences first get the move that fits the truth to [-1, 1]³."""
+    bounds = np.array([[points.min(axis=0), points.max(axis=0)] for points in truth])
+    centres, scale, (encoder, _) = bounds.mean(axis=1), subject_scale(bounds), shipped_pointnet()
+    a, b = (
+        encoder.describe([(points - centre) * scale for points, centre in zip(frames, centres, strict=True)])
+        for frames in (predicted, truth)
+    )
+    return a, b
+
+
+def _occupancy_changes(sequence: Sequence[Points], low: np.ndarray, high: np.ndarray) -> Series:
     def occupancy(points: Points) -> np.ndarray:
         counts = np.histogramdd(points, OCCUPANCY_CELLS, list(zip(low, high, strict=True)))[0] + 1e-8
         return counts / counts.sum()
 
-    return [float(np.sum(new * np.log(new / old))) for old, new in pairwise(map(occupancy, sequence))]
+    return np.array([np.sum(new * np.log(new / old)) for old, new in pairwise(map(occupancy, sequence))])
 
 
-def _mean_gap(ours: Sequence[float], theirs: Sequence[float]) -> float:
-    return float(np.abs(np.subtract(ours, theirs)).mean()) if ours else 0.0
+def _mean_gap(ours: Series, theirs: Series) -> float:
+    return float(np.abs(ours - theirs).mean()) if len(ours) else 0.0

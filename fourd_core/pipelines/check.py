@@ -11,7 +11,7 @@ from fourd_core.formats.output import claim
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import overlap
 from fourd_core.hub import shipped
-from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.generate import MEMORY_ADVICE, choose_sampling
 from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
 from fourd_core.progress import Progress
 from fourd_core.render.raster import peel
@@ -28,7 +28,7 @@ def demo_overlap(progress: Progress, **options: Any) -> float:
     source, settings = shipped("demos") / "horse.mp4", GenerateSettings(**options, max_frames=1, window=1)
     if warning := cost_warning(settings, frames=1):
         log.warning(warning)
-    with advice_on_memory(), tempfile.TemporaryDirectory() as scratch, claim(Path(scratch)) as folder:
+    with advice_on_memory(MEMORY_ADVICE), tempfile.TemporaryDirectory() as scratch, claim(Path(scratch)) as folder:
         backbone = load_backbone(settings, progress)
         frames = read_clip(folder, source, settings, progress)
         masks = find_subject(folder, source, frames, settings, progress)

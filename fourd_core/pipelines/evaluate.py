@@ -1,84 +1,104 @@
-"""Scoring a mesh sequence against the truth."""
+"""Scoring a mesh sequence against the truth, or a folder of them into a table."""
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fourd_core.errors import InputError
-from fourd_core.formats.gltf_reader import choose_animation, read_character
-from fourd_core.formats.images import File
-from fourd_core.formats.meshes import list_meshes, read_mesh
-from fourd_core.formats.output import REPORT
-from fourd_core.geometry.animation import Animation, Character
-from fourd_core.geometry.mesh import Mesh
-from fourd_core.metrics.alignment import aligned, sampled
-from fourd_core.metrics.sequences import Scores, score
+from fourd_core.errors import InputError, writing
+from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.sequences import MeshFiles, Poses, list_sequences, open_sequence
+from fourd_core.formats.tables import write_table
+from fourd_core.metrics.alignment import moves, sampled
+from fourd_core.metrics.figures import error_coloured, write_curves
+from fourd_core.metrics.sequences import Scores, compare
 from fourd_core.progress import Progress, silent, tracked
 from fourd_core.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)
 
+FIGURE_FPS = 12.0
+
 
 def evaluate(predicted: str | Path, truth: str | Path, *, progress: Progress = silent, **options: Any) -> Scores:
     """Score one folder of meshes or animated GLB against another. `options` are the fields of `EvaluateSettings`."""
     settings = EvaluateSettings(**options)
-    ours, theirs = _open(Path(predicted), settings.animation), _open(Path(truth), settings.animation)
-    counts = [len(side) for side in (ours, theirs) if isinstance(side, list)]
-    if len(set(counts)) > 1:
-        raise InputError(f"{predicted} has {counts[0]} meshes but {truth} has {counts[1]}.")
-
-    if isinstance(ours, _Animated) and isinstance(theirs, _Animated):
-        times = [ours.animation.key_times] * 2
-    else:
-        times = [
-            side.times(counts[0]) if isinstance(side, _Animated) else np.zeros(len(side)) for side in (ours, theirs)
-        ]
+    ours, theirs = _paired(Path(predicted), Path(truth), settings.animation)
     samples = [
-        sampled(tracked(_meshes(side, when), f"Sampling the {name}", len(when), progress), settings.points, seed)
-        for seed, (name, side, when) in enumerate(zip(("prediction", "truth"), (ours, theirs), times, strict=True))
+        sampled(tracked(meshes, f"Sampling the {name}", len(meshes), progress), settings.points, seed)
+        for seed, (name, meshes) in enumerate({"prediction": ours, "truth": theirs}.items())
     ]
-    return score(*(list(clouds) for clouds in aligned(samples[0], samples[1], settings.align)))
+    move, true_move = moves(samples[0], samples[1], settings.align)
+    true_clouds = true_move(samples[1].points)
+    comparison = compare(list(move(samples[0].points)), list(true_clouds))
+    if settings.figures is not None:
+        moved = (mesh.transformed(move.linear, shift) for mesh, shift in zip(ours, move.shifts, strict=True))
+        coloured = tracked(map(error_coloured, moved, true_clouds), "Colouring the errors", len(ours), progress)
+        times = ours.times - ours.times[0] if isinstance(ours, Poses) else np.arange(len(ours)) / FIGURE_FPS
+        with writing(settings.figures / "curves.png"):
+            write_curves(settings.figures / "curves.png", comparison)
+            write_flip_book(settings.figures / "errors.glb", coloured, times.tolist())
+    return comparison.scores
 
 
-@dataclass(frozen=True)
-class _Animated:
-    path: Path
-    character: Character
-    animation: Animation
+def evaluate_folder(
+    predicted: str | Path, truth: str | Path, table: str | Path, *, progress: Progress = silent, **options: Any
+) -> dict[str, Scores | InputError]:
+    """Score each sequence in one folder against its namesake in another, and write a row for it to the CSV `table`.
 
-    def times(self, count: int) -> np.ndarray:
-        """Its own keys where they are `count`; otherwise that many moments from its first key to its last."""
-        keys = self.animation.key_times
-        if len(keys) == count:
-            return keys
-        log.warning(
-            "%s has %d keys for %d meshes, so it is sampled evenly from start to end.", self.path, len(keys), count
-        )
-        return np.linspace(keys[0], keys[-1], count)
+    One that cannot be scored has the cause in place of its scores, and the rest go on.
+    """
+    settings, predicted, truth = EvaluateSettings(**options), Path(predicted), Path(truth)
+    ours, theirs = list_sequences(predicted), list_sequences(truth)
+    if ours is None or theirs is None:
+        for path in (predicted, truth):
+            open_sequence(path, settings.animation)
+        ours, theirs = {predicted.stem: predicted}, {predicted.stem: truth}
+    if not ours.keys() & theirs.keys():
+        raise InputError(f"No sequence in {predicted} has a namesake in {truth}.")
+    results: dict[str, Scores | InputError] = {}
+
+    def scored(name: str) -> Scores:
+        if name not in ours or name not in theirs:
+            raise InputError(f"{truth if name in ours else predicted} has no sequence named {name}.")
+        figures = settings.figures and settings.figures / name
+        return evaluate(ours[name], theirs[name], **asdict(replace(settings, figures=figures)))
+
+    def rows() -> Iterator[dict[str, object]]:
+        for name in tracked(names := list(ours | theirs), "Scoring sequences", len(names), progress):
+            try:
+                results[name] = scores = scored(name)
+                yield {"sequence": name} | asdict(scores)
+            except InputError as error:
+                log.warning(str(error))
+                results[name] = error
+                yield {"sequence": name, "problem": str(error)}
+
+    with writing(Path(table)):
+        write_table(Path(table), ["sequence", *(field.name for field in fields(Scores)), "problem"], rows())
+    return results
 
 
-def _open(path: Path, name: str | None) -> list[File] | _Animated:
-    if path.suffix.lower() != ".glb":
-        if (path / "work").is_dir() and not (path / REPORT).exists():
-            raise InputError(f"{path} holds a run that did not finish.")
-        return list_meshes(path / "meshes" if (path / REPORT).exists() else path)
-    character = read_character(path)
-    animation = choose_animation(character, name if len(character.animations) > 1 else None, path)
-    if len(character.animations) > 1:
-        log.info("Using the animation '%s' of %s.", animation.name, path)
-    return _Animated(path, character, animation)
+def _paired(predicted: Path, truth: Path, animation: str | None) -> tuple[MeshFiles | Poses, MeshFiles | Poses]:
+    """The two sequences, with as many frames. Between two GLBs, the prediction's keys decide."""
+    ours, theirs = open_sequence(predicted, animation), open_sequence(truth, animation)
+    if isinstance(theirs, Poses):
+        return ours, replace(theirs, times=ours.times) if isinstance(ours, Poses) else _stretched(theirs, len(ours))
+    if isinstance(ours, Poses):
+        return _stretched(ours, len(theirs)), theirs
+    if len(ours) != len(theirs):
+        raise InputError(f"{predicted} has {len(ours)} meshes but {truth} has {len(theirs)}.")
+    return ours, theirs
 
 
-def _meshes(side: list[File] | _Animated, times: np.ndarray) -> Iterator[Mesh]:
-    if isinstance(side, list):
-        yield from map(read_mesh, side)
-        return
-    for time in times:
-        mesh = side.character.pose(side.animation, float(time))
-        if not mesh.face_vectors().any():
-            raise InputError(f"{side.path} has no surface at {time:g} s.")
-        yield mesh
+def _stretched(poses: Poses, count: int) -> Poses:
+    """At its own keys where they are `count`; otherwise at that many moments from its first key to its last."""
+    if len(poses) == count:
+        return poses
+    log.warning(
+        "%s has %d keys for %d meshes, so it is sampled evenly from start to end.", poses.path, len(poses), count
+    )
+    return replace(poses, times=np.linspace(poses.times[0], poses.times[-1], count))

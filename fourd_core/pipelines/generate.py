@@ -20,8 +20,8 @@ from fourd_core.pipelines.results import PlacedMeshes, write_meshes, write_previ
 from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growth, observe_crops, read_clip
 from fourd_core.pipelines.trajectory import Trajectory, find_path, write_trajectory
 from fourd_core.progress import Progress, silent
-from fourd_core.settings import BaselineKind, GenerateSettings, TrajectorySettings
-from fourd_core.swit.adapter import read_adapter
+from fourd_core.settings import GenerateSettings, TrajectorySettings
+from fourd_core.swit.adapter import Adapter, read_adapter
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import Sampling
 from fourd_core.swit.window import Window
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 SMALL_SUBJECT = 30**2
 """In pixels."""
+MEMORY_ADVICE = "lower --key-cache (to 0), --window (to 3) or --tokens (to 1024), or use --backbone compact"
 BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
 
 
@@ -56,7 +57,7 @@ class Generation:
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
     """Turn a clip into meshes in the folder `output`. `options` are the fields of `GenerateSettings`."""
     source, settings, timed = Path(source), GenerateSettings(**options), _Stopwatch()
-    with advice_on_memory(), claim(Path(output)) as folder:
+    with advice_on_memory(MEMORY_ADVICE), claim(Path(output)) as folder:
         with timed("frames"):
             frames = read_clip(folder, source, settings, progress)
         if warning := cost_warning(settings, len(frames)):
@@ -74,7 +75,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         with timed("shapes"):
             shapes = {"shapes": make_shapes(folder, masks, crops, backbone, sampling, settings, progress)}
             if settings.baseline:
-                plain = baseline_sampling(sampling, settings.baseline_kind)
+                plain = baseline_sampling(backbone, settings)
                 shapes["baseline"] = make_shapes(folder, masks, crops, backbone, plain, settings, progress)
 
         folder.clear_results()  # Not before: up to here the run may fail, and an earlier one must outlive that.
@@ -118,27 +119,27 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
 
 
 def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Sampling:
-    """At a window of 1 the temporal adapter and shared noise are off too, which makes it the baseline.
-
-    The window is in the layers that the last adapter was trained with, and without one in the paper's.
-    """
-    windowed = settings.window > 1
-    adapters = [backbone.temporal_adapter] if windowed and backbone.temporal_adapter else []
+    """At a window of 1 the temporal adapter and shared noise are off too, which makes it the baseline."""
+    windowed, guidance = settings.window > 1, backbone.guidance or 1.0
+    sampling = Sampling(backbone.steps, settings.seed, Window(settings.window), windowed, guidance=guidance)
+    if windowed and backbone.temporal_adapter:
+        sampling = stacked(sampling, backbone.temporal_adapter)
     if settings.adapter is not None:
-        adapters.append(read_adapter(settings.adapter, backbone.name, backbone.digest))
-    return Sampling(
-        settings.steps or backbone.steps,
-        settings.seed,
-        replace(adapters[-1].window, frames=settings.window) if adapters else Window(settings.window),
-        shared_noise=windowed,
-        adapters=tuple(adapters),
-        guidance=backbone.guidance or 1.0,
+        sampling = stacked(sampling, read_adapter(settings.adapter, backbone.name, backbone.digest))
+    return replace(sampling, steps=settings.steps or sampling.steps)
+
+
+def stacked(sampling: Sampling, adapter: Adapter) -> Sampling:
+    """With one more adapter, the steps that it was trained for, and the window in the layers that it had it in."""
+    window = replace(adapter.window, frames=sampling.window.frames)
+    return replace(
+        sampling, adapters=(*sampling.adapters, adapter), window=window, steps=adapter.steps or sampling.steps
     )
 
 
-def baseline_sampling(sampling: Sampling, kind: BaselineKind) -> Sampling:
-    """The same steps, seed and guidance, with no window and no adapter."""
-    plain = replace(sampling, window=Window(1), adapters=())
+def baseline_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Sampling:
+    """The same seed and guidance, with no window and no adapter."""
+    plain, kind = choose_sampling(backbone, replace(settings, window=1, adapter=None)), settings.baseline_kind
     return replace(plain, shared_noise=kind != "per-frame", smooth_latents=kind == "smoothed")
 
 

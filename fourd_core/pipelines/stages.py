@@ -82,6 +82,7 @@ def observe_crops(
     backbone: Backbone[Any],
     settings: GenerateSettings,
     progress: Progress,
+    mirrored: bool = False,
 ) -> CropStore:
     camera, present = Camera.from_fov(*frames.size, settings.fov), masks.present
 
@@ -89,13 +90,14 @@ def observe_crops(
         for start in range(0, len(present), OBSERVED_TOGETHER):
             indices = present[start : start + OBSERVED_TOGETHER]
             crops = [backbone.crop(frames.image(index), masks.mask(index), camera) for index in indices]
+            crops = [crop.mirrored() for crop in crops] if mirrored else crops
             yield from map(store.write, indices, crops, backbone.observe(crops))
 
     def make(path: Path) -> object:
         return list(tracked(observed(CropStore(path)), "Reading image features", len(present), progress))
 
     key = [masks.folder.name, backbone.name, backbone.digest, camera.focal, settings.dtype]
-    return CropStore(folder.stage("crops", key, make))
+    return CropStore(folder.stage("mirror" if mirrored else "crops", key, make))
 
 
 def make_shapes(
@@ -119,7 +121,7 @@ def make_shapes(
         previous = None
         for position, latents in enumerate(sample(backbone, conditions, sampling, workspace)):
             crop = crops.crop(present[position])
-            if shape := backbone.decode(latents, crop, conditions[position], previous):
+            if shape := backbone.decode(latents, crop, conditions[position], previous, sampling.sharp):
                 yield present[position], painted(shape.mesh, crop).transformed(crop.turn), shape.size
                 previous = shape
             advance()
@@ -137,7 +139,7 @@ def make_shapes(
             return MeshStore(path).write(tracked(posed, "Turning the shapes", len(rough.frames), progress))
 
     adapters = [adapter.weights().digest for adapter in sampling.adapters]
-    quality = [settings.preset, settings.tokens, settings.resolution]
+    quality = [settings.preset, settings.tokens, settings.resolution, sampling.sharp]
     key = [crops.folder.name, adapters, quality, asdict(replace(sampling, adapters=()))]
     return MeshStore(folder.stage("shapes", key, make))
 

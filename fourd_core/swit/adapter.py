@@ -1,8 +1,8 @@
-"""Low-rank adapters. They stack, and never change the network that they are put on."""
+"""Adapters: low-rank or whole changes to weights. They stack, and leave the network that they are put on alone."""
 
 import copy
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,16 +25,22 @@ class Adapter:
     """The digest of the weights that it was trained on."""
     window: Window
     recipe: dict[str, Any]
+    changes: dict[str, Tensor] = field(default_factory=dict)
+    """What a full fine-tune adds to each parameter."""
+    steps: int | None = None
+    """The sampling steps that it was trained for, where they are not the backbone's."""
+    sharp: bool = False
+    """It knows its subject well enough that shapes need none of the smoothing that hides the backbone's guesses."""
 
     def parameters(self) -> list[nn.Parameter]:
         return [factor for pair in self.factors.values() for factor in pair]
 
     def weights(self) -> Weights:
-        tensors: dict[str, Tensor] = {}
+        tensors = {f"{name}.change": change for name, change in self.changes.items()}
         for name, (down, up) in self.factors.items():
             tensors |= {f"{name}.down": down, f"{name}.up": up}
         details = {"backbone": self.backbone, "base": self.base, "window": asdict(self.window), "recipe": self.recipe}
-        return Weights(tensors, details)
+        return Weights(tensors, details | {"steps": self.steps, "sharp": self.sharp})
 
 
 class _Adapted(nn.Module):
@@ -59,13 +65,27 @@ def new_factors(network: nn.Module, within: str, rank: int, seed: int) -> dict[s
     }
 
 
-def adapted(network: N, adapters: Iterable[Adapter]) -> N:
-    """A view of `network` with `adapters` on it. It shares the weights, so it costs no memory."""
-    view = copy.deepcopy(network, {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())})
+def adapted(network: N, adapters: Sequence[Adapter]) -> N:
+    """A view of `network` with `adapters` on it. It shares the weights, so low-rank adapters cost no memory."""
+    view = _changed(network, [change for adapter in adapters for change in adapter.changes.items()])
     for adapter in adapters:
         for name, (down, up) in adapter.factors.items():
             view.set_submodule(name, _Adapted(view.get_submodule(name), down, up))
     return view
+
+
+def merged(network: N, adapters: Sequence[Adapter]) -> N:
+    """The same function in the network's own layers, which is faster, and copies every weight that changes."""
+    products = [(f"{name}.weight", up @ down) for adapter in adapters for name, (down, up) in adapter.factors.items()]
+    return _changed(network, [*products, *(change for adapter in adapters for change in adapter.changes.items())])
+
+
+def _changed(network: N, changes: Sequence[tuple[str, Tensor]]) -> N:
+    tensors = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
+    for name, change in changes:
+        own = network.get_parameter(name)
+        tensors[id(own)] = nn.Parameter((tensors[id(own)] + change.to(own.device)).to(own.dtype), False)
+    return copy.deepcopy(network, tensors)
 
 
 def write_adapter(path: Path, adapter: Adapter) -> None:
@@ -76,13 +96,15 @@ def read_adapter(path: Path, backbone: str, base: str) -> Adapter:
     """The adapter in `path`, which must have been trained on the weights whose digest is `base`."""
     weights = read_weights(path, "adapter")
     details, tensors = weights.details, {name: nn.Parameter(x, False) for name, x in weights.tensors.items()}
-    with reading(path, "an adapter", KeyError, TypeError):
+    with reading(path, "an adapter", KeyError, TypeError, ValueError):
         if details["backbone"] != backbone:
             raise InputError(f"{path} is an adapter for the {details['backbone']} backbone, not for {backbone}.")
         if details["base"] != base:
             raise InputError(f"{path} was trained on other {backbone} weights ({details['base']}, not {base}).")
-        names = {name.rpartition(".")[0] for name in tensors}
+        changes = {name.removesuffix(".change"): x for name, x in weights.tensors.items() if name.endswith(".change")}
+        names = {name.rpartition(".")[0] for name in tensors} - set(changes)
         factors = {name: (tensors[f"{name}.down"], tensors[f"{name}.up"]) for name in sorted(names)}
         blocks = details["window"]["cross_blocks"]
         window = Window(**details["window"] | {"cross_blocks": None if blocks is None else tuple(blocks)})
-        return Adapter(factors, backbone, base, window, details["recipe"])
+        steps, sharp = details.get("steps"), bool(details.get("sharp"))
+        return Adapter(factors, backbone, base, window, details["recipe"], changes, steps and int(steps), sharp)

@@ -6,12 +6,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask
@@ -54,6 +56,9 @@ class ImageAttention(Attention[S], Protocol[Given, S]):
 class Network(nn.Module, ABC, Generic[C, S]):
     """A single-frame flow transformer. Only `forward` knows that there are other frames."""
 
+    checkpointing = False
+    """Keep only each layer's input for the backward pass, and work the rest out again."""
+
     @abstractmethod
     def embed(self, latents: Latents, sigmas: Sigmas, condition: C) -> S:
         """Under guidance `latents` has twice the clips of `condition`, and its second half is unconditional."""
@@ -69,11 +74,16 @@ class Network(nn.Module, ABC, Generic[C, S]):
     def flow_loss(self, error: Latents, sigmas: Sigmas, condition: C) -> Float[Tensor, ""]:
         """The loss for an error in the velocity."""
 
+    def for_tokens(self, condition: C, kept: Int[Tensor, "clip frame token"]) -> C:
+        """The condition for training on only some of the latent tokens."""
+        return condition
+
     def forward(self, latents: Latents, sigmas: Sigmas, condition: C, window: Window) -> Latents:
         """The velocity of whole clips at once."""
+        advance = partial(checkpoint, self.advance, use_reentrant=False) if self.checkpointing else self.advance
         state = self.embed(latents, sigmas, condition)
         for layer in self.attentions():
-            state = self.advance(layer, state, window.reach(layer.kind, layer.block))
+            state = advance(layer, state, window.reach(layer.kind, layer.block))
         return self.velocity(state)
 
     def advance(self, layer: Attention[S], state: S, reach: int) -> S:
@@ -86,6 +96,8 @@ class Shape:
     """In the frame of the crop's camera."""
     size: float
     """The subject's size at rest, in the mesh's units. It is what keeps a clip at one scale."""
+    extent: float | None = field(default=None, kw_only=True)
+    """The longest side that its box has anywhere in its clip, for a backbone that scales a clip into one box."""
 
 
 class Backbone(Protocol[C]):
@@ -121,5 +133,18 @@ class Backbone(Protocol[C]):
 
     def encode(self, shape: Shape, crop: Crop, condition: C) -> Latents: ...
 
-    def decode(self, latents: Latents, crop: Crop, condition: C, previous: Shape | None) -> Shape | None:
-        """One frame's closed surface, if it has any. `previous` is the last frame's, for a search to start from."""
+    def decode(
+        self, latents: Latents, crop: Crop, condition: C, previous: Shape | None, sharp: bool = False
+    ) -> Shape | None:
+        """One frame's closed surface, if it has any. `previous` is the last frame's, for a search to start from.
+
+        A backbone that smooths its shapes leaves `sharp` ones as they are.
+        """
+
+
+@runtime_checkable
+class OnThePicture(Protocol):
+    """A backbone whose places lie on the crop. Its latents for one frame can then be averaged, whatever their seed."""
+
+    def mirrored(self, latents: Float[Tensor, "place channel"]) -> Float[Tensor, "place channel"]:
+        """Those of the same shape in the crop flipped left to right."""

@@ -20,7 +20,6 @@ from fourd_core.swit.stream import Stream, delayed
 from fourd_core.swit.window import Window
 
 SMOOTHING_WEIGHTS = (6.0, 4.0, 1.0)
-"""By distance in frames."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,10 @@ class Sampling:
     smooth_latents: bool = False
     adapters: tuple[Adapter, ...] = ()
     guidance: float = 1.0
+
+    @property
+    def sharp(self) -> bool:
+        return any(adapter.sharp for adapter in self.adapters)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def sample(
         for time, condition in enumerate(conditions)
     )
     clean = denoise(backbone, conditions, noises, backbone.sigmas(sampling.steps), sampling, workspace)
-    return _smoothed(backbone, conditions, clean) if sampling.smooth_latents else clean
+    return smoothed(backbone, conditions, clean, SMOOTHING_WEIGHTS) if sampling.smooth_latents else clean
 
 
 @torch.no_grad()
@@ -104,9 +107,11 @@ def _parked(latents: Iterable[Latents], file: IO[bytes], device: torch.device) -
     return (torch.from_numpy(np.load(file)).to(device) for _ in range(frames))
 
 
-def _smoothed(backbone: Backbone[C], conditions: Sequence[C], latents: Iterable[Latents]) -> Iterator[Latents]:
-    """Average each token with those at its place in nearby frames."""
-    reach = len(SMOOTHING_WEIGHTS) - 1
+def smoothed(
+    backbone: Backbone[C], conditions: Sequence[C], latents: Iterable[Latents], weights: Sequence[float]
+) -> Iterator[Latents]:
+    """Average each token with those at its place in nearby frames. `weights` are by distance in frames."""
+    reach = len(weights) - 1
     nearby: deque[tuple[int, torch.Tensor, Latents]] = deque(maxlen=2 * reach + 1)
 
     def noted() -> Iterator[tuple[int, torch.Tensor, Latents]]:
@@ -118,6 +123,6 @@ def _smoothed(backbone: Backbone[C], conditions: Sequence[C], latents: Iterable[
         total, weight = torch.zeros(2, *backbone.latent_shape, device=backbone.device)
         for time, places, frame in nearby:
             if abs(time - now) <= reach:
-                total[places] += SMOOTHING_WEIGHTS[abs(time - now)] * frame[0, 0]
-                weight[places] += SMOOTHING_WEIGHTS[abs(time - now)]
+                total[places] += weights[abs(time - now)] * frame[0, 0]
+                weight[places] += weights[abs(time - now)]
         yield (total / weight)[own_places][None, None]

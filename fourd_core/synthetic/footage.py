@@ -1,6 +1,6 @@
 """Training footage: a character reshaped, repainted, lit, filmed and degraded at random, to look less like a render."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,9 @@ from fourd_core.geometry.camera import Camera, orbit
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Mesh, Points, unit
 from fourd_core.render.raster import rasterise
-from fourd_core.render.shading import Colors, Light, albedo, illuminate
+from fourd_core.render.shading import Colors, Light, albedo, draw, illuminate
+
+FLAWED_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,7 @@ def film_at_random(actor: Actor, frames: int, rng: np.random.Generator) -> Itera
     start = rng.uniform(0, max(animation.duration - interval * (frames - 1), 0))
     build, paint, flaws = _Build(actor, rng), _Paint(actor, rng), _Flaws(rng)
 
-    azimuth = rng.uniform(0, 360) if rng.random() < 0.55 else rng.choice([-1, 1]) * rng.normal(70, 28)
-    elevation = rng.normal(10, 9) if rng.random() < 0.8 else rng.uniform(-20, 55)
+    azimuth, elevation = _viewpoint(rng)
     drift = rng.normal(0, 1.5) * (rng.random() < 0.5)
     tilt = Rotation.from_rotvec(rng.normal(0, 0.5 if rng.random() < 0.1 else 0.03, 3)).as_matrix()
     spread, side = np.exp(rng.uniform(np.log(0.08), np.log(0.42))), int(min(rng.uniform(110, 400), 240))
@@ -60,16 +61,9 @@ def film_at_random(actor: Actor, frames: int, rng: np.random.Generator) -> Itera
     light = Light(sun, strength, rng.uniform(0.8, 1.5) - 0.6 * strength, rng.exponential(0.03), rng.choice([0, 160]))
     smooth = rng.random() < 0.55
 
-    for frame in range(frames):
-        mesh = build.apply(actor.character.pose(animation, start + frame * interval))
-        mesh = mesh.transformed(orbit(azimuth + drift * frame, elevation) @ tilt)
-        low, high = mesh.bounds
-        half = (high - low) / 2
-        if frame == 0:
-            distance = max(half[:2].max() / spread, 2.5 * half.max(), 3.0)
-        mesh = mesh.transformed(shift=-(low + half) - (0, 0, max(distance, 1.5 * half[2])))
-        camera = Camera(side, side, float(0.49 * side / np.abs(mesh.vertices[:, :2] / mesh.vertices[:, 2:]).max()))
-
+    poses = (build.apply(actor.character.pose(animation, start + frame * interval)) for frame in range(frames))
+    turned = (pose.transformed(orbit(azimuth + drift * i, elevation) @ tilt) for i, pose in enumerate(poses))
+    for mesh, camera in _followed(turned, spread, side):
         normals = _smooth_normals(mesh, actor.welded) if smooth else mesh.vertex_normals()
         hits = rasterise(mesh, camera)
         colors = illuminate(
@@ -77,6 +71,34 @@ def film_at_random(actor: Actor, frames: int, rng: np.random.Generator) -> Itera
         )
         picture = hits.image(np.column_stack([colors, np.ones(len(colors), np.float32)]))
         yield Take(*flaws.apply(picture), camera, mesh)
+
+
+def film_as_it_is(poses: Sequence[Mesh], rng: np.random.Generator) -> Iterator[Take]:
+    """For learning one subject: it keeps its build and colours, or their mirror image, and most takes are clean."""
+    turn = orbit(*_viewpoint(rng)) @ np.diag([rng.choice([-1.0, 1.0]), 1, 1])
+    spread, strength = np.exp(rng.uniform(np.log(0.12), np.log(0.36))), rng.uniform(0.3, 0.9)
+    sun = (rng.normal(0, 0.6), rng.uniform(0.3, 1.1), rng.normal(0.6, 0.3))
+    light = Light(sun, strength, rng.uniform(0.9, 1.3) - 0.6 * strength, rng.exponential(0.03))
+    flaws = _Flaws(rng, spared=rng.random() > FLAWED_SHARE)
+    for mesh, camera in _followed((pose.transformed(turn) for pose in poses), spread, 224):
+        yield Take(*flaws.apply(draw(mesh, camera, light, samples=1) / np.float32(255)), camera, mesh)
+
+
+def _viewpoint(rng: np.random.Generator) -> tuple[float, float]:
+    """Azimuth and elevation: any side, but most often those that people film from."""
+    azimuth = rng.uniform(0, 360) if rng.random() < 0.55 else rng.choice([-1, 1]) * rng.normal(70, 28)
+    return azimuth, rng.normal(10, 9) if rng.random() < 0.8 else rng.uniform(-20, 55)
+
+
+def _followed(meshes: Iterable[Mesh], spread: float, side: int) -> Iterator[tuple[Mesh, Camera]]:
+    """Each mesh straight ahead at about one distance, with the lens at which it fills the picture."""
+    for frame, mesh in enumerate(meshes):
+        low, high = mesh.bounds
+        half = (high - low) / 2
+        if frame == 0:
+            distance = max(half[:2].max() / spread, 2.5 * half.max(), 3.0)
+        mesh = mesh.transformed(shift=-(low + half) - (0, 0, max(distance, 1.5 * half[2])))
+        yield mesh, Camera(side, side, float(0.49 * side / np.abs(mesh.vertices[:, :2] / mesh.vertices[:, 2:]).max()))
 
 
 def _smooth_normals(mesh: Mesh, welded: np.ndarray) -> Points:
@@ -136,18 +158,20 @@ class _Paint:
 class _Flaws:
     """What cameras and segmenters do: blur, noise, compression, loose outlines, and a subject partly hidden."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, spared: bool = False) -> None:
         self.rng = rng
         self.backdrop = rng.uniform(0, 1, 3).astype(np.float32)
-        clean = rng.random() < 0.35
+        clean = spared or rng.random() < 0.35
         self.blur = 0.45 if clean else rng.uniform(0.4, 1.3)
         self.noise = 0.0 if clean else rng.uniform(0, 0.025)
         self.quality = None if clean else int(rng.uniform(35, 95))
-        exact = rng.random() < 0.5
+        exact = spared or rng.random() < 0.5
         self.looseness = 0.0 if exact else rng.uniform(0.6, 2)
         self.threshold = 0.5 if exact else rng.uniform(0.3, 0.55)
         self.cut = (rng.choice([0, 0, 0, 1, 2, 3]), rng.uniform(0.5, 0.92)) if rng.random() < 0.09 else None
         self.pole = rng.uniform(0.15, 0.85, 3) if rng.random() < 0.04 else None
+        if spared:
+            self.cut = self.pole = None
 
     def apply(self, picture: np.ndarray) -> tuple[Image, Mask]:
         side, alpha = len(picture), np.ascontiguousarray(picture[..., 3])

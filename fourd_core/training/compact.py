@@ -1,25 +1,25 @@
 """The recipes for the compact backbone: single frames first, then a temporal adapter through the window."""
 
 from dataclasses import asdict
-from functools import lru_cache, partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from accelerate import Accelerator
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.optim import AdamW, Muon
 
-from fourd_core.backbones.compact.condition import GRID
+from fourd_core.backbones.compact.condition import GRID, Condition
 from fourd_core.backbones.compact.network import CompactNetwork, Size
 from fourd_core.backbones.compact.storage import BASE_FILE, TEMPORAL_FILE, read_network, write_network
 from fourd_core.progress import Progress, tracked
 from fourd_core.swit.adapter import Adapter, adapted, new_factors, write_adapter
 from fourd_core.swit.window import Window
+from fourd_core.training.batches import Shards
+from fourd_core.training.flow import FlowLoss, Noising, generator_for
 from fourd_core.training.loop import Schedule, train
 from fourd_core.training.recipes import BaseRecipe, Recipe, Run, TemporalRecipe
-from fourd_core.training.shards import Shards
+from fourd_core.training.troupe import Troupe
 
 PURE_NOISE_SHARE = 0.55
 """Any trace of a few thousand clean pixels gives the overall shape away, so only pure noise teaches it."""
@@ -59,8 +59,8 @@ def film_ahead(recipe: Recipe, run: Run, progress: Progress) -> Path:
 
 
 def _shards(recipe: Recipe, run: Run, device: torch.device) -> Shards:
-    dtype = torch.bfloat16 if run.bfloat16 else torch.float32
-    return Shards(run.data, run.folder / "shards", recipe.clips * recipe.batches, recipe.frames, device, dtype)
+    troupe = Troupe(run.data, recipe, device, torch.bfloat16 if run.bfloat16 else torch.float32)
+    return Shards(run.folder / "shards", troupe.shard, recipe, Condition)
 
 
 def _fit(
@@ -76,42 +76,13 @@ def _fit(
     accelerator = Accelerator()
     if run.compile:
         network.advance = torch.compile(network.advance, dynamic=True)  # type: ignore[method-assign]
-    loss = partial(_flow_loss, network, _shards(recipe, run, accelerator.device), window, recipe)
+    shards = _shards(recipe, run, accelerator.device)
+    flow = FlowLoss(
+        network, window, Noising(GRID**2, recipe.shared_noise, PURE_NOISE_SHARE, LOWEST_SIGMA), run.bfloat16
+    )
+
+    def loss(model: nn.Module, number: int) -> Float[Tensor, ""]:
+        return flow(model, shards.batch(number, accelerator.device), generator_for(recipe.seed, number))
+
     train(network, optimisers, loss, Schedule(recipe.steps), run.folder / name, accelerator, progress)
     return accelerator.is_main_process
-
-
-@lru_cache(1)
-def _shard_for(visit: int, recipe: Recipe) -> int:
-    """A new shard at a steady pace while there are any; between them, the one seen least, and then longest ago."""
-    seen: list[tuple[int, int]] = []
-    for now in range(visit + 1):
-        if len(seen) < recipe.shards and len(seen) * recipe.visits_per_shard <= now:
-            seen.append((0, now))
-        index = min(range(len(seen)), key=lambda i: (seen[i][0] > 0, seen[i][1] + 6 * seen[i][0]))
-        seen[index] = (seen[index][0] + 1, now)
-    return index
-
-
-def _flow_loss(
-    network: CompactNetwork, shards: Shards, window: Window, recipe: Recipe, model: nn.Module, number: int
-) -> Float[Tensor, ""]:
-    visit, turn = divmod(number, recipe.batches)
-    order = np.random.default_rng([recipe.seed, visit]).permutation(recipe.batches)
-    batch = shards.batch(_shard_for(visit, recipe), int(order[turn]), recipe.clips)
-    clean, condition = batch.latents, batch.condition
-
-    generator = torch.Generator().manual_seed(recipe.seed << 32 | number)
-    strata = (torch.randperm(len(clean), generator=generator) + torch.rand(len(clean), generator=generator)) / len(
-        clean
-    )
-    sigmas = (LOWEST_SIGMA + (1 - LOWEST_SIGMA) * strata / (1 - PURE_NOISE_SHARE)).clamp(max=1).to(clean.device)
-    noise = torch.randn(clean.shape, generator=generator).to(clean.device)
-    if recipe.shared_noise:
-        by_place = torch.randn(len(clean), GRID**2, clean.shape[-1], generator=generator).to(clean.device)
-        shared = by_place[torch.arange(len(clean))[:, None, None], condition.places]
-        noise = recipe.shared_noise**0.5 * shared + (1 - recipe.shared_noise) ** 0.5 * noise
-
-    with torch.autocast(clean.device.type, torch.bfloat16, enabled=shards.dtype == torch.bfloat16):
-        velocity = model(torch.lerp(clean, noise, sigmas[:, None, None, None]), sigmas, condition, window)
-    return network.flow_loss(velocity - (clean - noise), sigmas, condition)

@@ -3,14 +3,16 @@
 A step's data and noise follow from its number alone, so a resumed run ends with the same weights as an unbroken one.
 """
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
 from jaxtyping import Float
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -22,7 +24,7 @@ CHECKPOINT_FORMAT = "1"
 CHECKPOINT_EVERY = 100
 
 Loss = Callable[[nn.Module, int], Float[Tensor, ""]]
-"""Takes the model and the number of a batch. With several processes, each step has one batch for each."""
+"""Takes the model and the number of a batch."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,21 @@ class Schedule:
     steps: int
     warm_up: int = 60
     falling_share: float = 0.45
+    batches: int = 1
+    """In a step, shared between the processes. It is rounded up, so that each has as many."""
+    seconds: float = math.inf
+    """The fall, and the end, come sooner if that is what it takes to finish in this time."""
 
-    def factor(self, step: int) -> float:
-        return min((step + 1) / self.warm_up, 1.0, (self.steps - step) / (self.falling_share * self.steps))
+    def factor(self, step: int, elapsed: float) -> float:
+        left = min((self.steps - step) / self.steps, 1 - elapsed / self.seconds)
+        return min((step + 1) / self.warm_up, 1.0, left / max(self.falling_share, 1e-9))
+
+
+@dataclass
+class History:
+    losses: list[float]
+    """One for each step so far."""
+    seconds: float
 
 
 def train(
@@ -45,47 +59,83 @@ def train(
     folder: Path,
     accelerator: Accelerator,
     progress: Progress,
-) -> list[float]:
-    """Train `model` in place, from the checkpoint in `folder` if there is one. Returns every step's loss."""
+) -> None:
+    """Train `model` in place, from the checkpoint in `folder` if there is one."""
+    for history in training(model.to(accelerator.device), optimisers, loss, schedule, folder, accelerator):
+        if accelerator.is_main_process:
+            progress("Training", len(history.losses), schedule.steps)
+
+
+def training(
+    model: nn.Module,
+    optimisers: list[Optimizer],
+    loss: Loss,
+    schedule: Schedule,
+    folder: Path,
+    accelerator: Accelerator,
+) -> Iterator[History]:
+    """The same, for a model that is on its device. It pauses at the start and after each step."""
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     checkpoint = folder / "checkpoint.safetensors"
-    prepared = accelerator.prepare(model)
-    losses = _restore(checkpoint, model, optimisers) if checkpoint.exists() else []
-    for step in range(len(losses), schedule.steps):
+    history = _restore(checkpoint, model, optimisers) if checkpoint.exists() else History([], 0.0)
+    prepared = accelerator.prepare_model(model, device_placement=False)
+    processes, began = accelerator.num_processes, time.monotonic() - history.seconds
+    batches = math.ceil(schedule.batches / processes) * processes
+
+    yield history
+    while (factor := schedule.factor(step := len(history.losses), history.seconds)) > 0:
         for group, rate in groups:
-            group["lr"] = rate * schedule.factor(step)
-        value = loss(prepared, step * accelerator.num_processes + accelerator.process_index)
-        accelerator.backward(value)
-        accelerator.clip_grad_norm_(model.parameters(), 1.0)
+            group["lr"] = rate * factor
+        numbers = range(step * batches + accelerator.process_index, (step + 1) * batches, processes)
+        value = _accumulate(prepared, loss, numbers, accelerator)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimiser in optimisers:
             optimiser.step()
             optimiser.zero_grad()
-        losses.append(float(accelerator.reduce(value.detach(), "mean")))
-        if accelerator.is_main_process:
-            if len(losses) % CHECKPOINT_EVERY == 0 or len(losses) == schedule.steps:
-                _save(checkpoint, model, optimisers, losses)
-                _plot(folder / "loss.png", losses)
-            progress("Training", len(losses), schedule.steps)
-    return losses
+        # The processes share one clock too, so that they all stop at the same step.
+        mean, history.seconds = accelerator.reduce(value.new_tensor([value, time.monotonic() - began]), "mean").tolist()
+        if not math.isfinite(mean):
+            raise InputError(f"Training diverged at step {step + 1}: lower --learning-rate.")
+        history.losses.append(mean)
+        if accelerator.is_main_process and ((step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == schedule.steps):
+            _save(checkpoint, model, optimisers, history)
+            _plot(folder / "loss.png", history.losses)
+        yield history
+
+
+@torch.enable_grad()
+def _accumulate(model: nn.Module, loss: Loss, numbers: range, accelerator: Accelerator) -> Float[Tensor, ""]:
+    """The batches' mean loss, with its gradient. Processes exchange gradients once, after their last batch."""
+
+    def share(number: int) -> Float[Tensor, ""]:
+        value = loss(model, number) / len(numbers)
+        value.backward()
+        return value.detach()
+
+    with accelerator.no_sync(model):
+        earlier = sum(share(number) for number in numbers[:-1])
+    return earlier + share(numbers[-1])
 
 
 def _trained(model: nn.Module) -> dict[str, nn.Parameter]:
     return {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
 
 
-def _save(path: Path, model: nn.Module, optimisers: list[Optimizer], losses: list[float]) -> None:
-    tensors = {"losses": torch.tensor(losses)} | {f"model/{name}": p.detach() for name, p in _trained(model).items()}
+def _save(path: Path, model: nn.Module, optimisers: list[Optimizer], history: History) -> None:
+    tensors = {f"model/{name}": parameter.detach() for name, parameter in _trained(model).items()}
+    tensors["losses"] = torch.tensor(history.losses)
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser {number}/{index}/{name}": value for name, value in state.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, partial := path.with_suffix(".partial"), {"format_version": CHECKPOINT_FORMAT})
+    header = {"format_version": CHECKPOINT_FORMAT, "seconds": str(history.seconds)}
+    save_file(tensors, partial := path.with_suffix(".partial"), header)
     partial.replace(path)
 
 
-def _restore(path: Path, model: nn.Module, optimisers: list[Optimizer]) -> list[float]:
-    with reading(path, "a checkpoint", SafetensorError):
-        tensors = load_file(path)
+def _restore(path: Path, model: nn.Module, optimisers: list[Optimizer]) -> History:
+    with reading(path, "a checkpoint", SafetensorError), safe_open(path, "pt") as file:
+        tensors, header = load_file(path), file.metadata() or {}
 
     def under(prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
@@ -101,10 +151,9 @@ def _restore(path: Path, model: nn.Module, optimisers: list[Optimizer]) -> list[
             state.setdefault(int(owner), {})[name] = value
         for index, parameter in enumerate(p for group in optimiser.param_groups for p in group["params"]):
             optimiser.state[parameter] = {
-                name: value.to(parameter.device) if value.ndim else value
-                for name, value in state.get(index, {}).items()
+                name: value.to(parameter.device) for name, value in state.get(index, {}).items()
             }
-    return tensors["losses"].tolist()
+    return History(tensors["losses"].tolist(), float(header.get("seconds", 0)))
 
 
 def _plot(path: Path, losses: list[float]) -> None:

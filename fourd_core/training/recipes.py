@@ -39,6 +39,10 @@ class Recipe:
     """The share of the noise's variance that a clip's frames have in common."""
     seed: int = 0
 
+    def arrival(self, shard: int) -> float:
+        """The visit at which a shard joins."""
+        return shard * self.visits_per_shard
+
 
 @dataclass(frozen=True, kw_only=True)
 class BaseRecipe(Recipe):
@@ -67,3 +71,14 @@ class TemporalRecipe(Recipe):
     window: int = 5
     self_blocks: Literal["half", "full"] = "full"
     """The blocks whose self-attention is windowed. The paper's is half, which leaves this network twice the flicker."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointNetRecipe:
+    """The encoder behind the feature metrics."""
+
+    steps: int = 1500
+    learning_rate: float = 1e-3
+    poses: int = 3000
+    """Shapes to sample. Each is turned and stretched afresh whenever it is drawn."""
+    seed: int = 0

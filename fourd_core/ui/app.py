@@ -1,11 +1,14 @@
 """The page, and the visits that are open on it."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import gradio as gr
 
 from fourd_core.ui.path_bench import PathBench
 from fourd_core.ui.path_tab import path_tab
+from fourd_core.ui.tuning_bench import TuningBench
+from fourd_core.ui.tuning_tab import tuning_tab
 from fourd_core.ui.video_tab import VideoTab
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import PLOTLY, static
@@ -27,27 +30,40 @@ THEME = gr.themes.Base(
 )
 
 
-def build() -> gr.Blocks:
-    benches: dict[str, PathBench] = {}
+class Benches:
+    """One visitor's work, in every tab."""
 
-    def bench_of(request: gr.Request) -> PathBench:
+    def __init__(self) -> None:
         # Gradio serves files from its upload folder, and Plotly's script, and nothing else.
         root = Path(gr.utils.get_upload_folder()) / "visits"
-        return benches.setdefault(request.session_hash, PathBench(Workbench(Visit(root)), root))
+        self.video = Workbench(Visit(root))
+        self.path, self.tuning = PathBench(self.video, root), TuningBench(root)
+
+    def close(self) -> None:
+        visits = self.path.visit, self.tuning.visit, self.video.visit
+        for visit in visits:
+            visit.cancel()
+        for visit in visits:
+            visit.close()
+
+
+def build() -> gr.Blocks:
+    visitors: defaultdict[str, Benches] = defaultdict(Benches)
 
     def leave(request: gr.Request) -> None:
-        if bench := benches.pop(request.session_hash, None):
-            bench.first_tab.visit.cancel()
-            bench.visit.close()
-            bench.first_tab.visit.close()
+        if benches := visitors.pop(request.session_hash, None):
+            benches.close()
 
     gr.set_static_paths([PLOTLY])
     with gr.Blocks(title="fourd", analytics_enabled=False, delete_cache=(HOUR, 6 * HOUR), fill_width=True) as page:
         gr.HTML(static("masthead.html"))
-        with gr.Tab("Video to 4D"):
-            VideoTab(lambda request: bench_of(request).first_tab)
-        with gr.Tab("World path"):
-            path_tab(bench_of)
+        with gr.Tabs() as tabs:
+            with gr.Tab("Video to 4D", id="video"):
+                first = VideoTab(lambda request: visitors[request.session_hash].video)
+            with gr.Tab("World path"):
+                path_tab(lambda request: visitors[request.session_hash].path)
+            with gr.Tab("Fine-tune"):
+                tuning_tab(lambda request: visitors[request.session_hash].tuning, tabs, first.adapter)
         page.unload(leave)
     return page
 

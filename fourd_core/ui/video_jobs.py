@@ -49,13 +49,13 @@ def apply_clicks(bench: Workbench, progress: Progress) -> Iterator[News]:
 
 
 def generate(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:
-    made = bench.generate(Trim(*controls[3:]), Model(*controls[:3]), progress).generation
+    made = bench.generate(Trim(*controls[4:]), Model(*controls[:4]), progress).generation
     yield News(f"Made {len(made.times)} meshes. Drag to turn them, or move the window to see what it does.")
 
 
 def change_model(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:
     """A result on show is made again at once, unless that could take long."""
-    model, trim = Model(*controls[:3]), Trim(*controls[3:])
+    model, trim = Model(*controls[:4]), Trim(*controls[4:])
     if warning := cost_warning(GenerateSettings(**asdict(model), baseline=True), trim.frames):
         yield News(f"{warning} Make it 4D to go ahead.", problem=True)
     elif bench.result is None or model.backbone != "compact":

@@ -72,6 +72,7 @@ class VideoTab:
         with gr.Row(elem_id="choices"):
             self.backbone = gr.Radio(BACKBONES, value=backbone_name(GenerateSettings()), label="Model", scale=2)
             self.baseline = gr.Radio(BASELINES, value=GenerateSettings.baseline_kind, label="Compare with", scale=3)
+            self.adapter = gr.File(label="Adapter (optional)", height=76, scale=2, elem_id="adapter")
         self.comparison = widget("comparison", "player", "result", "flip-book", "stage")
 
     def _connect(self) -> None:
@@ -96,9 +97,9 @@ class VideoTab:
         wiring.queue(self.subject.select(note_click, **AT_ONCE), jobs.apply_clicks, [])
         wiring.queue(self.subject.submit(after, **AT_ONCE), jobs.outline, trim)
         wiring.queue(self.subject.clear(first, **AT_ONCE), jobs.start_over, trim)
-        controls = [self.backbone, self.window, self.baseline, *trim]
+        controls = [self.backbone, self.window, self.baseline, self.adapter, *trim]
         wiring.queue(self.make.click(after, **AT_ONCE), jobs.generate, controls)
-        changes = [self.backbone.change, self.window.release, self.baseline.change]
+        changes = [self.backbone.change, self.window.release, self.baseline.change, self.adapter.change]
         wiring.queue(gr.on(changes, after, **AT_ONCE), jobs.change_model, controls)
         self.cancel.click(wiring.tell(Visit.cancel), **AT_ONCE)
 

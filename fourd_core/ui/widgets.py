@@ -7,14 +7,18 @@ from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
+import numpy as np
 import plotly
 
+from fourd_core.metrics.sequences import SCORE_NAMES
 from fourd_core.ui.path_bench import ShownPath
+from fourd_core.ui.tuning_bench import Outcome, TuningBench
 from fourd_core.ui.workbench import Result, Workbench
 
 STATIC = Path(__file__).parent / "static"
 PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
 """Served from the installed package, since a workshop may have no network."""
+LOSS_POINTS = 80
 
 
 def static(name: str) -> str:
@@ -50,13 +54,14 @@ def comparison_value(result: Result | None) -> dict[str, Any] | None:
     if result is None:
         return None
     made = result.generation
-    window = f"window of {result.window}" if result.window > 1 else "no window"
+    window = f"window of {result.model.window}" if result.model.window > 1 else "no window"
+    label = f"{made.backbone}, {'adapted, ' if result.model.adapter else ''}{window}"
     return {
         "times": made.times,
         "pictures": [_url(picture) for picture in result.pictures],
         "panes": [
-            {"label": f"{made.backbone}, {window}", "flicker": made.flicker},
-            {"label": made.baseline, "flicker": made.baseline_flicker},
+            {"label": label, "file": "animation.glb", "flicker": made.flicker},
+            {"label": made.baseline, "file": "baseline.glb", "flicker": made.baseline_flicker},
         ],
         "folder": _url(result.folder),
         "warnings": made.warnings,
@@ -80,6 +85,32 @@ def path_value(shown: ShownPath | None) -> dict[str, Any] | None:
         "plotly": _url(PLOTLY),
         "facts": " ".join(facts),
         "warnings": path.warnings,
+    }
+
+
+def training_value(bench: TuningBench) -> dict[str, Any] | None:
+    if not bench.glimpses:
+        return None
+    stretches = np.array_split(bench.losses, min(len(bench.losses), LOSS_POINTS)) if bench.losses else []
+    return {
+        "glimpses": {name: {"picture": _url(each.picture), "cd": each.cd} for name, each in bench.glimpses.items()},
+        "losses": [float(stretch.mean()) for stretch in stretches],
+        "steps": len(bench.losses),
+    }
+
+
+def outcome_value(outcome: Outcome | None) -> dict[str, Any] | None:
+    if outcome is None:
+        return None
+    rows = [[pane.label, *(f"{x:.4f}" for x in pane.scores.named().values())] for pane in outcome.panes if pane.scores]
+    return {
+        "times": outcome.times,
+        "pictures": [_url(picture) for picture in outcome.pictures],
+        "panes": [{"label": pane.label, "file": pane.file, "flicker": pane.flicker} for pane in outcome.panes],
+        "folder": _url(outcome.folder),
+        "adapter": {"name": outcome.adapter.name, "url": _url(outcome.adapter)},
+        "scores": [["", *SCORE_NAMES], *rows] if rows else [],
+        "warnings": outcome.warnings,
     }
 
 

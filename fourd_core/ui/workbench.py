@@ -43,12 +43,13 @@ class Model:
     backbone: str
     window: int
     baseline_kind: BaselineKind
+    adapter: str | None
 
 
 @dataclass(frozen=True)
 class Result:
     generation: Generation
-    window: int
+    model: Model
     pictures: list[Path]
     folder: Path
     """Holds animation.glb, baseline.glb, preview.mp4 and everything.zip, which later runs leave alone."""
@@ -159,7 +160,7 @@ class Workbench:
             (self._output / name).rename(folder / name)
         if self.result:
             shutil.rmtree(self.result.folder)
-        self.result = Result(generation, model.window, self._plain, folder)
+        self.result = Result(generation, model, self._plain, folder)
         return self.result
 
     def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> None:

@@ -32,8 +32,29 @@ def test_trajectory_takes_an_earlier_folder(finished, tmp_path, capsys):
 def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
     main(["evaluate", str(finished.folder / "animation.glb"), str(truth_folder), "--points", "500", "--json"])
     scores = json.loads(capsys.readouterr().out)
+    assert scores.pop("feature_weights").startswith("pointnet-")
     assert " ".join(scores) == "cd f_score precision recall delta_cd occupancy_kl feature_cosine feature_dtw"
     assert 0 < scores["cd"] < 0.1
+    assert 0.7 < scores["feature_cosine"] < 1
+
+
+def test_evaluate_writes_the_whole_table_before_it_reports_a_bad_sequence(truth_folder, tmp_path, capsys):
+    for name in ("ours/a", "ours/b", "truth/a"):
+        shutil.copytree(truth_folder, tmp_path / name)
+    with pytest.raises(SystemExit) as stop:
+        main(["evaluate", *(str(tmp_path / x) for x in ("ours", "truth")), "--points", "99", "--csv", f"{tmp_path}/t"])
+    assert stop.value.code == 2
+    assert "1 of 2 sequences could not be scored" in capsys.readouterr().err
+    assert len((tmp_path / "t").read_text().splitlines()) == 3
+
+
+def test_finetune_takes_several_clips_and_names_the_animations(data, frame_folder, truth_folder, tmp_path, capsys):
+    inputs = [str(data / "animated" / "khronos_fox.glb"), str(frame_folder), "-o", str(tmp_path / "a.safetensors")]
+    flags = f"--animation WALK --animation ru --meshes {truth_folder} --fov 30 --steps 1 --rank 2 --chunk 24"
+    main(["finetune", *inputs, *flags.split()])
+    out, err = capsys.readouterr()
+    assert out.startswith(f"Wrote {tmp_path / 'a.safetensors'} after 1 step.")
+    assert "khronos_fox.glb: 'Walk', 'Run'." in err
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def by_definition(predicted, truth):
 def test_scores_follow_their_definitions(seed, size):
     rng = np.random.default_rng(seed)
     predicted, truth = list(rng.random((3, 60, 3)) * size), list(rng.random((3, 90, 3)) * size)
-    assert astuple(score(predicted, truth)) == pytest.approx(by_definition(predicted, truth))
+    assert astuple(score(predicted, truth))[:6] == pytest.approx(by_definition(predicted, truth))
 
 
 def scored(predicted, truth, alignment):
@@ -49,7 +49,7 @@ def scored(predicted, truth, alignment):
 
 def test_distances_are_not_squared():
     scores = scored([ball(1.0)], [ball(1.5)], "none")
-    assert astuple(scores) == pytest.approx((0.5, 0, 0, 0, 0, 0), abs=0.005)
+    assert astuple(scores)[:6] == pytest.approx((0.5, 0, 0, 0, 0, 0), abs=0.005)
 
 
 def test_clip_alignment_forgives_a_scale_and_each_frames_shift_but_no_turn(rng):

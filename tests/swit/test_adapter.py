@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import pytest
 import torch
@@ -6,7 +7,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from fourd_core.errors import InputError
-from fourd_core.swit.adapter import Adapter, adapted, new_factors, read_adapter, write_adapter
+from fourd_core.swit.adapter import Adapter, adapted, merged, new_factors, read_adapter, write_adapter
 from fourd_core.swit.window import Window
 
 
@@ -34,12 +35,31 @@ def test_adapters_add_up_and_leave_the_network_alone(network):
     assert torch.equal(network(x), plain)
 
 
+def test_whole_changes_stack_with_low_rank_ones_and_merging_gives_the_same_function(network):
+    x, low_rank = torch.randn(3, 6), trained(network, 1)
+    whole = replace(low_rank, factors={}, changes={"0.bias": torch.ones(4)})
+    plain, wanted = network(x), adapted(network, [low_rank])(x) + 1
+    torch.testing.assert_close(adapted(network, [low_rank, whole])(x), wanted)
+    torch.testing.assert_close(merged(network, [low_rank, whole])(x), wanted)
+    assert torch.equal(network(x), plain)
+
+
 def test_a_file_keeps_everything(network, tmp_path):
-    adapter = trained(network, 1)
+    adapter = replace(trained(network, 1), changes={"0.bias": torch.ones(4)}, steps=1, sharp=True)
     write_adapter(tmp_path / "a.safetensors", adapter)
     again = read_adapter(tmp_path / "a.safetensors", "compact", "abc")
-    assert (again.window, again.recipe) == (adapter.window, adapter.recipe)
+    assert replace(again, factors={}, changes={}) == replace(adapter, factors={}, changes={})
     assert again.weights().digest == adapter.weights().digest
+
+
+def test_an_adapter_that_names_no_steps_samples_as_its_backbone_does(tmp_path):
+    window = '{"frames": 5, "self_frames": null, "self_blocks": "full", "cross_blocks": null}'
+    header = (
+        f'{{"format_version": 1, "kind": "adapter", "backbone": "b", "base": "c", "window": {window}, "recipe": {{}}}}'
+    )
+    save_file({"0.down": torch.ones(2, 6), "0.up": torch.ones(4, 2)}, tmp_path / "a.safetensors", {"fourd": header})
+    adapter = read_adapter(tmp_path / "a.safetensors", "b", "c")
+    assert (list(adapter.factors), adapter.changes, adapter.steps, adapter.sharp) == (["0"], {}, None, False)
 
 
 @pytest.mark.parametrize(

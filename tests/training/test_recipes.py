@@ -3,17 +3,18 @@ from dataclasses import asdict, replace
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from fourd_core import InputError, generate
 from fourd_core.cli.main import main
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.weights import read_weights
 from fourd_core.hub import shipped
+from fourd_core.metrics.pointnet import read_pointnet, shipped_pointnet
 from fourd_core.progress import silent
 from fourd_core.training import loop
 from fourd_core.training.compact import train_base
-from fourd_core.training.recipes import BaseRecipe, Run, TemporalRecipe
+from fourd_core.training.recipes import BaseRecipe, PointNetRecipe, Run, TemporalRecipe
 
 TINY = BaseRecipe(steps=4, clips=2, batches=1, shards=1, width=48, blocks=2)
 
@@ -53,12 +54,21 @@ def test_a_killed_run_resumes_to_the_same_weights(training_data, tmp_path, monke
     train_base(TINY, whole, silent)
     with pytest.raises(KeyboardInterrupt):
         train_base(TINY, broken, kill)
+    checkpoint = broken.folder / "base" / "checkpoint.safetensors"
+    save_file(load_file(checkpoint), checkpoint, {"format_version": "1"})  # One need not say how long it has run.
     train_base(TINY, broken, lambda stage, done, total: steps.append(done))
-    assert steps == [3, 4]
+    assert steps == [2, 3, 4]
     ends = [load_file(run.folder / "base" / "checkpoint.safetensors") for run in (whole, broken)]
     torch.testing.assert_close(*ends, atol=0, rtol=0)
     with pytest.raises(InputError, match="another model"):
         train_base(replace(TINY, blocks=1), broken, silent)
+
+
+def test_the_encoders_recipe_makes_weights_that_load(training_data, tmp_path):
+    main(["train", "pointnet", "--data", str(training_data), "--folder", str(tmp_path), "--steps", "2", "--poses", "3"])
+    encoder, name = read_pointnet(tmp_path / "pointnet.safetensors")
+    assert encoder.mean.any()
+    assert name != shipped_pointnet()[1]
 
 
 def test_the_loss_falls(training_data, tmp_path):
@@ -69,7 +79,11 @@ def test_the_loss_falls(training_data, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "kind", "recipe"),
-    [("compact", "compact backbone", BaseRecipe()), ("compact-temporal", "adapter", TemporalRecipe())],
+    [
+        ("compact", "compact backbone", BaseRecipe()),
+        ("compact-temporal", "adapter", TemporalRecipe()),
+        ("pointnet", "point encoder", PointNetRecipe()),
+    ],
 )
 def test_the_defaults_made_the_shipped_weights(name, kind, recipe):
     assert read_weights(shipped("weights") / f"{name}.safetensors", kind).details["recipe"] == asdict(recipe)

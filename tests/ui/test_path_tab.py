@@ -3,12 +3,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fourd_core.ui.path_figures import speeds
-from tests.ui.actions import press, says, upload
-
-
-def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+from tests.ui.actions import open_tab, press, says, upload
 
 
 def downloaded_path(page):

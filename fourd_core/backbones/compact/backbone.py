@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from fourd_core.backbones.compact import spans
@@ -51,6 +51,11 @@ class CompactBackbone:
     def encode(self, shape: Shape, crop: Crop, condition: Condition) -> Latents:
         return spans.encode(shape, crop).to(self.device)[condition.places]
 
-    def decode(self, latents: Latents, crop: Crop, condition: Condition, previous: Shape | None) -> Shape:
+    def mirrored(self, latents: Float[Tensor, "place channel"]) -> Float[Tensor, "place channel"]:
+        return spans.mirrored(latents)
+
+    def decode(
+        self, latents: Latents, crop: Crop, condition: Condition, previous: Shape | None, sharp: bool = False
+    ) -> Shape:
         depth_spans, size = spans.decode(latents[0, 0].cpu(), self.places(condition).cpu())
-        return Shape(mesh_spans(settle(depth_spans, coverage(crop)), crop), size * crop.spread)
+        return Shape(mesh_spans(settle(depth_spans, coverage(crop), sharp), crop), size * crop.spread)

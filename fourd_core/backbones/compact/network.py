@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 import torch.nn.functional as F
 from einops import rearrange
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from fourd_core.backbones.compact.condition import DETAIL, FEATURES, GRID, PIXELS, Condition
@@ -122,7 +122,7 @@ class CompactNetwork(Network[Condition, State]):
         return [layer for layer in self.layers if isinstance(layer, SelfAttention | CrossAttention)]
 
     def embed(self, latents: Latents, sigmas: Sigmas, condition: Condition) -> State:
-        dtype, places = self.features_in.weight.dtype, condition.places
+        dtype, places = self.norm_out.weight.dtype, condition.places
         cells = torch.stack([places % GRID, places // GRID], dim=-1) - (GRID - 1) / 2
         angles = (cells[..., None, :] * cells.new_tensor(PLACE_FREQUENCIES)[:, None]).flatten(-2)[:, :, None]
 
@@ -140,6 +140,10 @@ class CompactNetwork(Network[Condition, State]):
         out = self.patches_out(self.norm_out(state.tokens)).float()
         clean = torch.cat([_overlapped(out[..., :-1], state.condition.places), out[..., -1:]], dim=-1)
         return (clean - state.latents) / state.sigmas[:, None, None, None]
+
+    def for_tokens(self, condition: Condition, kept: Int[Tensor, "clip frame token"]) -> Condition:
+        features, pixels = (x.take_along_dim(kept[..., None], dim=2) for x in (condition.features, condition.pixels))
+        return Condition(features, pixels, condition.places.take_along_dim(kept, dim=2), condition.spread)
 
     def flow_loss(self, error: Latents, sigmas: Sigmas, condition: Condition) -> Float[Tensor, ""]:
         """Pseudo-Huber, weighted as an error in the clean latents. Squares would blur the step from limb to limb."""

@@ -17,17 +17,17 @@ ROUNDING = 0.1
 """How far in from the outline, in half-widths of the crop, a solid is still swelling."""
 
 
-def settle(spans: Spans, cover: Float[np.ndarray, "cell cell"]) -> Spans:
+def settle(spans: Spans, cover: Float[np.ndarray, "cell cell"], sharp: bool = False) -> Spans:
     """Spans at the resolution of `cover`, the share of each cell that the subject takes.
 
     Each span moves to the mean of those nearby that belong with it. Plain interpolation would stretch a web from a
     near limb to a far one; this pulls a blurred step apart instead. Thickness is averaged as a multiple of a profile
-    that falls to nothing at the outline, so limbs stay round.
+    that falls to nothing at the outline, so limbs stay round. `sharp` spans are only enlarged.
     """
     inland = cv2.distanceTransform((cover > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
     swell = np.sqrt(np.tanh(cv2.GaussianBlur(inland, (0, 0), 1.0).clip(0.3) / (ROUNDING * len(cover) / 2)))
     coarse_cover, coarse_swell = (cv2.resize(x, spans.shape[:2], interpolation=cv2.INTER_AREA) for x in (cover, swell))
-    for _ in range(ROUNDS):
+    for _ in range(0 if sharp else ROUNDS):
         spans = _gathered(spans, coarse_cover, coarse_swell, coarse_cover, coarse_swell, RADIUS)
     return _gathered(spans, coarse_cover, coarse_swell, cover, swell, 2.0)
 

@@ -66,6 +66,11 @@ def decode(latents: Float[Tensor, "token channel"], places: Int[Tensor, " token"
     return spans, float(torch.exp(-latents[:, -1].mean() - USUAL_LOG_WIDTH))
 
 
+def mirrored(latents: Float[Tensor, "place channel"]) -> Float[Tensor, "place channel"]:
+    flipped = latents.unflatten(0, (GRID, GRID)).flip(1).flatten(0, 1)
+    return torch.cat([flipped[:, :-1].unflatten(1, (-1, CELL)).flip(2).flatten(1), flipped[:, -1:]], dim=1)
+
+
 def _nearest(known: Bool[np.ndarray, "row column"]) -> Int[np.ndarray, "2 row column"]:
     return distance_transform_edt(~known, return_distances=False, return_indices=True)
 

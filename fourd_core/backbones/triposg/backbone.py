@@ -71,16 +71,19 @@ class TripoSG:
 
     @torch.no_grad()
     def encode(self, shape: Shape, crop: Crop, condition: Condition) -> Latents:
-        """The posterior's mean for the mesh as it is turned, centred on its box and with a longest side of 2."""
+        """The posterior's mean for the mesh as it is turned, centred on its box and scaled to fit [-1, 1]³."""
         bounds, tokens = shape.mesh.bounds, self.latent_shape[0]
-        mesh = shape.mesh.transformed(shift=-bounds.mean(axis=0)).transformed(subject_scale(bounds[None]))
+        scale = min(subject_scale(bounds[None]), 2 / shape.extent if shape.extent else np.inf)
+        mesh = shape.mesh.transformed(scale, -scale * bounds.mean(axis=0))
         samples = np.hstack(mesh.sample_with_normals(SURFACE_SAMPLES * tokens, np.random.default_rng(0)))
         surface = torch.tensor(samples[None], dtype=torch.float32, device=self.device)
         picks = farthest_points(surface[:, : CANDIDATES * tokens, :3], tokens)  # The samples are in no order.
         return self.checkpoint.vae.encode(surface, picks)[0][None]
 
     @torch.no_grad()
-    def decode(self, latents: Latents, crop: Crop, condition: Condition, previous: Shape | None) -> Shape | None:
+    def decode(
+        self, latents: Latents, crop: Crop, condition: Condition, previous: Shape | None, sharp: bool = False
+    ) -> Shape | None:
         decoded = self.checkpoint.vae.decode(latents[0])
         last_mesh, last_view = (previous.own, previous.view) if isinstance(previous, BoxedShape) else (None, None)
 

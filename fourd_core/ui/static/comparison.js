@@ -1,9 +1,23 @@
-/* The result beside the baseline, with one scrub bar and one orbit. `props.value` comes from `comparison_value`. */
+/* Results side by side, with one scrub bar and one orbit. `props.value` names each pane's label, file and flicker. */
+const MOST_PANES = 3;
 const find = (selector) => root.querySelector(selector);
+find(".panes").insertAdjacentHTML(
+  "beforeend",
+  `<figure><canvas class="stage" tabindex="0"></canvas><figcaption><b></b><span class="quiet"></span></figcaption></figure>`
+    .repeat(MOST_PANES),
+);
+find("#views").outerHTML = `
+  <span id="views">
+    <button value="0 0">Camera</button> <button value="90 8">Side</button> <button value="0 89">Top</button>
+  </span>
+  <span class="choice">
+    <button value="colour" aria-pressed="true">Colour</button><button value="clay" aria-pressed="false">Clay</button>
+  </span>`;
 const canvases = [...root.querySelectorAll(".stage")];
 const view = { azimuth: 0.6, elevation: 0.2, zoom: 1, ground: -1, clay: false };
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-let stages, shown;
+const stages = [];
+let shown;
 let books = [];
 
 const draw = () => books.forEach((pages, i) => stages[i].draw(pages[player.frame], view));
@@ -49,15 +63,17 @@ watch("value", async () => {
   present(root, value);
   if (!value) return;
 
+  canvases.forEach((canvas, i) => (canvas.parentElement.hidden = i >= value.panes.length));
   value.panes.forEach(({ label, flicker }, i) => {
+    canvases[i].ariaLabel = `${label}. Drag, or use the arrow keys, to turn it.`;
     const [name, figure] = canvases[i].nextElementSibling.children;
     name.textContent = label;
     figure.textContent = flicker === null ? "" : `flicker ${flicker.toFixed(4)}`;
   });
   player.load([...value.times], [...value.pictures]);
   try {
-    stages ??= canvases.map((canvas) => new Stage(canvas));
-    const loaded = await Promise.all(["animation", "baseline"].map((name) => loadFlipBook(`${value.folder}/${name}.glb`)));
+    value.panes.forEach((_, i) => (stages[i] ??= new Stage(canvases[i])));
+    const loaded = await Promise.all(value.panes.map(({ file }) => loadFlipBook(`${value.folder}/${file}`)));
     if (value.folder !== shown) return;
     books = loaded;
     find(".panes").ariaBusy = "false";

@@ -9,7 +9,7 @@ function present(root, value) {
   root.querySelector(".empty").hidden = Boolean(value);
   root.querySelector(".stack").hidden = !value;
   if (!value) return;
-  for (const link of root.querySelectorAll(".download")) link.href = `${value.folder}/${link.download}`;
+  for (const link of root.querySelectorAll(".download:not([id])")) link.href = `${value.folder}/${link.download}`;
   warn(root, value.warnings);
   root.querySelector(".stack").scrollIntoView({ behavior: "smooth", block: "nearest" });
 }

@@ -1,0 +1,68 @@
+"""What the shape benchmarks share: characters, filmed trials, and the adapters that they train."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from fourd_core import GenerateSettings, finetune
+from fourd_core.backbones.choice import load_backbone
+from fourd_core.formats.characters import list_characters
+from fourd_core.formats.output import key_of
+from fourd_core.geometry.animation import Animation, Character
+from fourd_core.hub import data_folder
+from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.trial import FILMED_FPS, Trial
+from fourd_core.swit.sampling import Sampling
+from fourd_core.synthetic.filming import Shot, looped
+
+FRAMES = 16
+VIEWS = {"side": 90, "three-quarter": 45}
+GAITS = ("walk", "run", "gallop", "flap", "swimming_normal", "swimming_fast")
+"""A character's clips are the first that these words name."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    split: Literal["test", "validation"] = "test"
+    """Choose settings on validation; test is only for the reported figure."""
+    backbone: str = "compact"
+    adapters: Path = Path("runs/adapters")
+    """Keeps the adapters, so that tables share them and a killed run goes on. Empty it to train afresh."""
+
+    def adapter(self, name: str, inputs: Sequence[Path], **options: Any) -> Path:
+        path = self.adapters / f"{name}-{key_of([[x.name for x in inputs], self.backbone, options])}.safetensors"
+        if not path.exists():
+            start = time.perf_counter()
+            finetune(inputs, path, backbone=self.backbone, **options)
+            print(f"Trained {path.name} in {time.perf_counter() - start:.0f} s.\n", flush=True)
+        return path
+
+    def sampling(self, **options: Any) -> Sampling:
+        """What `generate` would sample with, given `options`."""
+        return choose_sampling(load_backbone(self.settings), replace(self.settings, **options))
+
+    @property
+    def settings(self) -> GenerateSettings:
+        return GenerateSettings(backbone=self.backbone)
+
+    @contextmanager
+    def trial(self, character: Character, animation: Animation, azimuth: float) -> Iterator[Trial]:
+        with tempfile.TemporaryDirectory() as scratch:
+            poses = looped(character, animation, FRAMES, FILMED_FPS)
+            yield Trial.filmed(poses, Shot(azimuth), Path(scratch), load_backbone(self.settings))
+
+
+def character_path(name: str) -> Path:
+    return next(entry.path for entry in list_characters(data_folder()) if entry.path.stem == name)
+
+
+def chosen_clips(character: Character, count: int) -> list[Animation]:
+    def rank(animation: Animation) -> list[bool]:
+        return [gait not in animation.name.lower() for gait in GAITS]
+
+    by_gait = {tuple(rank(animation)): animation for animation in character.animations[::-1]}
+    return [by_gait[key] for key in sorted(by_gait)[:count]]

@@ -1,0 +1,63 @@
+"""The commands under `fourd train`, one for each shipped weight file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tyro.conf import OmitArgPrefixes
+
+from fourd_core.cli.terminal import progress_bars
+from fourd_core.hub import data_folder
+from fourd_core.training.recipes import BaseRecipe, PointNetRecipe, Run, TemporalRecipe
+
+
+@dataclass(frozen=True)
+class _Training:
+    place: OmitArgPrefixes[Run] = field(default_factory=Run)
+    data_only: bool = False
+    """Only film the data. Run beside the training, this keeps it from waiting."""
+
+
+@dataclass(frozen=True)
+class TrainBase(_Training):
+    """Train the compact backbone on single frames."""
+
+    recipe: OmitArgPrefixes[BaseRecipe] = field(default_factory=BaseRecipe)
+
+    def run(self) -> None:
+        from fourd_core.training.compact import film_ahead, train_base
+
+        with progress_bars() as progress:
+            written = (film_ahead if self.data_only else train_base)(self.recipe, self.place, progress)
+        print(f"Wrote {written}")
+
+
+@dataclass(frozen=True)
+class TrainTemporal(_Training):
+    """Train the temporal adapter for the compact backbone in the same folder."""
+
+    recipe: OmitArgPrefixes[TemporalRecipe] = field(default_factory=TemporalRecipe)
+
+    def run(self) -> None:
+        from fourd_core.training.compact import film_ahead, train_temporal
+
+        with progress_bars() as progress:
+            written = (film_ahead if self.data_only else train_temporal)(self.recipe, self.place, progress)
+        print(f"Wrote {written}")
+
+
+@dataclass(frozen=True)
+class TrainPointNet:
+    """Train the encoder behind the feature metrics."""
+
+    folder: Path = Path("runs/pointnet")
+    """Receives the checkpoint, the loss plot and the weights. Give it again to resume."""
+    data: Path = field(default_factory=data_folder)
+    """Holds animated/index.csv with its characters, and optionally static/*.glb."""
+    recipe: OmitArgPrefixes[PointNetRecipe] = field(default_factory=PointNetRecipe)
+
+    def run(self) -> None:
+        from fourd_core.training.pointnet import train_pointnet
+
+        with progress_bars() as progress:
+            written = train_pointnet(self.recipe, Run(self.folder, self.data), progress)
+        print(f"Wrote {written}")

@@ -1,0 +1,66 @@
+"""Targets for a video that has no true meshes: what the model's own tries agree on, steadied over time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from fourd_core.geometry.crop import Crop, overlap
+from fourd_core.render.raster import peel
+from fourd_core.swit.backbone import Backbone, Latents, OnThePicture
+from fourd_core.swit.sampling import Sampling, sample, smoothed
+
+SEEDS = 4
+STEADYING = (4.0, 1.0)
+"""Weights by distance in frames. Any more, and quick limbs are slowed."""
+JUDGED_FRAMES = 5
+
+
+@dataclass(frozen=True)
+class Views:
+    """A clip's frames, each read when it is asked for."""
+
+    crops: Sequence[Crop]
+    conditions: Sequence[Any]
+    name: str
+    """Changes whenever they do."""
+
+
+def consensus(backbone: Backbone[Any], clip: Views, mirror: Views | None, sampling: Sampling) -> Iterator[Latents]:
+    """`mirror` is the clip flipped left to right, for a backbone that is `OnThePicture`."""
+    tries = [replace(sampling, seed=sampling.seed + index) for index in range(SEEDS)]
+    if isinstance(backbone, OnThePicture) and mirror is not None:
+        agreed = _averaged(backbone, backbone, clip, mirror, tries)
+    else:
+        agreed = sample(backbone, clip.conditions, max(tries, key=lambda one: _fit_to_masks(backbone, clip, one)))
+    return smoothed(backbone, clip.conditions, agreed, STEADYING)
+
+
+def _averaged(
+    backbone: Backbone[Any], grid: OnThePicture, clip: Views, mirror: Views, tries: Sequence[Sampling]
+) -> Iterator[Latents]:
+    """Half the tries see the mirror image, whose errors differ more than another seed's do.
+
+    Such latents make a shape only behind the mask, so their mean still fills it.
+    """
+    sides = [mirror if index % 2 else clip for index in range(len(tries))]
+    streams = [sample(backbone, side.conditions, one) for side, one in zip(sides, tries, strict=True)]
+    for position, frames in enumerate(zip(*streams, strict=True)):
+        votes = torch.full((len(frames), *backbone.latent_shape), torch.nan, device=backbone.device)
+        for vote, side, latents in zip(votes, sides, frames, strict=True):
+            vote[backbone.places(side.conditions[position])] = latents[0, 0]
+            if side is mirror:
+                vote.copy_(grid.mirrored(vote))
+        yield votes.nanmean(dim=0)[backbone.places(clip.conditions[position])][None, None]
+
+
+def _fit_to_masks(backbone: Backbone[Any], clip: Views, sampling: Sampling) -> float:
+    """Unordered tokens from two seeds cannot be averaged, so the masks choose between the seeds."""
+    judged, fit = np.linspace(0, len(clip.crops) - 1, JUDGED_FRAMES).round(), 0.0
+    for position, latents in enumerate(sample(backbone, clip.conditions, sampling)):
+        crop = clip.crops[position]
+        if position in judged and (shape := backbone.decode(latents, crop, clip.conditions[position], None)):
+            fit += overlap(peel(shape.mesh, crop.camera(len(crop.alpha))).faces[..., 0] >= 0, crop.alpha > 0)
+    return fit

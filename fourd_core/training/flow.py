@@ -1,0 +1,55 @@
+"""The flow-matching loss on clips, for any backbone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from fourd_core.swit.backbone import Network
+from fourd_core.swit.window import Window
+from fourd_core.training.batches import Batch
+
+
+@dataclass(frozen=True)
+class Noising:
+    places: int
+    """On which the backbone draws its noise."""
+    shared: float = 0.0
+    """The share of the noise's variance that a clip's frames have in common."""
+    pure_share: float = 0.0
+    """Of clips, that are nothing but noise. The others' levels are spread evenly."""
+    lowest: float = 0.0
+
+
+@dataclass(frozen=True)
+class FlowLoss:
+    network: Network[Any, Any]
+    window: Window
+    noising: Noising
+    bfloat16: bool
+    """Mixed precision."""
+
+    def __call__(self, model: nn.Module, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:
+        """`model` runs the network, perhaps with adapters or across processes."""
+        clean, noising = batch.latents, self.noising
+        clips, channels = len(clean), clean.shape[-1]
+        strata = (torch.randperm(clips, generator=generator) + torch.rand(clips, generator=generator)) / clips
+        rising = (1 - noising.lowest) * strata / (1 - noising.pure_share)
+        sigmas = torch.where(strata < 1 - noising.pure_share, noising.lowest + rising, 1).to(clean.device)
+        noise = torch.randn(clean.shape, generator=generator).to(clean.device)
+        if noising.shared:
+            by_place = torch.randn(clips, noising.places, channels, generator=generator).to(clean.device)
+            shared = by_place[torch.arange(clips)[:, None, None], batch.places]
+            noise = noising.shared**0.5 * shared + (1 - noising.shared) ** 0.5 * noise
+
+        with torch.autocast(clean.device.type, torch.bfloat16, enabled=self.bfloat16):
+            noisy = torch.lerp(clean, noise, sigmas[:, None, None, None])
+            velocity = model(noisy, sigmas, batch.condition, self.window)
+        return self.network.flow_loss(velocity - (clean - noise), sigmas, batch.condition)
+
+
+def generator_for(seed: int, number: int) -> torch.Generator:
+    """A batch's own random numbers. torch's CPU generator reads only the low 32 bits of its seed."""
+    return torch.Generator().manual_seed((seed * 2_654_435_761 + number) % 2**32)

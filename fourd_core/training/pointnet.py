@@ -1,0 +1,88 @@
+"""The recipe for the feature metrics' encoder.
+
+It learns to tell, from its features alone, how far every place in the box is from the shape. A classifier of shapes
+would learn to ignore pose and turn, which are what the metrics have to see.
+"""
+
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from fourd_core.formats.characters import list_characters
+from fourd_core.formats.gltf_reader import read_character
+from fourd_core.geometry.animation import REST
+from fourd_core.geometry.camera import orbit
+from fourd_core.metrics.pointnet import (
+    BATCH,
+    CANDIDATES,
+    FEATURES,
+    POINTNET_FILE,
+    Clouds,
+    PointNet,
+    spread_evenly,
+    write_pointnet,
+)
+from fourd_core.progress import Progress
+from fourd_core.training.loop import Schedule, train
+from fourd_core.training.recipes import PointNetRecipe, Run
+
+CELLS = 10
+"""Across the grid of places."""
+REACH = 0.4
+"""Farther than this, a place is just far."""
+OBJECT_SHARE = 0.2
+MEAN_BATCHES = 16
+
+
+def train_pointnet(recipe: PointNetRecipe, run: Run, progress: Progress) -> Path:
+    torch.manual_seed(recipe.seed)
+    accelerator, encoder, shapes = Accelerator(), PointNet(), _Shapes(run.data, recipe)
+    model = nn.Sequential(encoder, nn.LayerNorm(FEATURES), nn.Linear(FEATURES, CELLS**3))
+    places = torch.cartesian_prod(*[torch.linspace(-0.9, 0.9, CELLS, device=accelerator.device)] * 3)
+
+    def loss(prepared: nn.Module, number: int) -> Float[Tensor, ""]:
+        clouds = shapes.batch(number).to(accelerator.device)
+        distances = torch.cdist(places.expand(len(clouds), -1, -1), clouds).amin(dim=-1)
+        return (prepared(clouds) - (1 - distances / REACH).clamp(min=0)).square().mean()
+
+    optimiser = torch.optim.AdamW(model.parameters(), recipe.learning_rate, weight_decay=0.01, fused=True)
+    train(model, [optimiser], loss, Schedule(recipe.steps), run.folder / "pointnet", accelerator, progress)
+    if accelerator.is_main_process:
+        encoder.cpu().requires_grad_(False)
+        encoder.mean = torch.cat([encoder(shapes.batch(number)) for number in range(MEAN_BATCHES)]).mean(dim=0)
+        write_pointnet(run.folder / POINTNET_FILE, encoder, asdict(recipe))
+    return run.folder / POINTNET_FILE
+
+
+class _Shapes:
+    """Poses of the training characters, and static objects, each turned and stretched at random."""
+
+    def __init__(self, data: Path, recipe: PointNetRecipe) -> None:
+        self.recipe = recipe
+        self.characters = [entry.path for entry in list_characters(data) if entry.split == "train"]
+        self.objects = sorted((data / "static").glob("*.glb"))
+        self._read, self._cloud = cache(read_character), cache(self._sampled)
+
+    def _sampled(self, index: int) -> np.ndarray:
+        rng = np.random.default_rng([self.recipe.seed, 0, index])
+        paths = self.objects if self.objects and rng.random() < OBJECT_SHARE else self.characters
+        character = self._read(paths[rng.integers(len(paths))])
+        animations = character.animations or (REST,)
+        animation = animations[rng.integers(len(animations))]
+        mesh = character.pose(animation, rng.uniform(0, animation.duration))
+        return spread_evenly([mesh.sample(CANDIDATES, rng)])[0].numpy()
+
+    def batch(self, number: int) -> Clouds:
+        rng, clouds = np.random.default_rng([self.recipe.seed, 1, number]), []
+        for index in rng.integers(self.recipe.poses, size=BATCH):
+            stretch = np.exp(rng.normal(0, 0.15, 3)) * (rng.choice([-1, 1]), 1, 1)
+            points = self._cloud(index) * stretch @ orbit(rng.uniform(0, 360), rng.normal(10, 15)).T
+            low, high = points.min(axis=0), points.max(axis=0)
+            clouds.append((points - (low + high) / 2) * rng.uniform(1.4, 2.1) / (high - low).max())
+        return torch.tensor(np.array(clouds), dtype=torch.float32)

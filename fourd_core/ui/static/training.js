@@ -1,0 +1,25 @@
+/* The loss and one held-out frame, as training goes on. `props.value` comes from `training_value`. */
+const find = (selector) => root.querySelector(selector);
+
+watch("value", () => {
+  const value = props.value;
+  find(".empty").hidden = Boolean(value);
+  find(".stack").hidden = !value;
+  if (!value) return;
+
+  for (const figure of root.querySelectorAll("[data-name]")) {
+    const glimpse = value.glimpses[figure.dataset.name];
+    figure.hidden = !glimpse;
+    if (!glimpse) continue;
+    figure.querySelector("img").src = glimpse.picture;
+    figure.querySelector("span")?.replaceChildren(glimpse.cd === null ? "" : `CD ${glimpse.cd.toFixed(4)}`);
+  }
+  find("#key").hidden = !(value.glimpses.Truth && value.glimpses.Before);
+
+  const losses = [...value.losses];
+  const top = 1.08 * Math.max(...losses);
+  const points = losses.map((loss, i) => `${(100 * i) / Math.max(losses.length - 1, 1)},${100 - (100 * loss) / top}`);
+  find("#loss").hidden = value.steps === 0;
+  find("polyline").setAttribute("points", points.join(" "));
+  find("#loss span").textContent = value.steps ? `${losses.at(-1).toFixed(4)} at step ${value.steps}` : "";
+});

@@ -1,0 +1,68 @@
+"""The fine-tuning tab's layout, and which job each control starts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gradio as gr
+
+from fourd_core.ui import tuning_bench as jobs
+from fourd_core.ui.events import AT_ONCE, Wiring
+from fourd_core.ui.jobs import News
+from fourd_core.ui.subjects import EXAMPLES
+from fourd_core.ui.visit import Visit
+from fourd_core.ui.widgets import outcome_value, status_line, training_value, widget
+from fourd_core.ui.workbench import Trim
+
+BUDGETS = [(f"{minutes} min", minutes) for minutes in (1, 2, 5, 10)]
+USUAL_BUDGET = 5
+
+
+def tuning_tab(bench_of: Callable[[gr.Request], jobs.TuningBench], tabs: gr.Tabs, first_adapter: gr.File) -> None:
+    """`first_adapter` is where the first of the `tabs` takes an adapter."""
+    with gr.Row(elem_classes="steps"):
+        with gr.Column(min_width=300, elem_classes="card"):
+            gr.HTML("<h2><b>1</b> Choose a subject</h2>")
+            with gr.Row():
+                examples = {species: gr.Button(species.capitalize(), min_width=90) for species in EXAMPLES}
+            label = f"Or an animated GLB, or a clip (its first {Trim.end:g} s)"
+            upload = gr.File(label=label, height=120, elem_classes="upload")
+        with gr.Column(min_width=300, elem_classes="card"):
+            gr.HTML("<h2><b>2</b> Give it some time</h2>")
+            info = "It films the subject and learns for this long. You can stop sooner, and keep what it has learnt."
+            budget = gr.Radio(BUDGETS, value=USUAL_BUDGET, label="Time budget", info=info)
+            with gr.Row():
+                start = gr.Button("Start training", variant="primary", min_width=150)
+                stop = gr.Button("Stop and keep", min_width=150)
+    with gr.Column(elem_classes="card"):
+        gr.HTML("<h2><b>3</b> Watch it learn</h2>")
+        training = widget("training")
+    with gr.Column(elem_classes="card"):
+        with gr.Row(elem_classes="heading"):
+            gr.HTML("<h2><b>4</b> Compare, on frames that it was not trained on</h2>", scale=3)
+            use = gr.Button("Use it in the first tab", variant="primary", interactive=False, scale=0, min_width=220)
+        outcome = widget("outcome", "player", "result", "flip-book", "stage", "comparison")
+    status = gr.HTML(status_line("Choose a subject to adapt the model to."), elem_classes="status")
+
+    def updates(bench: jobs.TuningBench, news: News) -> dict[Any, Any]:
+        return {
+            training: gr.update(value=training_value(bench)),
+            outcome: gr.update(value=outcome_value(bench.outcome)),
+            use: gr.update(interactive=bench.outcome is not None),
+        }
+
+    def halt(request: gr.Request) -> None:
+        bench_of(request).stop()
+
+    def hand_over(request: gr.Request) -> tuple[Any, Any]:
+        made = bench_of(request).outcome
+        return (str(made.adapter), gr.Tabs(selected="video")) if made else (gr.skip(), gr.skip())
+
+    wiring = Wiring(bench_of, status, [training, outcome, use], updates)
+    first, file = wiring.tell(Visit.supersede), gr.State()
+    for species, button in examples.items():
+        wiring.queue(button.click(first, **AT_ONCE), partial(jobs.open_example, species=species), [])
+    wiring.queue(wiring.take_upload(upload, file), jobs.open_file, [file])
+    wiring.queue(start.click(wiring.tell(Visit.resume), **AT_ONCE), jobs.train, [budget])
+    stop.click(halt, **AT_ONCE)
+    use.click(hand_over, None, [first_adapter, tabs], **AT_ONCE)
