@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.meshes import write_ply
 from fourd_core.formats.output import numbered
-from fourd_core.geometry.animation import Animation
+from fourd_core.geometry.animation import Animation, Character
 from fourd_core.hub import data_folder
 from fourd_core.pipelines.trial import FILMED_FPS, save_pictures
 from fourd_core.swit.sampling import Sampling
@@ -29,13 +30,14 @@ SUBJECTS = {
 """Each with the animation that it is learnt from. The tables of one subject use the first."""
 HELD_OUT = 5
 WINDOWS = ((3, "half"), (5, "half"), (7, "half"), (5, "full"))
-WINDOW_TRAINING = {"chunk": 7, "steps": 250}
+WINDOW_TRAINING = {"chunk": 7, "steps": 200}
 """Clips as long as the widest window, and a shorter run, since there are four."""
 VIDEO_FRAMES, VIDEO_VIEW = 48, 65
+CLIPS = ("the same clip", "another clip")
 SHOWN = ("CD", "F-score", "ΔCD", "Occupancy KL")
 
 Part = Literal["species", "across", "clips", "windows", "meshes", "alone"]
-Means = dict[str, dict[str, float]]
+Named = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -50,30 +52,33 @@ class Subject:
     name: str
     options: Options
 
-    def animations(self) -> tuple[list[Animation], list[Animation]]:
-        """Those that may be learnt from, and those that it is scored on: some spread evenly through the file."""
-        character = read_character(character_path(self.name))
-        first = choose_animation(character, SUBJECTS[self.options.split][self.name], Path(self.name))
-        others = [animation for animation in character.animations if first.name not in animation.name]
-        held_out = np.unique(np.linspace(0, len(others) - 1, HELD_OUT).round().astype(int)).tolist()
-        return [first, *(x for i, x in enumerate(others) if i not in held_out)], [others[i] for i in held_out]
+    @cached_property
+    def character(self) -> Character:
+        return read_character(character_path(self.name))
+
+    @cached_property
+    def first(self) -> Animation:
+        return choose_animation(self.character, SUBJECTS[self.options.split][self.name], Path(self.name))
+
+    @property
+    def others(self) -> list[Animation]:
+        return [animation for animation in self.character.animations if self.first.name not in animation.name]
+
+    @property
+    def held_out(self) -> list[Animation]:
+        """Some of the others, spread evenly through the file, that no adapter learns from."""
+        return [self.others[i] for i in np.unique(np.linspace(0, len(self.others) - 1, HELD_OUT).round().astype(int))]
 
     def tuned(self, clips: int = 1, **settings: Any) -> Sampling:
-        names = [SUBJECTS[self.options.split][self.name], *(each.name for each in self.animations()[0][1:clips])]
+        kept = [animation.name for animation in self.held_out]
+        more = [animation.name for animation in self.others if animation.name not in kept]
+        names = [SUBJECTS[self.options.split][self.name], *more[: clips - 1]]
         adapter = self.options.adapter(self.name, [character_path(self.name)], animation=names, **settings)
         return self.options.sampling(adapter=adapter, window=settings.get("window", self.options.settings.window))
 
-    def scores(self, samplings: dict[str, Sampling]) -> Means:
-        character, results = read_character(character_path(self.name)), defaultdict(list)
-        for animation, azimuth in product(self.animations()[1], VIEWS.values()):
-            with self.options.trial(character, animation, azimuth) as trial:
-                for row, sampling in samplings.items():
-                    results[row].append(trial.score(trial.meshes(sampling)).named())
-        return {row: _mean(scores) for row, scores in results.items()}
-
     def tuned_on_video(self) -> Sampling:
         """One view of the first animation, with its true meshes."""
-        poses = looped(read_character(character_path(self.name)), self.animations()[0][0], VIDEO_FRAMES, FILMED_FPS)
+        poses = looped(self.character, self.first, VIDEO_FRAMES, FILMED_FPS)
         pictures, meshes = zip(*film(poses, Shot(VIDEO_VIEW)), strict=True)
         video, truth = (self.options.adapters / f"{self.name}-{kind}" for kind in ("video", "meshes"))
         if not truth.exists():
@@ -85,25 +90,31 @@ class Subject:
         return self.options.sampling(adapter=adapter)
 
 
-def one_shot(options: Options) -> None:
-    """All the tables that score a subject's other animations. Each of those is filmed once, for all its rows."""
-    first, *_ = subjects = [Subject(name, options) for name in SUBJECTS[options.split]]
-    for subject in (each for each in subjects if each.name in (options.subjects or [each.name])):
-        rows = {"Before": options.sampling()}
-        if "species" in options.parts:
-            rows["Its own adapter"] = subject.tuned()
-            rows["Before, sampled as an adapter is"] = _untrained(rows["Its own adapter"])
-        if "across" in options.parts:
-            rows |= {f"The adapter of {other.name}": other.tuned() for other in subjects if other != subject}
-        if subject == first and "clips" in options.parts:
-            rows |= {f"{clips} clips": subject.tuned(clips) for clips in (3, 6)}
-        if subject == first and "meshes" in options.parts:
-            rows["A video with its meshes"] = subject.tuned_on_video()
-        for window, blocks in WINDOWS if subject == first and "windows" in options.parts else ():
-            rows[f"Window {window}, {blocks}"] = subject.tuned(window=window, self_blocks=blocks, **WINDOW_TRAINING)
-        if len(rows) > 1:
-            print(f"Scored on {', '.join(animation.name for animation in subject.animations()[1])}.\n")
-            _print(subject.name, subject.scores(rows))
+def one_shot(subject: Subject, subjects: Sequence[Subject], parts: Sequence[Part]) -> None:
+    """Before and after on all the subject's other animations, and every variation on those that are held out."""
+    main = {"Before": subject.options.sampling(), "Its own adapter": subject.tuned()}
+    more = {f"Adapter of {x.name}": x.tuned() for x in subjects if x != subject and "across" in parts}
+    if subject == subjects[0]:
+        more["Nothing learnt"] = _untrained(main["Its own adapter"])
+        more |= {f"{clips} clips": subject.tuned(clips) for clips in (3, 6) if "clips" in parts}
+        more |= {"A video with its meshes": subject.tuned_on_video()} if "meshes" in parts else {}
+        for window, blocks in WINDOWS if "windows" in parts else ():
+            more[f"Window {window}, {blocks}"] = subject.tuned(window=window, self_blocks=blocks, **WINDOW_TRAINING)
+
+    results: dict[str, dict[str, list[Named]]] = defaultdict(lambda: defaultdict(list))
+    for animation, azimuth in product(subject.others if "species" in parts else subject.held_out, VIEWS.values()):
+        held_out = any(animation is each for each in subject.held_out)
+        with subject.options.trial(subject.character, animation, azimuth) as trial:
+            for row, sampling in (main | more if held_out else main).items():
+                scores = trial.score(trial.meshes(sampling)).named()
+                for group in [animation.name, *["held out"] * held_out, *["all"] * (row in main)]:
+                    results[group][row].append(scores)
+
+    if "species" in parts:
+        _print(f"{subject.name}, all other animations", results["all"])
+        cds = {x.name.split("|")[-1]: [_mean(results[x.name][row])["CD"] for row in main] for x in subject.others}
+        print_table(["CD", *main, "Ratio"], [[name, a, b, f"{b / a:.2f}"] for name, (a, b) in cds.items()])
+    _print(f"{subject.name}: {', '.join(x.name.split('|')[-1] for x in subject.held_out)}", results["held out"])
 
 
 def alone(options: Options) -> None:
@@ -115,16 +126,17 @@ def alone(options: Options) -> None:
             continue
         character, azimuth = read_character(character_path(name)), list(VIEWS.values())[index % 2]
         rows = {"before": options.sampling()}
-        for clip, animation in zip(("The same clip", "Another clip"), chosen_clips(character, 2), strict=False):
+        for clip, animation in zip(CLIPS, chosen_clips(character, 2), strict=False):
             with options.trial(character, animation, azimuth) as trial:
                 if "after" not in rows:
                     video = [trial.folder.path / "pictures"]
                     adapter = options.adapter(f"{name}-alone", video, fps=FILMED_FPS, fov=Shot.camera.fov)
                     rows["after"] = options.sampling(adapter=adapter)
                 for row, sampling in rows.items():
-                    results[f"{clip}, {row}"].append(trial.score(trial.meshes(sampling)).named())
-        table.append([name, *(results[f"The same clip, {row}"][-1][x] for x in ("CD", "ΔCD") for row in rows)])
-    _print("A video alone", {row: _mean(scores) for row, scores in results.items()})
+                    results[clip, row].append(trial.score(trial.meshes(sampling)).named())
+        table.append([name, *(results[CLIPS[0], row][-1][x] for x in ("CD", "ΔCD") for row in rows)])
+    for clip in CLIPS:
+        _print(f"A video alone: {clip}", {row: results[clip, row] for row in ("before", "after")})
     print_table(["The same clip", "CD before", "CD after", "ΔCD before", "ΔCD after"], table)
 
 
@@ -133,18 +145,22 @@ def _untrained(tuned: Sampling) -> Sampling:
     return replace(tuned, adapters=(*tuned.adapters[:-1], replace(tuned.adapters[-1], factors={})))
 
 
-def _mean(scores: Sequence[dict[str, float]]) -> dict[str, float]:
+def _mean(scores: Sequence[Named]) -> Named:
     return {name: float(np.mean([one[name] for one in scores])) for name in SHOWN}
 
 
-def _print(title: str, means: Means) -> None:
+def _print(title: str, results: dict[str, list[Named]]) -> None:
+    means = {row: _mean(scores) for row, scores in results.items()}
     before = next(iter(means.values()))["CD"]
     rows = [[row, *scores.values(), f"{scores['CD'] / before:.2f}"] for row, scores in means.items()]
-    print_table([title, *SHOWN, "CD ÷ the first row's"], rows)
+    print_table([title, *SHOWN, "CD ÷ before"], rows)
 
 
 def main(options: Options) -> None:
-    one_shot(options)
+    subjects = [Subject(name, options) for name in SUBJECTS[options.split]]
+    for subject in subjects if set(options.parts) - {"alone"} else ():
+        if subject.name in (options.subjects or [subject.name]):
+            one_shot(subject, subjects, options.parts)
     if "alone" in options.parts:
         alone(options)
 

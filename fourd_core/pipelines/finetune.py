@@ -79,10 +79,9 @@ def finetune(
         key = key_of([files, course.backbone.digest, asdict(course.recipe), asdict(replace(settings, device="auto"))])
         for _ in course.run(folder.work / f"training-{key}", accelerator):
             progress(*course.position)
-        if first:
-            with writing(output):
-                write_adapter(output, course.adapter())
     if first:
+        with writing(output):
+            write_adapter(output, course.adapter())
         shutil.rmtree(work)
     return Finetuning(output, course.backbone.label, tuple(course.history.losses), course.warnings, first)
 

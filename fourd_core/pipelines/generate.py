@@ -21,7 +21,7 @@ from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growt
 from fourd_core.pipelines.trajectory import Trajectory, find_path, write_trajectory
 from fourd_core.progress import Progress, silent
 from fourd_core.settings import GenerateSettings, TrajectorySettings
-from fourd_core.swit.adapter import Adapter, read_adapter
+from fourd_core.swit.adapter import Adapter, read_adapter, require_fit
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import Sampling
 from fourd_core.swit.window import Window
@@ -125,7 +125,9 @@ def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Samp
     if windowed and backbone.temporal_adapter:
         sampling = stacked(sampling, backbone.temporal_adapter)
     if settings.adapter is not None:
-        sampling = stacked(sampling, read_adapter(settings.adapter, backbone.name, backbone.digest))
+        adapter = read_adapter(settings.adapter, backbone.name, backbone.digest)
+        require_fit(adapter, backbone.network, settings.adapter)
+        sampling = stacked(sampling, adapter)
     return replace(sampling, steps=settings.steps or sampling.steps)
 
 

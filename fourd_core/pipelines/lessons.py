@@ -11,14 +11,14 @@ from fourd_core.errors import InputError
 from fourd_core.formats.output import OutputFolder
 from fourd_core.formats.stores import CropStore, MaskStore, MeshStore, StoredConditions
 from fourd_core.geometry.camera import Camera
-from fourd_core.geometry.crop import Mask, overlap
+from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, subject_scale
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.material import Material, Rigged, Video
 from fourd_core.pipelines.stages import find_subject, observe_crops
 from fourd_core.progress import Progress, tracked
 from fourd_core.render.painting import painted
-from fourd_core.render.raster import peel
+from fourd_core.render.raster import outline_overlap
 from fourd_core.swit.backbone import Backbone, OnThePicture, Shape
 from fourd_core.synthetic.improvising import Recital, radius
 from fourd_core.training.consensus import Views, consensus
@@ -113,7 +113,7 @@ def _placed(
         for position, (shift, _) in enumerate(fit_path(sighted, times, camera, Search())):
             crop = clip.crops[position]
             mesh = replace(sighted(position)[0].transformed(crop.turn.T, shift @ crop.turn), textures=())
-            overlaps.append(overlap(peel(mesh, crop.camera(len(crop.alpha))).faces[..., 0] >= 0, crop.alpha > 0))
+            overlaps.append(outline_overlap(mesh, crop))
             yield position, painted(mesh, crop), radius(mesh)
         if (mean := np.mean(overlaps)) < LEAST_OVERLAP:
             raise InputError(

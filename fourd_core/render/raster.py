@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Crop, overlap
 from fourd_core.geometry.mesh import Mesh
 
 NEAR = 1e-6
@@ -49,6 +50,11 @@ def peel(mesh: Mesh, camera: Camera, layers: int = 1) -> Layers:
     result = Layers(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
     _draw(camera.project(mesh.vertices), np.ascontiguousarray(mesh.faces, np.int32), result.faces, result.depths)
     return result
+
+
+def outline_overlap(mesh: Mesh, crop: Crop) -> float:
+    """The IoU of the crop's subject and a mesh in the frame of its camera."""
+    return overlap(peel(mesh, crop.camera(len(crop.alpha))).faces[..., 0] >= 0, crop.alpha > crop.alpha.max() / 2)
 
 
 def rasterise(mesh: Mesh, camera: Camera) -> Hits:

@@ -11,15 +11,18 @@ from torch import Tensor, nn
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.weights import Weights, read_weights, write_weights
+from fourd_core.settings import MAX_STEPS
 from fourd_core.swit.window import Window
 
 N = TypeVar("N", bound=nn.Module)
 
+Factors = dict[str, tuple[nn.Parameter, nn.Parameter]]
+"""For each linear layer's name, the matrices down to the rank and up from it."""
+
 
 @dataclass(frozen=True)
 class Adapter:
-    factors: dict[str, tuple[nn.Parameter, nn.Parameter]]
-    """For each linear layer's name, the matrices down to the rank and up from it."""
+    factors: Factors
     backbone: str
     base: str
     """The digest of the weights that it was trained on."""
@@ -52,24 +55,29 @@ class _Adapted(nn.Module):
         return self.inner(x) + x @ self.down.T.to(x) @ self.up.T.to(x)
 
 
-def new_factors(network: nn.Module, within: str, rank: int, seed: int) -> dict[str, tuple[nn.Parameter, nn.Parameter]]:
+def new_factors(network: nn.Module, within: str, rank: int, seed: int) -> Factors:
     """Factors that change nothing yet, for every linear layer whose name starts with `within`."""
     generator = torch.Generator().manual_seed(seed)
-    return {
-        name: (
-            nn.Parameter(torch.randn(rank, layer.in_features, generator=generator) / layer.in_features**0.5),
-            nn.Parameter(torch.zeros(layer.out_features, rank)),
-        )
-        for name, layer in network.named_modules()
-        if name.startswith(within) and isinstance(layer, nn.Linear)
-    }
+
+    def pair(layer: nn.Linear) -> tuple[nn.Parameter, nn.Parameter]:
+        down = torch.randn(rank, layer.in_features, generator=generator) / layer.in_features**0.5
+        up = torch.zeros(layer.out_features, rank)
+        return nn.Parameter(down.to(layer.weight.device)), nn.Parameter(up.to(layer.weight.device))
+
+    layers = {name: layer for name, layer in network.named_modules() if isinstance(layer, nn.Linear)}
+    return {name: pair(layer) for name, layer in layers.items() if name.startswith(within)}
 
 
 def adapted(network: N, adapters: Sequence[Adapter]) -> N:
     """A view of `network` with `adapters` on it. It shares the weights, so low-rank adapters cost no memory."""
-    view = _changed(network, [change for adapter in adapters for change in adapter.changes.items()])
-    for adapter in adapters:
-        for name, (down, up) in adapter.factors.items():
+    changes = [change for adapter in adapters for change in adapter.changes.items()]
+    return with_factors(network, [adapter.factors for adapter in adapters], changes)
+
+
+def with_factors(network: N, stack: Sequence[Factors], changes: Sequence[tuple[str, Tensor]] = ()) -> N:
+    view = _changed(network, changes)
+    for factors in stack:
+        for name, (down, up) in factors.items():
             view.set_submodule(name, _Adapted(view.get_submodule(name), down, up))
     return view
 
@@ -108,3 +116,18 @@ def read_adapter(path: Path, backbone: str, base: str) -> Adapter:
         window = Window(**details["window"] | {"cross_blocks": None if blocks is None else tuple(blocks)})
         steps, sharp = details.get("steps"), bool(details.get("sharp"))
         return Adapter(factors, backbone, base, window, details["recipe"], changes, steps and int(steps), sharp)
+
+
+def require_fit(adapter: Adapter, network: nn.Module, path: Path) -> None:
+    """A damaged or edited file may name the right weights and still not fit them."""
+    shapes = {name: tuple(parameter.shape) for name, parameter in network.named_parameters()}
+    wrong = [name for name, change in adapter.changes.items() if shapes.get(name) != change.shape]
+    for name, (down, up) in adapter.factors.items():
+        chained = down.ndim == up.ndim == 2 and len(down) == up.shape[1]
+        if not chained or shapes.get(f"{name}.weight") != (len(up), down.shape[1]):
+            wrong.append(name)
+    wrong += [name for name, tensor in adapter.weights().tensors.items() if not tensor.isfinite().all()]
+    if adapter.steps is not None and not 1 <= adapter.steps <= MAX_STEPS:
+        wrong.append("steps")
+    if wrong:
+        raise InputError(f"{path} is damaged: its {wrong[0]} does not fit the {adapter.backbone} backbone.")

@@ -13,6 +13,7 @@ from jaxtyping import Bool, Complex, Float
 from torch import Tensor
 
 ROTARY_BASE = 10_000.0
+FEW_QUERIES = 256
 
 Queries = Float[Tensor, "clip frame head query channel"]
 Keys = Float[Tensor, "clip frame head key channel"]
@@ -75,8 +76,9 @@ def window_attention(heads: Heads, reach: int) -> Queries:
 
 def attend(heads: Heads) -> Queries:
     """Each frame's queries to its own keys."""
-    if heads.queries.requires_grad and heads.queries.is_cpu and heads.valid is not None:
-        # PyTorch's fused kernel has a slow backward pass on a CPU.
+    few = heads.queries.shape[-2] <= FEW_QUERIES
+    if few and heads.queries.requires_grad and heads.queries.is_cpu and heads.valid is not None:
+        # PyTorch's fused kernel has a slow backward pass on a CPU, and here the scores are small enough to keep.
         scores = (heads.queries * heads.queries.shape[-1] ** -0.5) @ heads.keys.mT
         padding = torch.where(heads.valid, 0, -1e4).to(scores.dtype)[:, :, None, None]
         return (scores + padding).softmax(-1) @ heads.values

@@ -8,14 +8,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.animation import Animation, Character, Track
-from fourd_core.geometry.mesh import Matrix, Mesh, unit
+from fourd_core.geometry.mesh import Matrix, Mesh, Points, unit
 
-BEND = 0.3
-"""The spread of a joint's extra turn, in radians, at a freedom of 1."""
+BEND = 0.32
+"""The widest spread of a joint's swing, in radians."""
 SIDEWAYS = 0.45
 """Limbs swing mostly about the body's left-right axis. This is the share of `BEND` about the other two."""
 PACE = 4.0
 """How fast an extra turn swings, in radians of its cycle a second."""
+POSTURE_SHARE, TOPPLED_SHARE = 0.7, 0.12
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ class Repertoire:
         return float(np.median([radius(pose) if pose.face_vectors().any() else 0 for pose in poses]))
 
     def perform(self, frames: int, freedom: float, rng: np.random.Generator) -> list[Mesh]:
-        """A stretch of one animation, played there and back if it is short, at a size of 1."""
+        """A stretch of one animation, played there and back if it is short, at a size of 1.
+
+        `freedom`, from 0 to 1, is how far it may stray from that.
+        """
         animation = self.animations[rng.integers(len(self.animations))]
         clock, length = np.arange(frames) / rng.uniform(12, 30), self.share * animation.duration
         times = there_and_back(rng.uniform(0, max(length - clock[-1], length / 2)) + clock, length)
-        sway, body = _Sway(self.character, animation, freedom * rng.random(), rng), lean(freedom, rng) / self.size
+        sway, body = _Sway(self.character, animation, freedom, rng), lean(freedom, rng) / self.size
         return [sway.pose(time, PACE * tick).transformed(body) for time, tick in zip(times, clock, strict=True)]
 
 
@@ -65,25 +69,36 @@ def there_and_back(values: np.ndarray, limit: float) -> np.ndarray:
 
 
 def lean(freedom: float, rng: np.random.Generator) -> Matrix:
-    """A turn of the whole body: usually slight, and now and then rearing or toppling."""
+    """A turn of the whole body: usually slight, sometimes rearing, and now and then on its side, back or nose."""
+    if rng.random() < freedom * TOPPLED_SHARE:
+        axis = np.eye(3)[rng.choice([0, 2, 2])] * rng.choice([-1, 1])
+        return Rotation.from_rotvec(axis * rng.normal(1.4, 0.3)).as_matrix()
     spread = freedom * (0.6 if rng.random() < 0.15 else 0.08)
     return Rotation.from_rotvec(rng.normal(0, spread, 3) * (1, 0, 1)).as_matrix()
 
 
 class _Sway:
-    """Every joint swinging about the pose that the animation gives it."""
+    """Every joint swinging about the pose that the animation gives it, on top of a posture that is held."""
 
     def __init__(self, character: Character, animation: Animation, freedom: float, rng: np.random.Generator) -> None:
         self.character, self.animation = character, animation
         self.turned = {track.node: track for track in animation.tracks if track.property == "rotation"}
         skinning = {int(node) for part in character.parts if part.skin for node in part.skin.nodes}
         self.joints = sorted(skinning | set(self.turned))
-        spreads = freedom * BEND * _looseness(character.nodes.parents, self.joints)[:, None] * (1, SIDEWAYS, SIDEWAYS)
-        axes = unit(character.nodes.posed(animation, 0)[self.joints, :3, :3].mT)
-        self.swings = np.einsum("jad,pjd->pja", axes, rng.normal(0, spreads, (2, *spreads.shape)))
+        world, (above, below) = character.nodes.posed(animation, 0)[self.joints], _chains(character, self.joints)
+        looseness = np.minimum(2.5 / np.sqrt(above + below), 1)  # Turns add up along a tail, so each joint gets less.
+        spreads = rng.random() * BEND * looseness[:, None] * (1, SIDEWAYS, SIDEWAYS)
+        turns = np.concatenate([rng.normal(0, spreads, (2, *spreads.shape)), np.zeros_like(spreads)[None]])
+        if self.joints and rng.random() < POSTURE_SHARE:
+            turns[2] = _posture(world[:, :3, 3], above, looseness, rng)
+        self.turns = freedom * np.einsum("jad,pjd->pja", unit(world[:, :3, :3].mT), turns)
+        """Two phases of the swing, and the posture, each in its joint's own axes."""
 
     def pose(self, time: float, phase: float) -> Mesh:
-        rest, extras = self.character.nodes.rotation, self.swings[0] * np.cos(phase) + self.swings[1] * np.sin(phase)
+        rest, extras = (
+            self.character.nodes.rotation,
+            np.tensordot((np.cos(phase), np.sin(phase), 1), self.turns, axes=1),
+        )
         own = np.reshape([self.turned[j].at(time) if j in self.turned else rest[j] for j in self.joints], (-1, 4))
         turns = (Rotation.from_quat(unit(own)) * Rotation.from_rotvec(extras)).as_quat()
         held = (Track(j, "rotation", np.zeros(1), turn[None]) for j, turn in zip(self.joints, turns, strict=True))
@@ -91,8 +106,24 @@ class _Sway:
         return self.character.pose(Animation(self.animation.name, (*others, *held)), time)
 
 
-def _looseness(parents: tuple[int, ...], joints: list[int]) -> np.ndarray:
-    """Turns add up along a chain, so each joint of a long tail gets less."""
+def _posture(positions: Points, depths: np.ndarray, looseness: np.ndarray, rng: np.random.Generator) -> Points:
+    """Turns that go together, as random ones seldom do: the spine, neck and tail curl, and pairs of limbs fold."""
+    places = (positions - np.median(positions, axis=0)) / (np.ptp(positions, axis=0).max() or 1)
+
+    def smooth(frequency: float) -> np.ndarray:
+        """About 1 in size, alike for nearby joints, and the same on the left and the right."""
+        return np.sin(places[:, 1:] @ rng.normal(0, frequency, (2, 6)) + rng.uniform(0, 7, 6)).sum(axis=1) / 3**0.5
+
+    on_spine = np.abs(places[:, 0]) < 0.02
+    folding = 0.8 * (rng.random() < 0.5) * (-1.0) ** depths * smooth(1.5)
+    curling = 0.25 * (rng.random() < 0.6) * looseness * on_spine
+    pitch = np.where(on_spine, 0.2 * looseness * smooth(3), folding)
+    return rng.uniform(0.3, 1) * np.column_stack([pitch, curling * smooth(2), curling * smooth(2) / 2])
+
+
+def _chains(character: Character, joints: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For each joint, the joints from the root to it, and those in the longest chain beyond it."""
+    parents = character.nodes.parents
     is_joint = np.isin(np.arange(len(parents)), joints)
     above, below = np.zeros((2, len(parents)))
     for node, parent in enumerate(parents):
@@ -100,4 +131,4 @@ def _looseness(parents: tuple[int, ...], joints: list[int]) -> np.ndarray:
     for node, parent in reversed(list(enumerate(parents))):
         if parent >= 0:
             below[parent] = max(below[parent], below[node] + is_joint[node])
-    return np.minimum(2.5 / np.sqrt((above + below)[joints]), 1)
+    return above[joints], below[joints]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from fourd_core.geometry.crop import Crop, overlap
-from fourd_core.render.raster import peel
+from fourd_core.geometry.crop import Crop
+from fourd_core.render.raster import outline_overlap
 from fourd_core.swit.backbone import Backbone, Latents, OnThePicture
 from fourd_core.swit.sampling import Sampling, sample, smoothed
 
@@ -62,5 +62,5 @@ def _fit_to_masks(backbone: Backbone[Any], clip: Views, sampling: Sampling) -> f
     for position, latents in enumerate(sample(backbone, clip.conditions, sampling)):
         crop = clip.crops[position]
         if position in judged and (shape := backbone.decode(latents, crop, clip.conditions[position], None)):
-            fit += overlap(peel(shape.mesh, crop.camera(len(crop.alpha))).faces[..., 0] >= 0, crop.alpha > 0)
+            fit += outline_overlap(shape.mesh, crop)
     return fit

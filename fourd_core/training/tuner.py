@@ -12,8 +12,8 @@ from accelerate import Accelerator
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from fourd_core.swit.adapter import Adapter, adapted, merged, new_factors
-from fourd_core.swit.backbone import Backbone
+from fourd_core.swit.adapter import Adapter, Factors, merged, new_factors, with_factors
+from fourd_core.swit.backbone import Backbone, Network
 from fourd_core.swit.window import Window
 from fourd_core.training.batches import Batch, Shards, batched
 from fourd_core.training.flow import FlowLoss, Noising, generator_for
@@ -25,6 +25,18 @@ UNCONDITIONAL_SHARE = 0.1
 """Of batches that see no picture, so that guidance keeps something to push against."""
 
 
+def trainable(frozen: Network[Any, Any], recipe: TuningRecipe) -> tuple[Network[Any, Any], Factors]:
+    """The same function, with new low-rank factors to train or with its own copy of every weight, in float32."""
+    if recipe.rank:
+        factors = new_factors(frozen, "", recipe.rank, recipe.seed)
+        network = with_factors(frozen, [factors])
+    else:
+        copies = {id(weight): nn.Parameter(weight.to(torch.float32, copy=True)) for weight in frozen.parameters()}
+        network, factors = copy.deepcopy(frozen, copies), {}
+    network.checkpointing = recipe.checkpointing
+    return network, factors
+
+
 class Tuner:
     def __init__(
         self, backbone: Backbone[Any], beneath: Sequence[Adapter], window: Window, recipe: TuningRecipe, bfloat16: bool
@@ -32,16 +44,11 @@ class Tuner:
         """What is learnt stacks on the adapters `beneath`. The backbone, which others may be using, is not changed."""
         self.backbone, self.recipe = backbone, recipe
         self._start = merged(backbone.network, beneath)
-        factors = new_factors(self._start, "", recipe.rank, recipe.seed) if recipe.rank else {}
+        self.network, factors = trainable(self._start, recipe)
         details = asdict(recipe) | {"beneath": [adapter.weights().digest for adapter in beneath]}
         self._live = Adapter(
             factors, backbone.name, backbone.digest, window, details, steps=recipe.sampling_steps, sharp=recipe.sharp
         )
-        if recipe.rank:
-            self.network = adapted(self._start, [self._live]).to(backbone.device)
-        else:
-            self.network = copy.deepcopy(self._start).float().requires_grad_(True)
-        self.network.checkpointing = recipe.checkpointing
         noising = Noising(backbone.latent_shape[0], recipe.shared_noise, recipe.pure_noise)
         self._flow = FlowLoss(self.network, window, noising, bfloat16)
 

@@ -33,7 +33,7 @@ class TuningRecipe(Recipe):
     pure_noise: float = 0.0
     """The share of clips that are nothing but noise."""
     freedom: float = 0.0
-    """How far filmed poses stray from the animation's."""
+    """How far filmed poses stray from the animation's, from 0 to 1."""
     refilming: bool = False
     """Also film a video's true meshes from other sides."""
     sampling_steps: int | None = None
@@ -55,13 +55,13 @@ TRIPOSG_FULL = replace(TRIPOSG, steps=4000, learning_rate=2e-5, rank=0, shards=4
 
 # A subject that is known leaves little to sample, so all the time goes on the first step, and that is the only one.
 COMPACT = TuningRecipe(
-    steps=1000, learning_rate=6e-3, rank=16, beta2=0.98, warm_up=10, falling_share=0.7,
+    steps=800, learning_rate=4e-3, rank=16, beta2=0.98, warm_up=10, falling_share=0.7,
     clips=12, frames=2, hop=1, batches=4, shards=160, visits_per_shard=0.36, slowing=2.0, checkpointing=False,
-    token_share=0.2, pure_noise=1.0, freedom=1.5, refilming=True, sampling_steps=1, sharp=True,
+    token_share=0.2, pure_noise=1.0, freedom=1.0, refilming=True, sampling_steps=1, sharp=True,
 )  # fmt: skip
 COMPACT_FULL = replace(
-    COMPACT, steps=1500, learning_rate=2e-4, rank=0, visits_per_shard=4.0, slowing=1.0,
-    token_share=0.35, freedom=0.5, sharp=False,
+    COMPACT, steps=800, learning_rate=2e-4, rank=0, visits_per_shard=5.0, slowing=1.0,
+    token_share=0.35, freedom=0.3, sharp=False,
 )  # fmt: skip
 COMPACT_CONSENSUS = replace(COMPACT, steps=120, learning_rate=1e-3, clips=2, frames=5, token_share=0.6, sharp=False)
 

@@ -18,7 +18,7 @@ from fourd_core.settings import EvaluateSettings
 from fourd_core.swit.sampling import Sampling
 from fourd_core.ui.pictures import write_picture
 
-TURN = orbit(-55, 25)
+TURN = orbit(40, 30)
 """Away from the camera's own view, in which every result fills the outline."""
 DISTANCE = 6.2
 

@@ -24,6 +24,8 @@ from fourd_core.ui.workbench import Workbench
 
 EXAMPLES = {"horse": "gallop", "alligator": "snap", "parrot": None}
 """Each with the animation that is kept aside, where it has several."""
+EXAMPLE_CELLS = 84
+"""Coarser than the demos, since filming takes time out of the budget."""
 LEARNT_SHARE = 0.75
 TRIAL_FRAMES = 12
 TRIAL_SHOT = Shot(azimuth=50)
@@ -79,7 +81,7 @@ class VideoSubject:
 
 
 def example_subject(species: str, folder: Path) -> Subject:
-    return _rigged(creature(species), Path(species), EXAMPLES[species], folder)
+    return _rigged(creature(species, cells=EXAMPLE_CELLS), Path(species), EXAMPLES[species], folder)
 
 
 def glb_subject(path: Path, folder: Path) -> Subject:

@@ -61,6 +61,10 @@ class TuningBench:
         self._enough: threading.Event | None = None
         """Exists while training."""
 
+    @property
+    def training(self) -> bool:
+        return self._enough is not None
+
     def stop(self) -> None:
         """End the training and keep what it has learnt; or, before it has begun, cancel."""
         if enough := self._enough:

@@ -48,8 +48,13 @@ def tuning_tab(bench_of: Callable[[gr.Request], jobs.TuningBench], tabs: gr.Tabs
         return {
             training: gr.update(value=training_value(bench)),
             outcome: gr.update(value=outcome_value(bench.outcome)),
+            start: gr.update(interactive=not bench.training),
             use: gr.update(interactive=bench.outcome is not None),
         }
+
+    def begin(request: gr.Request) -> Any:
+        bench_of(request).visit.resume()
+        return gr.update(interactive=False)
 
     def halt(request: gr.Request) -> None:
         bench_of(request).stop()
@@ -58,11 +63,11 @@ def tuning_tab(bench_of: Callable[[gr.Request], jobs.TuningBench], tabs: gr.Tabs
         made = bench_of(request).outcome
         return (str(made.adapter), gr.Tabs(selected="video")) if made else (gr.skip(), gr.skip())
 
-    wiring = Wiring(bench_of, status, [training, outcome, use], updates)
+    wiring = Wiring(bench_of, status, [training, outcome, start, use], updates)
     first, file = wiring.tell(Visit.supersede), gr.State()
     for species, button in examples.items():
         wiring.queue(button.click(first, **AT_ONCE), partial(jobs.open_example, species=species), [])
     wiring.queue(wiring.take_upload(upload, file), jobs.open_file, [file])
-    wiring.queue(start.click(wiring.tell(Visit.resume), **AT_ONCE), jobs.train, [budget])
+    wiring.queue(start.click(begin, None, start, **AT_ONCE), jobs.train, [budget])
     stop.click(halt, **AT_ONCE)
     use.click(hand_over, None, [first_adapter, tabs], **AT_ONCE)

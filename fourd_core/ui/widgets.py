@@ -2,6 +2,7 @@
 
 import html
 import json
+import math
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,7 +19,8 @@ from fourd_core.ui.workbench import Result, Workbench
 STATIC = Path(__file__).parent / "static"
 PLOTLY = Path(plotly.__file__).parent / "package_data" / "plotly.min.js"
 """Served from the installed package, since a workshop may have no network."""
-LOSS_POINTS = 80
+LOSS_POINTS, STEPS_A_POINT = 50, 6
+"""One step's loss says more about its batch than about the training, so the plot shows means."""
 
 
 def static(name: str) -> str:
@@ -91,7 +93,8 @@ def path_value(shown: ShownPath | None) -> dict[str, Any] | None:
 def training_value(bench: TuningBench) -> dict[str, Any] | None:
     if not bench.glimpses:
         return None
-    stretches = np.array_split(bench.losses, min(len(bench.losses), LOSS_POINTS)) if bench.losses else []
+    points = min(math.ceil(len(bench.losses) / STEPS_A_POINT), LOSS_POINTS)
+    stretches = np.array_split(bench.losses, points) if points else []
     return {
         "glimpses": {name: {"picture": _url(each.picture), "cd": each.cd} for name, each in bench.glimpses.items()},
         "losses": [float(stretch.mean()) for stretch in stretches],

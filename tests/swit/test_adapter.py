@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from fourd_core.errors import InputError
-from fourd_core.swit.adapter import Adapter, adapted, merged, new_factors, read_adapter, write_adapter
+from fourd_core.swit.adapter import Adapter, adapted, merged, new_factors, read_adapter, require_fit, write_adapter
 from fourd_core.swit.window import Window
 
 
@@ -95,3 +95,20 @@ def test_a_pickle_is_refused_unopened(tmp_path):
     with pytest.raises(InputError, match="cannot be read as safetensors"):
         read_adapter(tmp_path / "a.safetensors", "compact", "abc")
     assert not (tmp_path / "unpickled").exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"factors": {"1": (torch.ones(2, 6), torch.ones(4, 2))}},
+        {"factors": {"0": (torch.ones(2, 6), torch.ones(4, 3))}},
+        {"factors": {"0": (torch.ones(2, 5), torch.ones(4, 2))}},
+        {"changes": {"0.bias": torch.ones(5)}},
+        {"changes": {"0.bias": torch.full((4,), torch.nan)}},
+        {"steps": 10**9},
+    ],
+)
+def test_an_adapter_that_does_not_fit_is_refused(network, damage):
+    require_fit(trained(network, 1), network, "a.safetensors")
+    with pytest.raises(InputError, match=r"a\.safetensors is damaged"):
+        require_fit(replace(trained(network, 1), **damage), network, "a.safetensors")

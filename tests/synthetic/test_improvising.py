@@ -21,7 +21,7 @@ def test_with_no_freedom_a_pose_is_the_animations_own(horse, rng):
     def strays(freedom):
         return [np.abs(own - pose.vertices).max(axis=(1, 2)).min() for pose in repertoire.perform(3, freedom, rng)]
 
-    assert max(strays(0)) < 0.03 < 0.1 < min(strays(3))
+    assert max(strays(0)) < 0.03 < 0.1 < min(strays(1))
     assert radius(repertoire.perform(1, 0, rng)[0]) == pytest.approx(1, abs=0.1)
 
 

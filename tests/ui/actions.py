@@ -1,5 +1,8 @@
 """What a visitor does, in whichever tab is open."""
 
+import time
+
+import pytest
 from playwright.sync_api import expect
 
 
@@ -18,3 +21,13 @@ def press(page, name):
 def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
     expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+
+
+def leave(page, uploads):
+    """Close the page, and wait for the visit's files to go."""
+    page.close()
+    for _ in range(120):
+        if not any((uploads / "visits").iterdir()):
+            return
+        time.sleep(1)
+    pytest.fail("The visit's folder is still there.")

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import zipfile
 
 import numpy as np
@@ -8,7 +9,7 @@ from playwright.sync_api import expect
 
 from fourd_core.formats.weights import read_weights
 from fourd_core.ui.subjects import example_subject
-from tests.ui.actions import open_tab, press, says, upload
+from tests.ui.actions import leave, open_tab, press, says, upload
 
 
 def train_briefly(page):
@@ -56,7 +57,8 @@ def test_an_adapter_is_trained_judged_downloaded_and_used_by_its_visitor_alone(p
     assert adapters_used(stranger, clip) == [shipped]
 
 
-def test_bad_input_and_a_video_alone(page, clip, tmp_path):
+def test_bad_input_a_video_alone_and_leaving_while_it_trains(page, clip, tmp_path, uploads):
+    shutil.rmtree(uploads / "visits", ignore_errors=True)
     open_tab(page, "Fine-tune")
     press(page, "Start training")
     says(page, "Choose a subject first.")
@@ -69,6 +71,9 @@ def test_bad_input_and_a_video_alone(page, clip, tmp_path):
     expect(page.locator("#outcome figure:visible b")).to_have_text(["Input", "Before", "After"])
     expect(page.locator("#outcome table")).to_be_hidden()
     expect(page.locator("#outcome .warnings")).to_contain_text("steadiness more than shape")
+    press(page, "Start training")
+    expect(page.locator("#outcome .empty")).to_be_visible()
+    leave(page, uploads)
 
 
 def test_no_example_is_judged_on_what_it_learns_from(tmp_path):

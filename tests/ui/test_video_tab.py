@@ -1,6 +1,5 @@
 import re
 import shutil
-import time
 import zipfile
 
 import numpy as np
@@ -9,7 +8,7 @@ from playwright.sync_api import expect
 
 from fourd_core.formats.gltf_reader import read_character
 from tests.clips import save_frames, save_video, walk
-from tests.ui.actions import press, says, upload
+from tests.ui.actions import leave, press, says, upload
 
 
 def pictures(page, widget):
@@ -124,9 +123,4 @@ def test_leaving_stops_the_job_and_removes_the_visits_files(page, uploads):
     press(page, "Make it 4D")
     says(page, "Making shapes")
     assert any((uploads / "visits").iterdir())
-    page.close()
-    for _ in range(120):
-        if not any((uploads / "visits").iterdir()):
-            return
-        time.sleep(1)
-    pytest.fail("The visit's folder is still there.")
+    leave(page, uploads)

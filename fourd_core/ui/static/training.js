@@ -17,8 +17,8 @@ watch("value", () => {
   find("#key").hidden = !(value.glimpses.Truth && value.glimpses.Before);
 
   const losses = [...value.losses];
-  const top = 1.08 * Math.max(...losses);
-  const points = losses.map((loss, i) => `${(100 * i) / Math.max(losses.length - 1, 1)},${100 - (100 * loss) / top}`);
+  const [bottom, top] = [0.85 * Math.min(...losses), 1.05 * Math.max(...losses)];
+  const points = losses.map((loss, i) => [i / Math.max(losses.length - 1, 1), (top - loss) / (top - bottom)]);
   find("#loss").hidden = value.steps === 0;
   find("polyline").setAttribute("points", points.join(" "));
   find("#loss span").textContent = value.steps ? `${losses.at(-1).toFixed(4)} at step ${value.steps}` : "";
