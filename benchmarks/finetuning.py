@@ -32,7 +32,7 @@ HELD_OUT = 5
 WINDOWS = ((3, "half"), (5, "half"), (7, "half"), (5, "full"))
 WINDOW_TRAINING = {"chunk": 7, "steps": 200}
 """Clips as long as the widest window, and a shorter run, since there are four."""
-VIDEO_FRAMES, VIDEO_VIEW = 48, 65
+VIDEO_FRAMES, VIDEO_VIEW, VIDEO_STEPS = 48, 65, 200
 CLIPS = ("the same clip", "another clip")
 SHOWN = ("CD", "F-score", "ΔCD", "Occupancy KL")
 
@@ -86,7 +86,9 @@ class Subject:
             truth.mkdir()
             for index, mesh in enumerate(meshes):
                 write_ply(numbered(truth, index, ".ply"), mesh)
-        adapter = self.options.adapter(video.name, [video], meshes=truth, fps=FILMED_FPS, fov=Shot.camera.fov)
+        adapter = self.options.adapter(
+            video.name, [video], meshes=truth, steps=VIDEO_STEPS, fps=FILMED_FPS, fov=Shot.camera.fov
+        )
         return self.options.sampling(adapter=adapter)
 
 

@@ -2,7 +2,7 @@
 watch("value", () => {
   const value = props.value;
   if (!value) return;
-  Object.assign(find("#adapter"), { download: value.adapter.name, href: value.adapter.url });
+  Object.assign(find("#tuned"), { download: value.adapter.name, href: value.adapter.url });
   const table = find("table");
   table.replaceChildren();
   for (const cells of value.scores) {
