@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 
-from fourd_core.geometry.crop import Crop
+from fourd_core.geometry.crop import Crop, overlap
 from fourd_core.render.raster import outline_overlap
 from fourd_core.swit.backbone import Backbone, Latents, OnThePicture
 from fourd_core.swit.sampling import Sampling, sample, smoothed
 
 SEEDS = 4
-STEADYING = (4.0, 1.0)
-"""Weights by distance in frames. Any more, and quick limbs are slowed."""
+STEADYING = 0.25
+"""The weight of the frames on either side, beside a frame's own."""
+CALM_OVERLAP = 0.7, 0.85
+"""Of the outlines in consecutive frames: no steadying below the first, since it would slow quick limbs."""
 JUDGED_FRAMES = 5
 
 
@@ -35,7 +38,9 @@ def consensus(backbone: Backbone[Any], clip: Views, mirror: Views | None, sampli
         agreed = _averaged(backbone, backbone, clip, mirror, tries)
     else:
         agreed = sample(backbone, clip.conditions, max(tries, key=lambda one: _fit_to_masks(backbone, clip, one)))
-    return smoothed(backbone, clip.conditions, agreed, STEADYING)
+    overlaps = [overlap(a.alpha > 0, b.alpha > 0) for a, b in pairwise(clip.crops)]
+    calm = np.interp(np.mean(overlaps or [1]), CALM_OVERLAP, (0, 1))
+    return smoothed(backbone, clip.conditions, agreed, (1.0, STEADYING * float(calm)))
 
 
 def _averaged(

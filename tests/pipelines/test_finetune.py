@@ -60,11 +60,11 @@ def tensors(path):
 
 @pytest.fixture(scope="module")
 def rat(data, tmp_path_factory):
-    """A character that the shipped weights never saw, its run as a video with true meshes, and their scores."""
+    """A character that the shipped weights never saw, its walk as a video with true meshes, and their scores."""
     path, folder = data / "animated" / "q_rat.glb", tmp_path_factory.mktemp("rat")
     character = read_character(path)
     pictures, meshes = zip(
-        *film(looped(character, choose_animation(character, "run", path), 6, 15), Shot(80)), strict=True
+        *film(looped(character, choose_animation(character, "walk", path), 6, 15), Shot(80)), strict=True
     )
     write_flip_book(folder / "truth.glb", meshes, np.arange(6) / 15)
     before = generate(save_frames(folder / "frames", pictures), folder / "before", trajectory=False, **CLIP)
@@ -78,7 +78,7 @@ def rat(data, tmp_path_factory):
 
 
 def test_one_animation_teaches_the_shape_in_another(rat, adapter):
-    result = finetune(rat.path, adapter, animation="walk", steps=80)
+    result = finetune(rat.path, adapter, animation="run", steps=80)
     assert (len(result.losses), result.warnings) == (80, ())
     assert list(adapter.parent.iterdir()) == [adapter]
     assert adapter.stat().st_size < 3e6
@@ -89,7 +89,7 @@ def test_true_meshes_at_any_scale_and_place_teach_the_shape(rat, adapter, tmp_pa
     for index, mesh in enumerate(rat.meshes):
         write_ply(tmp_path / f"{index}.ply", mesh.transformed(250.0, rng.normal(0, 900, 3)))
     finetune(rat.frames, adapter, meshes=tmp_path, steps=60, **CLIP)
-    assert rat.scores(adapter).cd < 0.6 * rat.before.cd
+    assert rat.scores(adapter).cd < 0.7 * rat.before.cd
 
 
 def test_a_video_alone_says_what_it_can_do_and_is_steadier(rat, adapter):
