@@ -59,7 +59,7 @@ class PointNet(nn.Module):
         self.register_buffer("mean", torch.zeros(FEATURES))
 
     def forward(self, points: Clouds) -> Float[Tensor, "cloud feature"]:
-        """For points from `spread_evenly`. Features are about 1 long, less the `mean` that all shapes share."""
+        """For points from `spread_evenly`. Features are 1 long, before the `mean` of all shapes is taken off."""
         features = points[..., :0]
         for level in self.levels:
             points, features = level(points, features)

@@ -15,7 +15,7 @@ from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.output import OutputFolder
 from fourd_core.formats.sequences import is_glb
 from fourd_core.metrics.sequences import Scores, flicker
-from fourd_core.pipelines.finetune import Course, backbone_settings
+from fourd_core.pipelines.course import Course, backbone_settings
 from fourd_core.pipelines.trial import Trial
 from fourd_core.progress import Progress
 from fourd_core.settings import FinetuneSettings
@@ -59,7 +59,7 @@ class TuningBench:
         self.losses: list[float] = []
         self.outcome: Outcome | None = None
         self._enough: threading.Event | None = None
-        """Exists while training."""
+        """Exists from the first step until the comparison is ready, so that stopping twice loses nothing."""
 
     @property
     def training(self) -> bool:
@@ -92,10 +92,10 @@ class TuningBench:
             course = Course(self.subject.material(settings, folder, progress), settings, folder, progress)
             self.glimpses["Before"] = glimpse(self.trial, course.untuned, self.subject.folder)
             yield from self._watch(course, self.trial, self.subject.folder, work, progress)
+            self.outcome = self._compare(course, self.trial, self.subject.name, progress)
         finally:
             self._enough = None
             shutil.rmtree(work, ignore_errors=True)
-        self.outcome = self._compare(course, self.trial, self.subject.name, progress)
 
     def _watch(self, course: Course, trial: Trial, pictures: Path, work: Path, progress: Progress) -> Iterator[News]:
         self._enough, told, shown = threading.Event(), 0.0, 0.0

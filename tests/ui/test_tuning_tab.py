@@ -16,6 +16,8 @@ def train_briefly(page):
     press(page, "Start training")
     expect(page.locator("#training #loss")).to_contain_text(re.compile(r"at step \d+"))
     press(page, "Stop and keep")
+    says(page, re.compile("Making shapes|Trained for"))
+    press(page, "Stop and keep")
     says(page, "Trained for")
     expect(page.locator("#outcome .panes")).to_have_attribute("aria-busy", "false")
 
