@@ -12,7 +12,9 @@ from tests.ui.actions import leave, press, says, upload
 
 
 def pictures(page, widget):
-    return page.locator(f"#{widget} canvas").evaluate_all("canvases => canvases.map((canvas) => canvas.toDataURL())")
+    return page.locator(f"#{widget} canvas:visible").evaluate_all(
+        "canvases => canvases.map((canvas) => canvas.toDataURL())"
+    )
 
 
 def changed(page, widget, action):
@@ -36,7 +38,7 @@ def test_from_a_clip_to_a_download(page, clip):
         comparison.locator(".stage").first.drag_to(comparison.locator("#input"), steps=4)
 
     assert changed(page, "comparison", drag) == [False, True, True]
-    assert changed(page, "comparison", lambda: comparison.get_by_label("Frame").fill("4")) == [True, True, True]
+    assert changed(page, "comparison", lambda: comparison.get_by_role("slider").fill("4")) == [True, True, True]
 
     page.get_by_role("slider", name="Window").press("ArrowLeft")
     expect(comparison).to_contain_text("window of 3")
