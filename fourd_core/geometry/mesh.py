@@ -52,6 +52,10 @@ class Mesh:
         textures = tuple(replace(texture, uv=texture.uv[:, ::-1]) for texture in self.textures)
         return replace(moved, faces=np.ascontiguousarray(self.faces[:, ::-1]), textures=textures)
 
+    def centred(self, scale: float) -> "Mesh":
+        """Scaled, with the middle of its box at the origin."""
+        return self.transformed(scale, -scale * self.bounds.mean(axis=0))
+
     def face_vectors(self) -> Float[np.ndarray, "face 3"]:
         """Each face's normal times its area."""
         a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)

@@ -105,8 +105,7 @@ def _placed(
     scale = 1 / radius(truth[present[0]])
 
     def sighted(position: int) -> tuple[Mesh, Mask]:
-        mesh = truth[present[position]]
-        return mesh.transformed(scale, -scale * mesh.bounds.mean(axis=0)), masks.mask(present[position])
+        return truth[present[position]].centred(scale), masks.mask(present[position])
 
     def shapes() -> Iterator[tuple[int, Mesh, float]]:
         times, overlaps = [video.frames.times[index] for index in present], []

@@ -50,7 +50,7 @@ class Trial:
         settings = GenerateSettings(fps=FILMED_FPS, fov=shot.camera.fov)
         trial = cls(source, scratch, backbone, settings, progress)
         scale = subject_scale(np.array([mesh.bounds for mesh in meshes]))
-        trial.true_meshes = [mesh.transformed(scale, -scale * mesh.bounds.mean(axis=0)) for mesh in meshes]
+        trial.true_meshes = [mesh.centred(scale) for mesh in meshes]
         return trial
 
     def meshes(self, sampling: Sampling, progress: Progress = silent) -> PlacedMeshes:
@@ -66,9 +66,8 @@ class Trial:
         backbone, crop = self.backbone, self.crops.crop(self.middle)
         near = [index for index in self.masks.present if abs(index - self.middle) <= sampling.window.frames // 2]
         conditions = StoredConditions(self.crops, near, backbone.condition_type, str(backbone.device))
-        latents, condition = list(zip(sample(backbone, conditions, sampling), conditions, strict=True))[
-            near.index(self.middle)
-        ]
+        position = near.index(self.middle)
+        latents, condition = list(sample(backbone, conditions, sampling))[position], conditions[position]
         if (shape := backbone.decode(latents, crop, condition, None, sampling.sharp)) is None:
             raise InputError(f"{backbone.label} made no surface for this subject.")
         return shape.mesh.transformed(crop.turn)

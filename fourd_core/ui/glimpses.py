@@ -47,8 +47,7 @@ def true_glimpse(trial: Trial, folder: Path) -> dict[str, Glimpse]:
 
 
 def _fitted(mesh: Mesh) -> Mesh:
-    scale = subject_scale(mesh.bounds[None])
-    return replace(mesh, colors=None, textures=()).transformed(scale, -scale * mesh.bounds.mean(axis=0))
+    return replace(mesh, colors=None, textures=()).centred(subject_scale(mesh.bounds[None]))
 
 
 def _drawn(mesh: Mesh, folder: Path) -> Path:

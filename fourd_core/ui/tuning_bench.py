@@ -3,7 +3,7 @@
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.output import OutputFolder
 from fourd_core.formats.sequences import is_glb
+from fourd_core.geometry.mesh import Mesh
 from fourd_core.metrics.sequences import Scores, flicker
 from fourd_core.pipelines.course import Course, backbone_settings
 from fourd_core.pipelines.trial import Trial
@@ -33,9 +34,12 @@ NEWS_SECONDS, GLIMPSE_SECONDS = 2.0, 12.0
 @dataclass(frozen=True)
 class Pane:
     label: str
-    file: str
-    flicker: float | None
-    scores: Scores | None
+    flicker: float | None = None
+    scores: Scores | None = None
+
+    @property
+    def file(self) -> str:
+        return f"{self.label}.glb"
 
 
 @dataclass(frozen=True)
@@ -114,16 +118,18 @@ class TuningBench:
         folder, times = self.visit.new_folder("outcome"), trial.frames.times
         write_adapter(adapter := folder / f"{name}.safetensors", course.adapter())
 
-        def pane(label: str, sampling: Sampling | None) -> Pane:
-            meshes = list(trial.meshes(sampling, progress)) if sampling else trial.true_meshes
-            write_flip_book(folder / f"{label}.glb", meshes, times)
-            if sampling is None:
-                return Pane(label, f"{label}.glb", None, None)
-            scores = trial.score(meshes) if trial.true_meshes else None
-            return Pane(label, f"{label}.glb", flicker(mesh.vertices for mesh in meshes), scores)
+        def written(pane: Pane, meshes: Sequence[Mesh]) -> Pane:
+            write_flip_book(folder / pane.file, meshes, times)
+            return pane
 
-        panes = [pane("Before", course.untuned), pane("After", course.tuned())]
-        panes += [pane("Truth", None)] if trial.true_meshes else []
+        def sampled(label: str, sampling: Sampling) -> Pane:
+            meshes = list(trial.meshes(sampling, progress))
+            scores = trial.score(meshes) if trial.true_meshes else None
+            return written(Pane(label, flicker(mesh.vertices for mesh in meshes), scores), meshes)
+
+        panes = [sampled("Before", course.untuned), sampled("After", course.tuned())]
+        if trial.true_meshes:
+            panes.append(written(Pane("Truth"), trial.true_meshes))
         pictures = [write_picture(folder / f"{index}.jpg", trial.frames.image(index)) for index in range(len(times))]
         return Outcome(times, pictures, panes, folder, adapter, course.warnings)
 

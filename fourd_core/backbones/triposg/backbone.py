@@ -74,7 +74,7 @@ class TripoSG:
         """The posterior's mean for the mesh as it is turned, centred on its box and scaled to fit [-1, 1]³."""
         bounds, tokens = shape.mesh.bounds, self.latent_shape[0]
         scale = min(subject_scale(bounds[None]), 2 / shape.extent if shape.extent else np.inf)
-        mesh = shape.mesh.transformed(scale, -scale * bounds.mean(axis=0))
+        mesh = shape.mesh.centred(scale)
         samples = np.hstack(mesh.sample_with_normals(SURFACE_SAMPLES * tokens, np.random.default_rng(0)))
         surface = torch.tensor(samples[None], dtype=torch.float32, device=self.device)
         picks = farthest_points(surface[:, : CANDIDATES * tokens, :3], tokens)  # The samples are in no order.
