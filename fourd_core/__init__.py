@@ -8,13 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fourd_core.errors import InputError
-from fourd_core.settings import EvaluateSettings, FinetuneSettings, GenerateSettings, TrajectorySettings
+from fourd_core.settings import EvaluateSettings, FinetuneSettings, GenerateSettings, RecognizeSettings, TrajectorySettings
 
 if TYPE_CHECKING:
+    from fourd_core.dynamic4d.verdicts import Guess, Segment, Verdict
     from fourd_core.metrics.sequences import Scores
     from fourd_core.pipelines.evaluate import evaluate, evaluate_folder
     from fourd_core.pipelines.finetune import Finetuning, finetune
     from fourd_core.pipelines.generate import Generation, generate
+    from fourd_core.pipelines.live import ActionStream
+    from fourd_core.pipelines.recognize import Recognition, recognize
     from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 
 __version__ = "0.1.0"
@@ -33,6 +36,7 @@ __all__ = [
     "finetune",
     "generate",
     "recover_trajectory",
+    "recognize", "Recognition", "RecognizeSettings", "ActionStream", "Guess", "Segment", "Verdict",
 ]
 
 _HOMES = {
@@ -45,6 +49,12 @@ _HOMES = {
     "evaluate": "pipelines.evaluate",
     "evaluate_folder": "pipelines.evaluate",
     "Scores": "metrics.sequences",
+    "recognize": "pipelines.recognize",
+    "Recognition": "pipelines.recognize",
+    "ActionStream": "pipelines.live",
+    "Guess": "dynamic4d.verdicts",
+    "Segment": "dynamic4d.verdicts",
+    "Verdict": "dynamic4d.verdicts",
 }
 
 

@@ -12,6 +12,8 @@ Segmenter = Literal["auto", "sam", "rembg"]
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 PresetName = Literal["fast", "paper"]
 BaselineKind = Literal["per-frame", "shared-noise", "smoothed"]
+Axes = Literal["y-up", "y-down", "z-up"]
+Layout = Literal["folders", "msr", "utd", "ntu", "hoi4d", "nvgesture", "shrec14", "shrec28"]
 
 MAX_WINDOW = 31
 MAX_STEPS = 1000
@@ -22,6 +24,7 @@ MAX_POINTS = 1_000_000
 MAX_TRAINING_STEPS = 1_000_000
 MAX_RANK = 512
 MAX_CHUNK = 256
+MAX_FOCAL = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,18 +84,18 @@ class GenerateSettings:
         for name in ("masks", "key_masks", "adapter"):
             if (path := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(path))
-        _require(self, "window", self.window in range(1, MAX_WINDOW + 1, 2), f"an odd number from 1 to {MAX_WINDOW}")
-        _require(self, "seed", 0 <= self.seed < 2**63, "a whole number from 0")
-        _require(self, "steps", self.steps is None or 1 <= self.steps <= MAX_STEPS, f"from 1 to {MAX_STEPS}")
-        _require(self, "fps", self.fps is None or 0 < self.fps <= MAX_FPS, f"above 0 and at most {MAX_FPS}")
-        _require(self, "max_frames", self.max_frames is None or self.max_frames >= 1, "at least 1")
-        _require(self, "start", 0 <= self.start < math.inf, "0 or more")
-        _require(self, "end", self.end is None or self.end > self.start, "later than --start")
-        _require(self, "guidance", self.guidance is None or 0 <= self.guidance <= 100, "from 0 to 100")
-        _require(self, "tokens", self.tokens is None or 16 <= self.tokens <= MAX_TOKENS, f"from 16 to {MAX_TOKENS:,}")
+        require(self, "window", self.window in range(1, MAX_WINDOW + 1, 2), f"an odd number from 1 to {MAX_WINDOW}")
+        require(self, "seed", 0 <= self.seed < 2**63, "a whole number from 0")
+        require(self, "steps", self.steps is None or 1 <= self.steps <= MAX_STEPS, f"from 1 to {MAX_STEPS}")
+        require(self, "fps", self.fps is None or 0 < self.fps <= MAX_FPS, f"above 0 and at most {MAX_FPS}")
+        require(self, "max_frames", self.max_frames is None or self.max_frames >= 1, "at least 1")
+        require(self, "start", 0 <= self.start < math.inf, "0 or more")
+        require(self, "end", self.end is None or self.end > self.start, "later than --start")
+        require(self, "guidance", self.guidance is None or 0 <= self.guidance <= 100, "from 0 to 100")
+        require(self, "tokens", self.tokens is None or 16 <= self.tokens <= MAX_TOKENS, f"from 16 to {MAX_TOKENS:,}")
         resolution = self.resolution is None or 16 <= self.resolution <= MAX_RESOLUTION
-        _require(self, "resolution", resolution, f"from 16 to {MAX_RESOLUTION}")
-        _require(self, "key_cache", self.key_cache >= 0, "0 or more")
+        require(self, "resolution", resolution, f"from 16 to {MAX_RESOLUTION}")
+        require(self, "key_cache", self.key_cache >= 0, "0 or more")
         _require_choices(self)
         TrajectorySettings(fov=self.fov, height=self.height)
 
@@ -107,8 +110,8 @@ class TrajectorySettings:
     """auto, cpu, cuda, cuda:1 and so on."""
 
     def __post_init__(self) -> None:
-        _require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
-        _require(self, "height", self.height is None or 1e-4 <= self.height <= 1000, "from 0.0001 to 1000 metres")
+        require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
+        require(self, "height", self.height is None or 1e-4 <= self.height <= 1000, "from 0.0001 to 1000 metres")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,10 +177,10 @@ class FinetuneSettings:
             ("batch", MAX_CHUNK),
             ("chunk", MAX_CHUNK),
         ):
-            _require(self, name, getattr(self, name) is None or 1 <= getattr(self, name) <= most, f"from 1 to {most:,}")
+            require(self, name, getattr(self, name) is None or 1 <= getattr(self, name) <= most, f"from 1 to {most:,}")
         for name in ("minutes", "learning_rate"):
-            _require(self, name, getattr(self, name) is None or 0 < getattr(self, name) < math.inf, "above 0")
-        _require(self, "rank", self.rank is None or not self.full, "left out with --full")
+            require(self, name, getattr(self, name) is None or 0 < getattr(self, name) < math.inf, "above 0")
+        require(self, "rank", self.rank is None or not self.full, "left out with --full")
         self.for_clips()
 
     def for_clips(self) -> GenerateSettings:
@@ -214,16 +217,49 @@ class EvaluateSettings:
         if self.figures is not None:
             object.__setattr__(self, "figures", Path(self.figures))
         _require_choices(self)
-        _require(self, "points", 10 <= self.points <= MAX_POINTS, f"from 10 to {MAX_POINTS:,}")
+        require(self, "points", 10 <= self.points <= MAX_POINTS, f"from 10 to {MAX_POINTS:,}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordingSettings:
+    axes: Axes = "y-up"
+    """Of files of points. y-up looks along -Z, as glTF; y-down along +Z, as OpenCV; z-up along +Y, as Blender."""
+    fps: float | None = None
+    """Frames a second. If not given, 15 for MSR-Action3D's files and for meshes, and 30 for the rest."""
+    focal: float | None = None
+    """Of depth images, in pixels; the data set's, or else a Kinect's, if not given."""
+    animation: str | None = None
+    """Part of the name of the animation to use in a GLB that has several."""
+
+    def __post_init__(self) -> None:
+        _require_choices(self)
+        require(self, "fps", self.fps is None or 1 <= self.fps <= MAX_FPS, f"from 1 to {MAX_FPS}")
+        require(self, "focal", self.focal is None or 1 <= self.focal <= MAX_FOCAL, f"from 1 to {MAX_FOCAL:,} pixels")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecognizeSettings(RecordingSettings):
+    model: str | Path = "msr"
+    """msr, utd, or the file of a recogniser or segmenter."""
+    top: int = 5
+    """How many labels to list."""
+    timeline: bool = False
+    """Look for several actions even in a recording that is short enough to be one."""
+    device: str = "cpu"
+    """cpu, cuda, cuda:1 and so on."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, "top", self.top >= 1, "at least 1")
 
 
 def _require_choices(settings: Any) -> None:
     for field in fields(settings):
         if get_origin(field.type) is Literal:
             choices = get_args(field.type)
-            _require(settings, field.name, getattr(settings, field.name) in choices, " or ".join(choices))
+            require(settings, field.name, getattr(settings, field.name) in choices, " or ".join(choices))
 
 
-def _require(settings: object, name: str, holds: bool, wanted: str) -> None:
+def require(settings: object, name: str, holds: bool, wanted: str) -> None:
     if not holds:
         raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {getattr(settings, name)}.")

@@ -9,9 +9,9 @@ from tyro.conf import Positional, UseAppendAction, arg
 from tyro.constructors import PrimitiveConstructorSpec
 
 import fourd_core
-from fourd_core.cli.terminal import progress_bars
+from fourd_core.cli.terminal import console, progress_bars
 from fourd_core.errors import InputError
-from fourd_core.settings import Dtype, EvaluateSettings, FinetuneSettings, GenerateSettings, TrajectorySettings
+from fourd_core.settings import Dtype, EvaluateSettings, FinetuneSettings, GenerateSettings, RecognizeSettings, TrajectorySettings
 
 
 def _point(words: list[str]) -> tuple[float, float]:
@@ -129,6 +129,53 @@ class Evaluate(EvaluateSettings):
         print(json.dumps(scored) if self.json else f"Wrote {table}")
         if failed := len(results) - len(scored):
             raise InputError(f"{failed} of {len(results)} sequences could not be scored; {table} has the causes.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recognize(RecognizeSettings):
+    """Name the action in point-cloud or depth recordings."""
+
+    files: Annotated[Positional[tuple[str, ...]], arg(metavar="FILE")]
+    """An .npy, .npz or .mat; a folder or zip of PLY, PCD, XYZ or depth PNGs; an output folder; or an animated GLB."""
+    model: str = "msr"
+    """msr, utd, or the file of a recogniser or segmenter."""
+    json: bool = False
+    """Print a JSON list, with one object for each file."""
+
+    def run(self) -> None:
+        from fourd_core.pipelines.recognize import load_recogniser, recognize_file
+
+        if not self.files:
+            raise InputError("Give at least one recording.")
+        recogniser, rows, failures = load_recogniser(self), [], []
+        for file in self.files:
+            try:
+                with progress_bars() as progress:
+                    result = recognize_file(recogniser, file, self, progress)
+            except InputError as error:
+                failures.append(error)
+                rows.append({"file": file, "error": str(error)})
+            else:
+                rows.append({"file": file} | asdict(result))
+                if not self.json:
+                    _print_actions(result)
+        if self.json and len(failures) < len(rows):
+            print(json.dumps(rows))
+        for failure in failures[:-1]:
+            console.print(str(failure))
+        if failures:
+            raise failures[-1]
+
+
+def _print_actions(result: "fourd_core.Recognition") -> None:
+    def said(guess: "fourd_core.Guess", unsure: bool = False) -> str:
+        return f"{guess.label} {guess.confidence:.0%}{' (unsure)' if unsure else ''}"
+
+    print(f"{result.file}: {said(result, result.unsure)}")
+    if len(result.top) > 1:
+        print(f"  then {', '.join(map(said, result.top[1:]))}")
+    for segment in result.segments if result.searched else ():
+        print(f"  {segment.start:6.1f} to {segment.end:6.1f} s  {said(segment, segment.unsure)}")
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,26 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
-from fourd_core.cli.commands import App, Check, Evaluate, Finetune, Generate, RecoverTrajectory
+from fourd_core.cli.commands import App, Check, Evaluate, Finetune, Generate, Recognize, RecoverTrajectory
 from fourd_core.cli.terminal import Messages, console
 from fourd_core.cli.train import TrainBase, TrainPointNet, TrainTemporal
+from fourd_core.cli.train_actions import TrainEncoder, TrainRecogniser, TrainSegmenter
 from fourd_core.errors import InputError
 
 Train: Any = (
     Annotated[TrainBase, subcommand("compact")]
     | Annotated[TrainTemporal, subcommand("temporal")]
     | Annotated[TrainPointNet, subcommand("pointnet")]
+    | Annotated[TrainEncoder, subcommand("encoder")]
+    | Annotated[TrainRecogniser, subcommand("recogniser")]
+    | Annotated[TrainSegmenter, subcommand("segmenter")]
 )
 Command: Any = (
     Generate
     | Annotated[RecoverTrajectory, subcommand("trajectory")]
     | Finetune
     | Evaluate
+    | Recognize
     | Check
     | Annotated[Train, subcommand("train", description="Reproduce the shipped weights.")]
     | App

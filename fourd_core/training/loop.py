@@ -5,7 +5,7 @@ A step's data and noise follow from its number alone, so a resumed run ends with
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,11 +73,16 @@ def training(
     schedule: Schedule,
     folder: Path,
     accelerator: Accelerator,
+    followers: Mapping[str, Tensor] | None = None,
 ) -> Iterator[History]:
-    """The same, for a model that is on its device. It pauses at the start and after each step."""
+    """The same, for a model that is on its device. It pauses at the start and after each step.
+
+    `followers` are those of the model's tensors that the caller changes in the pauses. They are checkpointed too.
+    """
+    kept = _trained(model) | dict(followers or {})
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     checkpoint = folder / "checkpoint.safetensors"
-    history = _restore(checkpoint, model, optimisers) if checkpoint.exists() else History([], 0.0)
+    history = _restore(checkpoint, kept, optimisers) if checkpoint.exists() else History([], 0.0)
     prepared = accelerator.prepare_model(model, device_placement=False)
     processes, began = accelerator.num_processes, time.monotonic() - history.seconds
     batches = math.ceil(schedule.batches / processes) * processes
@@ -98,7 +103,7 @@ def training(
             raise InputError(f"Training diverged at step {step + 1}: lower --learning-rate.")
         history.losses.append(mean)
         if accelerator.is_main_process and ((step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == schedule.steps):
-            _save(checkpoint, model, optimisers, history)
+            _save(checkpoint, kept, optimisers, history)
             _plot(folder / "loss.png", history.losses)
         yield history
 
@@ -117,12 +122,12 @@ def _accumulate(model: nn.Module, loss: Loss, numbers: range, accelerator: Accel
     return earlier + share(numbers[-1])
 
 
-def _trained(model: nn.Module) -> dict[str, nn.Parameter]:
+def _trained(model: nn.Module) -> dict[str, Tensor]:
     return {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
 
 
-def _save(path: Path, model: nn.Module, optimisers: list[Optimizer], history: History) -> None:
-    tensors = {f"model/{name}": parameter.detach() for name, parameter in _trained(model).items()}
+def _save(path: Path, kept: dict[str, Tensor], optimisers: list[Optimizer], history: History) -> None:
+    tensors = {f"model/{name}": tensor.detach() for name, tensor in kept.items()}
     tensors["losses"] = torch.tensor(history.losses)
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
@@ -133,7 +138,7 @@ def _save(path: Path, model: nn.Module, optimisers: list[Optimizer], history: Hi
     partial.replace(path)
 
 
-def _restore(path: Path, model: nn.Module, optimisers: list[Optimizer]) -> History:
+def _restore(path: Path, kept: dict[str, Tensor], optimisers: list[Optimizer]) -> History:
     with reading(path, "a checkpoint", SafetensorError), safe_open(path, "pt") as file:
         tensors, header = load_file(path), file.metadata() or {}
 
@@ -141,9 +146,10 @@ def _restore(path: Path, model: nn.Module, optimisers: list[Optimizer]) -> Histo
         return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
     saved = under("model/")
-    if {name: p.shape for name, p in saved.items()} != {name: p.shape for name, p in _trained(model).items()}:
+    if {name: p.shape for name, p in saved.items()} != {name: p.shape for name, p in kept.items()}:
         raise InputError(f"{path} belongs to another model: choose another folder to start afresh.")
-    model.load_state_dict(model.state_dict() | saved)
+    for name, tensor in kept.items():
+        tensor.detach().copy_(saved[name])
     for number, optimiser in enumerate(optimisers):
         state: dict[int, dict[str, Tensor]] = {}
         for key, value in under(f"optimiser {number}/").items():

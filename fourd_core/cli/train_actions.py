@@ -1,0 +1,89 @@
+"""The commands under `fourd train` for Dynamic4D."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from tyro.conf import OmitArgPrefixes, arg
+
+from fourd_core.cli.terminal import progress_bars
+from fourd_core.progress import Progress
+from fourd_core.settings import Layout, RecordingSettings
+from fourd_core.training.actions.recipes import EncoderRecipe, RecogniserRecipe, SegmenterRecipe
+
+if TYPE_CHECKING:
+    from fourd_core.training.actions.fitting import Workshop
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Training:
+    layout: Layout = "folders"
+    """How a folder of data is laid out: a sub-folder of recordings for each class, or as a public data set."""
+    folder: Path = Path("runs/dynamic4d")
+    """Receives the decoded recordings, the checkpoint and the loss plot. The same command again resumes."""
+    output: Annotated[Path | None, arg(aliases=["-o"], metavar="FILE")] = None
+    """The weights to write; in the folder, if not given."""
+    reading: OmitArgPrefixes[RecordingSettings] = field(default_factory=RecordingSettings)
+
+    def workshop(self, progress: Progress) -> "Workshop":
+        from fourd_core.training.actions.fitting import open_workshop
+
+        return open_workshop(self.folder, self.reading, progress)
+
+    def destination(self, kind: str) -> Path:
+        from fourd_core.dynamic4d.storage import check_destination
+
+        return check_destination(self.output or self.folder / f"{kind}.safetensors")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainEncoder(_Training):
+    """Pre-train Dynamic4D's encoder on point-cloud video, without labels."""
+
+    data: tuple[str, ...] = ("msr", "utd")
+    """One or more of msr, utd, or a folder. Their test subjects are left out."""
+    recipe: OmitArgPrefixes[EncoderRecipe] = field(default_factory=EncoderRecipe)
+
+    def run(self) -> None:
+        from fourd_core.training.actions.pretraining import pretrain
+        from fourd_core.training.actions.selection import open_source
+
+        sources, output = [open_source(data, self.layout) for data in self.data], self.destination("encoder")
+        with progress_bars() as progress:
+            pretrain(sources, self.recipe, self.workshop(progress), output)
+        print(f"Wrote {output}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainRecogniser(_Training):
+    """Fine-tune an encoder to name actions: on all of the labels, a share of them, a few shots, or other data."""
+
+    data: str = "msr"
+    """msr, utd, or a folder."""
+    recipe: OmitArgPrefixes[RecogniserRecipe] = field(default_factory=RecogniserRecipe)
+
+    def run(self) -> None:
+        from fourd_core.dynamic4d.storage import write_recogniser
+        from fourd_core.training.actions.finetuning import finetune
+        from fourd_core.training.actions.scoring import summary
+        from fourd_core.training.actions.selection import open_source, select
+
+        selection = select(open_source(self.data, self.layout), self.recipe)
+        output = self.destination("segmenter" if isinstance(self.recipe, SegmenterRecipe) else "recogniser")
+        with progress_bars() as progress:
+            recogniser = finetune(selection, self.recipe, workshop := self.workshop(progress))
+            if not workshop.accelerator.is_main_process:
+                return
+            write_recogniser(output, recogniser)
+            name, examples = ("Held out", selection.held_out) if selection.held_out else ("Test", selection.test)
+            scores = [f"{name}: {summary(recogniser, examples, workshop)}"] if examples else []
+        print(f"Wrote {output}. Use it with `fourd recognize --model`.", *scores, sep="\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSegmenter(TrainRecogniser):
+    """Train a model that labels every frame. Recordings with one label each are joined end to end."""
+
+    data: str = "utd"
+    """msr, utd, or a folder."""
+    recipe: OmitArgPrefixes[SegmenterRecipe] = field(default_factory=SegmenterRecipe)

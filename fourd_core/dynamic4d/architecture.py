@@ -1,0 +1,57 @@
+"""The model's sizes and switches. Lengths are in subject heights."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Preset = Literal["small", "small-long", "paper", "paper-long"]
+Masking = Literal["adaptive", "random", "uniform-motion"]
+Objective = Literal["geometry", "alignment", "motion"]
+
+STRIDE = 2
+"""Frames in a step. Each step has one set of anchors, in its last frame."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    encoder: Literal["p4transformer", "pptr"] = "p4transformer"
+    frames: int = 24
+    points: int = 192
+    """In each frame."""
+    anchors: int = 8
+    """In each step."""
+    neighbours: int = 8
+    """Of an anchor, in each of its tube's three frames."""
+    radius: float = 0.3
+    motion_pull: float = 200.0
+    """How much more densely anchors lie where the subject moves."""
+    point_width: int = 32
+    width: int = 96
+    layers: int = 3
+    heads: int = 2
+    expansion: int = 2
+    causal: bool = True
+    motion_bias: bool = True
+    primitives: int = 4
+    """In each step of PPTr."""
+    decoder_width: int = 64
+    decoder_layers: int = 2
+
+    @property
+    def steps(self) -> int:
+        return self.frames // STRIDE
+
+    @property
+    def pool(self) -> int:
+        """The points of a frame that are read, to sample from."""
+        return max(1024, 2 * self.points)
+
+
+_PAPER = {"neighbours": 32, "radius": 0.58, "motion_pull": 0.0, "point_width": 128, "width": 384, "layers": 8}
+_PAPER |= {"heads": 6, "expansion": 4, "decoder_width": 192, "decoder_layers": 4}
+
+PRESETS: dict[Preset, Architecture] = {
+    "small": Architecture(),
+    "small-long": Architecture(encoder="pptr", frames=64, layers=4),
+    "paper": Architecture(points=1024, anchors=32, **_PAPER),  # type: ignore[arg-type]
+    "paper-long": Architecture(encoder="pptr", frames=150, points=2048, anchors=64, primitives=8, **_PAPER),  # type: ignore[arg-type]
+}

@@ -1,0 +1,39 @@
+"""From a recording's frames to what the model is given: a clip of evenly spread points, one subject high."""
+
+import numpy as np
+import torch
+from einops import rearrange
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from fourd_core.geometry.farthest import farthest_points
+from fourd_core.geometry.grouping import cell_means, gathered
+
+Frames = Float[np.ndarray, "frame point 3"]
+"""Each frame's points are in random order, so any few of them are a fair sample."""
+Clips = Float[Tensor, "clip frame point 3"]
+
+REACH = 1.2
+"""No point is left farther from the centre along any axis, so strays cannot take up the sample."""
+
+
+def spread(start: float, stop: float, count: int) -> Int[np.ndarray, " count"]:
+    """The frames at the middles of `count` equal parts of a stretch."""
+    return (start + (np.arange(count) + 0.5) / count * (stop - start)).astype(int)
+
+
+def placement(frames: Frames) -> tuple[Float[np.ndarray, "3"], float]:
+    """The subject's centre and height. For something low and long, half its length counts as its height."""
+    low, centre, high = np.quantile(frames[:, :128].reshape(-1, 3).astype(np.float32), (0.03, 0.5, 0.97), axis=0)
+    return centre, float(((high - low) * (0.5, 1, 0.5)).max()) / 0.88 or 1.0
+
+
+def normalised(frames: Frames) -> Frames:
+    centre, height = placement(frames)
+    return ((frames.astype(np.float32) - centre.astype(np.float32)) / height).clip(-REACH, REACH)
+
+
+def sampled(clips: Clips, count: int) -> Clips:
+    """Farthest points, each moved to the mean of those round it, which evens out both density and noise."""
+    clouds = rearrange(clips, "clip frame point xyz -> (clip frame) point xyz")
+    return cell_means(clouds, gathered(clouds, farthest_points(clouds, count))).unflatten(0, clips.shape[:2])

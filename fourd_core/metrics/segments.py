@@ -1,0 +1,57 @@
+"""Scores for action segmentation, from one label for each frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+
+Labels = Int[np.ndarray, " frame"]
+
+OVERLAPS = (0.1, 0.25, 0.5)
+
+
+@dataclass(frozen=True)
+class SegmentScores:
+    accuracy: float
+    edit: float
+    f1: tuple[float, ...]
+    """At each of `OVERLAPS`."""
+
+
+def runs(labels: Labels) -> list[tuple[int, int, int]]:
+    """The label, start and stop of each stretch of one label."""
+    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
+    return [(int(labels[start]), start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+def score_segments(pairs: Sequence[tuple[Labels, Labels]]) -> SegmentScores:
+    """Over recordings, each predicted and true. The edit score is a mean; frames and segments are pooled."""
+    segments = sum(len(runs(predicted)) + len(runs(true)) for predicted, true in pairs)
+    return SegmentScores(
+        float(np.concatenate([predicted == true for predicted, true in pairs]).mean()),
+        float(np.mean([_edit_score(*pair) for pair in pairs])),
+        tuple(2 * sum(_matches(*pair, least) for pair in pairs) / segments for least in OVERLAPS),
+    )
+
+
+def _edit_score(predicted: Labels, true: Labels) -> float:
+    ours, theirs = ([label for label, _, _ in runs(labels)] for labels in (predicted, true))
+    row = list(range(len(theirs) + 1))
+    for index, label in enumerate(ours, start=1):
+        above, row = row, [index]
+        for column, other in enumerate(theirs):
+            row.append(min(row[-1] + 1, above[column + 1] + 1, above[column] + (label != other)))
+    return 1 - row[-1] / max(len(ours), len(theirs))
+
+
+def _matches(predicted: Labels, true: Labels, least: float) -> int:
+    """True segments that are some predicted segment's best match, with at least this IoU."""
+    labels, starts, stops = np.array(runs(true)).T
+    matched = set()
+    for label, start, stop in runs(predicted):
+        shared = np.minimum(stop, stops) - np.maximum(start, starts)
+        overlaps = (labels == label) * shared / (np.maximum(stop, stops) - np.minimum(start, starts))
+        if overlaps.max() >= least:
+            matched.add(overlaps.argmax())
+    return len(matched)

@@ -1,0 +1,91 @@
+"""Fitting an encoder and a new head to labels: a recogniser, or a segmenter that labels every step."""
+
+from collections import deque
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+from jaxtyping import Int
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, normalize, one_hot
+
+from fourd_core.dynamic4d.losses import Scalar
+from fourd_core.dynamic4d.recogniser import Logits, Network, Recogniser
+from fourd_core.dynamic4d.storage import located, read_encoder
+from fourd_core.dynamic4d.tubes import cut_tubes
+from fourd_core.errors import InputError
+from fourd_core.training.actions.batches import Batch, Batches
+from fourd_core.training.actions.fitting import Workshop, new_architecture
+from fourd_core.training.actions.recipes import RecogniserRecipe, SegmenterRecipe
+from fourd_core.training.actions.scoring import calibrated
+from fourd_core.training.actions.selection import Selection
+
+SMOOTHING = 0.1
+EARLY_WEIGHT = 0.3
+"""Of the steps in a clip's second half, so that the verdict on an unfinished action means something."""
+FIRST_LOOKS = 8
+"""Batches from which the classes' first directions are taken."""
+
+
+def finetune(selection: Selection, recipe: RecogniserRecipe, workshop: Workshop) -> Recogniser:
+    per_frame = isinstance(recipe, SegmenterRecipe)
+    if not per_frame and any(isinstance(example.label, tuple) for example in selection.train):
+        raise InputError(f"{selection.source.name} has a label for each frame: use `fourd train segmenter`.")
+    network, terms = _new_network(recipe, len(selection.classes), per_frame)
+    architecture, device = network.encoder.architecture, workshop.accelerator.device
+    seconds, fps = workshop.shelf.survey(selection.train, architecture.pool, workshop.progress)
+    batches = Batches(workshop.shelf, selection.train, architecture, recipe.clips, recipe.seed, device)
+    if isinstance(recipe, SegmenterRecipe):
+        seconds = recipe.seconds
+    elif recipe.consecutive:
+        seconds = architecture.frames / fps
+
+    def draw(number: int) -> Batch:
+        if per_frame:
+            return batches.stretches(number, seconds * fps)
+        return batches.consecutive(number) if recipe.consecutive else batches.whole(number, counterexample=True)
+
+    def loss(prepared: nn.Module, number: int) -> Scalar:
+        batch = draw(number)
+        tubes = cut_tubes(batch.clips, architecture)
+        with workshop.precision():
+            logits = prepared(tubes)
+        return _loss(logits, batch.labels % logits.shape[-1], per_frame)
+
+    network.to(device)
+    if recipe.start != "scratch":
+        _point_at_classes(network, [draw(number) for number in range(min(FIRST_LOOKS, recipe.steps))])
+    deque(workshop.fit(network, loss, recipe, selection.train), maxlen=0)
+    provenance = {
+        "recipe": asdict(replace(recipe, start=Path(recipe.start).name)),
+        "data": [selection.source.name],
+        "terms": sorted({*terms, *selection.source.terms}),
+    }
+    recogniser = Recogniser(network.eval(), selection.classes, seconds, recipe.temperature, provenance)
+    return calibrated(recogniser, selection.held_out, workshop)
+
+
+def _new_network(recipe: RecogniserRecipe, classes: int, per_frame: bool) -> tuple[Network, list[str]]:
+    """With the terms of the data that its encoder has seen."""
+    encoder, provenance = (None, {}) if recipe.start == "scratch" else read_encoder(located(recipe.start))
+    torch.manual_seed(recipe.seed)
+    network = Network(encoder.architecture if encoder else new_architecture(recipe), classes, per_frame)
+    if encoder:
+        network.encoder = encoder
+    return network.train(), provenance.get("terms", [])
+
+
+@torch.no_grad()
+def _point_at_classes(network: Network, batches: list[Batch]) -> None:
+    """Start each class at the mean of its clips, less the mean of all. A random head would first undo the encoder."""
+    tubes = (cut_tubes(batch.clips, network.encoder.architecture) for batch in batches)
+    described = torch.cat([network.describe(network.encoder(each))[:, -1] for each in tubes])
+    labels = torch.cat([batch.labels[:, -1] for batch in batches])
+    members = one_hot(labels + 1, len(network.classes) + 1)[:, 1:].T.float()
+    seen = members.any(dim=1)
+    network.classes[seen] = normalize(members[seen] @ (described - described.mean(dim=0)), dim=-1)
+
+
+def _loss(logits: Logits, labels: Int[Tensor, "clip step"], per_frame: bool) -> Scalar:
+    by_step = cross_entropy(logits.mT, labels, reduction="none", label_smoothing=SMOOTHING).mean(dim=0)
+    return by_step.mean() if per_frame else by_step[-1] + EARLY_WEIGHT * by_step[len(by_step) // 2 :].mean()
