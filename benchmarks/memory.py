@@ -31,7 +31,7 @@ NARROWING = 32
 SETTINGS = GenerateSettings(backbone="compact", device="cpu", steps=2)
 
 
-def _megabytes(name: str) -> float:
+def megabytes(name: str) -> float:
     return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
@@ -52,10 +52,10 @@ def measure(name: str, frames: int) -> tuple[float, float]:
         # The same share of the clip is kept as at full size, where the values are half as large.
         workspace = Workspace(key_budget=SETTINGS.key_cache * 1e9 * 2 / NARROWING)
         Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
-        before = _megabytes("VmRSS")
+        before = megabytes("VmRSS")
         for _ in sample(backbone, conditions, choose_sampling(backbone, SETTINGS), workspace):
             pass
-    return _megabytes("VmHWM"), _megabytes("VmHWM") - before
+    return megabytes("VmHWM"), megabytes("VmHWM") - before
 
 
 def main(short: int = 48, long: int = 480) -> None:

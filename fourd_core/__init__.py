@@ -8,7 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fourd_core.errors import InputError
-from fourd_core.settings import EvaluateSettings, FinetuneSettings, GenerateSettings, RecognizeSettings, TrajectorySettings
+from fourd_core.settings import (
+    EvaluateSettings,
+    FinetuneSettings,
+    GenerateSettings,
+    RecognizeSettings,
+    TrajectorySettings,
+)
 
 if TYPE_CHECKING:
     from fourd_core.dynamic4d.verdicts import Guess, Segment, Verdict
@@ -22,21 +28,27 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ActionStream",
     "EvaluateSettings",
     "FinetuneSettings",
     "Finetuning",
     "GenerateSettings",
     "Generation",
+    "Guess",
     "InputError",
+    "Recognition",
+    "RecognizeSettings",
     "Scores",
+    "Segment",
     "Trajectory",
     "TrajectorySettings",
+    "Verdict",
     "evaluate",
     "evaluate_folder",
     "finetune",
     "generate",
+    "recognize",
     "recover_trajectory",
-    "recognize", "Recognition", "RecognizeSettings", "ActionStream", "Guess", "Segment", "Verdict",
 ]
 
 _HOMES = {

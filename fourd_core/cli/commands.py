@@ -11,7 +11,14 @@ from tyro.constructors import PrimitiveConstructorSpec
 import fourd_core
 from fourd_core.cli.terminal import console, progress_bars
 from fourd_core.errors import InputError
-from fourd_core.settings import Dtype, EvaluateSettings, FinetuneSettings, GenerateSettings, RecognizeSettings, TrajectorySettings
+from fourd_core.settings import (
+    Dtype,
+    EvaluateSettings,
+    FinetuneSettings,
+    GenerateSettings,
+    RecognizeSettings,
+    TrajectorySettings,
+)
 
 
 def _point(words: list[str]) -> tuple[float, float]:

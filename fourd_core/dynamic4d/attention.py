@@ -57,7 +57,9 @@ class Layer(nn.Module):
         super().__init__()
         self.heads = heads
         self.norm, self.project, self.merge = nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.bias = nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, heads, bias=False)) if motion_bias else None
+        self.bias = (
+            nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, heads, bias=False)) if motion_bias else None
+        )
         self.feed = feed_forward(width, expansion * width)
 
     def forward(self, tokens: Tokens, motion: Motion, allowed: Allowed) -> Tokens:

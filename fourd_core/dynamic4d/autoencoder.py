@@ -12,7 +12,7 @@ from fourd_core.dynamic4d.clips import Clips
 from fourd_core.dynamic4d.decoder import Answers, Decoder
 from fourd_core.dynamic4d.encoder import NEAR, build_encoder
 from fourd_core.dynamic4d.losses import Scalar, alignment_loss, geometry_loss, motion_loss
-from fourd_core.dynamic4d.masking import draw_mask, visible_tubes
+from fourd_core.dynamic4d.masking import Mask, draw_mask, visible_tubes
 from fourd_core.dynamic4d.tubes import FAST, Tubes, cut_tubes
 
 MOTION_UNIT = FAST / 5
@@ -20,6 +20,7 @@ MOTION_UNIT = FAST / 5
 
 @dataclass(frozen=True)
 class Puzzle:
+    mask: Mask
     visible: Tubes
     hidden: Tubes
     """As they are in the whole clip: the answer."""
@@ -30,7 +31,7 @@ class Puzzle:
 def set_puzzle(clips: Clips, architecture: Architecture, masking: Masking, share: float, seed: int) -> Puzzle:
     tubes = cut_tubes(clips, architecture)
     mask = draw_mask(tubes, masking, share, torch.Generator().manual_seed(seed))
-    return Puzzle(visible_tubes(clips, tubes.anchors, mask, architecture), tubes.pick(mask.hidden), tubes)
+    return Puzzle(mask, visible_tubes(clips, tubes.anchors, mask, architecture), tubes.pick(mask.hidden), tubes)
 
 
 class Autoencoder(nn.Module):

@@ -1,7 +1,6 @@
 """From a recording's frames to what the model is given: a clip of evenly spread points, one subject high."""
 
 import numpy as np
-import torch
 from einops import rearrange
 from jaxtyping import Float, Int
 from torch import Tensor
@@ -37,3 +36,15 @@ def sampled(clips: Clips, count: int) -> Clips:
     """Farthest points, each moved to the mean of those round it, which evens out both density and noise."""
     clouds = rearrange(clips, "clip frame point xyz -> (clip frame) point xyz")
     return cell_means(clouds, gathered(clouds, farthest_points(clouds, count))).unflatten(0, clips.shape[:2])
+
+
+def roughened(frames: Frames, noise: float, dropped: float) -> Frames:
+    """As a worse camera would have them: Gaussian `noise` in the frames' own unit, and a share of the points lost."""
+    rng, rough = np.random.default_rng(0), np.empty_like(frames)
+    for frame, points in zip(rough, frames, strict=True):
+        repeats = np.flatnonzero(
+            (points == points[0]).all(axis=1)
+        )  # A frame that was short of points goes round again.
+        kept = points[: max(round((repeats[1] if len(repeats) > 1 else len(points)) * (1 - dropped)), 1)]
+        frame[:] = np.resize(kept + rng.normal(0, noise, kept.shape), frame.shape)
+    return rough

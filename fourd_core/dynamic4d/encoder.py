@@ -38,14 +38,18 @@ class PointConvolution(nn.Module):
 
     def __init__(self, point_width: int, width: int) -> None:
         super().__init__()
-        self.shared = nn.Sequential(nn.Linear(4, point_width), nn.ReLU(inplace=True), nn.Linear(point_width, point_width))
+        self.shared = nn.Sequential(
+            nn.Linear(4, point_width), nn.ReLU(inplace=True), nn.Linear(point_width, point_width)
+        )
         self.merge = nn.Linear(3 * point_width + 3, width)
 
     def forward(self, tubes: Tubes) -> Features:
         times = torch.arange(-1, 2, device=tubes.offsets.device)[:, None, None].expand_as(tubes.offsets[..., :1])
         described = self.shared(torch.cat([tubes.offsets / NEAR, times], dim=-1))
         # As an image with its channels last, because that maximum's gradient is several times faster than amax's.
-        image = rearrange(described, "clip step anchor side neighbour width -> (clip step) width (anchor side) neighbour")
+        image = rearrange(
+            described, "clip step anchor side neighbour width -> (clip step) width (anchor side) neighbour"
+        )
         pooled = max_pool2d(image, (1, image.shape[-1])).permute(0, 2, 3, 1).reshape(*tubes.anchors.shape[:3], -1)
         return self.merge(torch.cat([pooled, (tubes.motion * (3 / FAST)).to(pooled.dtype)], dim=-1))
 
@@ -61,6 +65,11 @@ class Encoder(nn.Module):
             Layer(width, architecture.heads, architecture.motion_bias, architecture.expansion)
             for _ in range(architecture.layers)
         )
+
+    @property
+    def tube_layers(self) -> list[nn.Module]:
+        """Those whose tokens are tubes."""
+        return list(self.layers)
 
     def embed(self, tubes: Tubes) -> Features:
         tokens = self.convolution(tubes) + self.places(tubes.anchors)
@@ -85,19 +94,23 @@ class P4Transformer(Encoder):
 class PPTr(Encoder):
     """For long clips: half the layers attend within each primitive, and half over one token for each primitive."""
 
+    @property
+    def tube_layers(self) -> list[nn.Module]:
+        return list(self.layers)[: len(self.layers) // 2]
+
     def forward(self, tubes: Tubes) -> Features:
-        embedded, half = self.embed(tubes), len(self.layers) // 2
+        embedded = self.embed(tubes)
         members = primitives(tubes, self.architecture.primitives).to(embedded.dtype)
         together = rearrange(members @ members.mT > 0, "clip step query key -> (clip step) 1 query key")
         tokens = embedded.flatten(0, 1)
-        for layer in self.layers[:half]:
+        for layer in self.tube_layers:
             tokens = layer(tokens, tubes.motion.flatten(0, 1), together)
         short = tokens.reshape_as(embedded)
 
         averaging = (members / members.sum(dim=2, keepdim=True).clamp(min=1)).mT
         pooled, motion = averaging @ short, averaging @ tubes.motion
         tokens, allowed = pooled.flatten(1, 2), self.over_time(pooled)
-        for layer in self.layers[half:]:
+        for layer in self.layers[len(self.tube_layers) :]:
             tokens = layer(tokens, motion.flatten(1, 2), allowed)
         return self.norm(short + members @ (tokens.reshape_as(pooled) - pooled))
 

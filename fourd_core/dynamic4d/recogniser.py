@@ -24,7 +24,7 @@ LEAST_LIKENESS = 0.25
 """The cosine that a class has to beat. It is the score of the outcome none."""
 TRIMS = ((0.0, 0.0), (0.08, 0.0), (0.0, 0.08), (0.06, 0.06), (0.03, 0.0), (0.0, 0.03), (0.12, 0.04), (0.04, 0.12))
 """The shares cut from a recording's start and end, for each of the views that are averaged."""
-MIRROR_MARGIN = 0.5
+MIRROR_MARGIN = 0.3
 
 
 class Network(nn.Module):
@@ -74,11 +74,11 @@ class Recogniser:
         return cut_tubes(sampled(clips, self.architecture.points), self.architecture)
 
     def logits(self, windows: Sequence[Frames]) -> Logits:
-        return _better_hand(self._both_hands(windows))
+        return self._better_hand(self._both_hands(windows))
 
     def judge(self, frames: Frames) -> Float[Tensor, "step outcome"]:
         """The logits for a recording of one action, as it unfolds. The last step's are the verdict."""
-        return _better_hand(self._both_hands(self.views(frames)).mean(dim=1, keepdim=True))[0]
+        return self._better_hand(self._both_hands(self.views(frames)).mean(dim=1, keepdim=True))[0]
 
     def chances(self, logits: Float[Tensor, "*each outcome"]) -> Chances:
         return (logits / self.temperature).softmax(dim=-1).numpy()
@@ -88,8 +88,8 @@ class Recogniser:
         tubes = self.tubes(windows)
         return torch.stack([self.network(tubes), self.network(tubes.mirrored())]).cpu()
 
-
-def _better_hand(logits: Float[Tensor, "2 clip step outcome"]) -> Logits:
-    """Some cameras mirror the picture, and some people are left-handed: the mirror image wins if it fits far better."""
-    plain, mirrored = logits[..., :-1].amax(dim=-1).mean(dim=-1)
-    return torch.where((mirrored > plain + MIRROR_MARGIN)[:, None, None], logits[1], logits[0])
+    def _better_hand(self, logits: Float[Tensor, "2 clip step outcome"]) -> Logits:
+        """Some cameras mirror the picture, and some people are left-handed, so the mirror image wins if it fits better."""
+        fits = logits[..., :-1].amax(dim=-1)
+        plain, mirrored = fits.mean(dim=-1) if self.network.per_frame else fits[..., -1]
+        return torch.where((mirrored > plain + MIRROR_MARGIN)[:, None, None], logits[1], logits[0])

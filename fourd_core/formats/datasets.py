@@ -120,7 +120,9 @@ def _hoi4d(folder: Path) -> Iterator[Example]:
         with reading(path, "HDF5"), h5py.File(path) as file:
             labels = file["label"][:].astype(int).tolist() if "label" in file else []
         for part, label in enumerate(labels):
-            yield Example(path, partial(read, path, part), tuple(label), None, path.name.startswith(("test", "val")), part)
+            yield Example(
+                path, partial(read, path, part), tuple(label), None, path.name.startswith(("test", "val")), part
+            )
 
 
 def _nvgesture(folder: Path) -> Iterator[Example]:

@@ -107,7 +107,9 @@ def _open(path: Path, settings: RecordingSettings) -> tuple[Iterable[Points], fl
         return _checked(path, np.split(table[0][order], np.flatnonzero(np.diff(table[1][order])) + 1), settings), FPS
     if kind in FRAME_SUFFIXES:
         raise InputError(f"{path} is a single frame: give the folder or zip that holds them all.")
-    raise InputError(f"{path} is not a point-cloud recording: give .npy, .npz, .mat, .glb, or a folder or zip of frames.")
+    raise InputError(
+        f"{path} is not a point-cloud recording: give .npy, .npz, .mat, .glb, or a folder or zip of frames."
+    )
 
 
 def _from_files(path: Path, settings: RecordingSettings) -> Iterable[Points]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import gradio as gr
 
+from fourd_core.ui.action_bench import ActionBench
+from fourd_core.ui.action_tab import action_tab
 from fourd_core.ui.path_bench import PathBench
 from fourd_core.ui.path_tab import path_tab
 from fourd_core.ui.tuning_bench import TuningBench
@@ -38,9 +40,10 @@ class Benches:
         root = Path(gr.utils.get_upload_folder()) / "visits"
         self.video = Workbench(Visit(root))
         self.path, self.tuning = PathBench(self.video, root), TuningBench(root)
+        self.actions = ActionBench(self.video, root)
 
     def close(self) -> None:
-        visits = self.path.visit, self.tuning.visit, self.video.visit
+        visits = self.path.visit, self.tuning.visit, self.actions.visit, self.video.visit
         for visit in visits:
             visit.cancel()
         for visit in visits:
@@ -64,6 +67,8 @@ def build() -> gr.Blocks:
                 path_tab(lambda request: visitors[request.session_hash].path)
             with gr.Tab("Fine-tune"):
                 tuning_tab(lambda request: visitors[request.session_hash].tuning, tabs, first.adapter)
+            with gr.Tab("Actions"):
+                action_tab(lambda request: visitors[request.session_hash].actions)
         page.unload(leave)
     return page
 

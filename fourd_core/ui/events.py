@@ -28,11 +28,11 @@ class Wiring:
 
         return handler
 
-    def take_upload(self, box: gr.File, file: gr.State) -> Any:
+    def take_upload(self, box: gr.File, file: gr.State, order: Callable[[Visit], None] = Visit.supersede) -> Any:
         """The event after which `file` holds an upload. Emptied, the box takes the next one."""
 
         def handler(path: str, request: gr.Request) -> tuple[str, None]:
-            self.bench_of(request).visit.supersede()
+            order(self.bench_of(request).visit)
             return path, None
 
         return box.upload(handler, box, [file, box], **AT_ONCE)

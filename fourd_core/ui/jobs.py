@@ -50,7 +50,10 @@ def run(job: Job, bench: Bench, progress: Progress, *values: Any) -> Iterator[Ne
         yield News("Stopped.")
     except InputError as error:
         text = str(error)
-        for file in (bench.source, *values):
-            if isinstance(file, str | Path):
+        for file in (
+            bench.source,
+            *(each for value in values for each in (value if isinstance(value, list) else [value])),
+        ):
+            if isinstance(file, str | Path) and Path(file).is_absolute():
                 text = text.replace(f"{Path(file).parent}{os.sep}", "")
         yield News(text, problem=True)

@@ -29,7 +29,7 @@ def path_tab(bench_of: Callable[[gr.Request], jobs.PathBench]) -> None:
                 again, cancel = gr.Button("Find the path again", scale=2), gr.Button("Cancel", min_width=100)
     with gr.Column(elem_classes="card"):
         gr.HTML("<h2><b>3</b> Follow it through the world</h2>")
-        view = widget("path", "player", "result")
+        view = widget("path", "player", "result", "plots")
     status = gr.HTML(
         status_line("Choose a clip in which the subject travels."), elem_id="path-status", elem_classes="status"
     )

@@ -3,6 +3,7 @@
 import html
 import json
 import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +13,7 @@ import numpy as np
 import plotly
 
 from fourd_core.metrics.sequences import SCORE_NAMES
+from fourd_core.ui.action_bench import ActionBench, ShownActions
 from fourd_core.ui.path_bench import ShownPath
 from fourd_core.ui.tuning_bench import Outcome, TuningBench
 from fourd_core.ui.workbench import Result, Workbench
@@ -115,6 +117,23 @@ def outcome_value(outcome: Outcome | None) -> dict[str, Any] | None:
         "scores": [["", *SCORE_NAMES], *rows] if rows else [],
         "warnings": outcome.warnings,
     }
+
+
+def actions_value(shown: ShownActions | None) -> dict[str, Any] | None:
+    if shown is None:
+        return None
+    segments = shown.reading.segments if shown.reading.searched else ()
+    return asdict(shown.reading.verdict) | {
+        "segments": list(map(asdict, segments)),
+        "folder": _url(shown.folder),
+        "plotly": _url(PLOTLY),
+        "warnings": shown.notes,
+    }
+
+
+def lessons_value(bench: ActionBench) -> dict[str, Any]:
+    actions = [(name, len(recordings)) for name, recordings in bench.lessons.items()]
+    return {"actions": actions, "recogniser": bench.own and _url(bench.own)}
 
 
 def _url(path: Path) -> str:

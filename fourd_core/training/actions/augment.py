@@ -10,6 +10,8 @@ from fourd_core.dynamic4d.clips import Clips
 
 TRIM = (-0.08, 0.2)
 """The share cut from each end. Below zero, the end frame is held."""
+WAIT, WAITING_SHARE = 0.5, 0.12
+"""Some recordings wait this much of the action's length before or after it."""
 PACE = 0.33
 TURN = (10, 4, 2)
 """Degrees of yaw, pitch and roll."""
@@ -20,7 +22,7 @@ RIPPLE = 0.02
 
 def paced(length: int, count: int, rng: np.random.Generator) -> Int[np.ndarray, " count"]:
     """Frames over most of a recording, at a pace that drifts."""
-    head, tail = rng.uniform(*TRIM, 2)
+    head, tail = rng.uniform(-WAIT, 0, 2) if rng.random() < WAITING_SHARE else rng.uniform(*TRIM, 2)
     strides = np.exp(np.interp(np.linspace(0, 3, count), range(4), rng.normal(0, PACE, 4)))
     shares = (strides.cumsum() - strides * rng.random()) / strides.sum()
     return ((head + shares * (1 - head - tail)) * length).astype(int).clip(0, length - 1)

@@ -66,7 +66,9 @@ def new_architecture(recipe: ActionRecipe) -> Architecture:
 
 def _optimisers(model: nn.Module, recipe: ActionRecipe) -> list[torch.optim.Optimizer]:
     trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-    matrices = {n: p for n, p in trained.items() if p.ndim == 2 and min(p.shape) >= LEAST_MATRIX_SIDE and n != "classes"}
+    matrices = {
+        n: p for n, p in trained.items() if p.ndim == 2 and min(p.shape) >= LEAST_MATRIX_SIDE and n != "classes"
+    }
     others = [parameter for name, parameter in trained.items() if name not in matrices]
     return [
         Muon(list(matrices.values()), recipe.learning_rate, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),

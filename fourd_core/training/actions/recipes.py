@@ -32,7 +32,7 @@ class ActionRecipe:
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderRecipe(ActionRecipe):
-    steps: int = 4000
+    steps: int = 3000
     masking: Masking = "adaptive"
     """Which tubes are hidden: more in and round moving regions, any, or the fastest."""
     mask_share: float = 0.75
@@ -63,7 +63,7 @@ class RecogniserRecipe(ActionRecipe):
     """Train on this many classes, drawn at random."""
     held_share: float = 0.0
     """Set aside this share of each class, where there are no subjects to hold out."""
-    temperature: float = 1.0
+    temperature: float = 0.65
     """Divides the logits. It is fitted instead, if enough recordings are set aside."""
     consecutive: bool = False
     """Train on consecutive frames, as the papers do, instead of frames spread over each recording."""

@@ -1,0 +1,185 @@
+"""Dynamic4D's accuracy: `python -m benchmarks.actions TABLE`. Models that a table needs are trained first."""
+
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+import tyro
+from tyro.conf import OmitArgPrefixes, Positional
+
+from benchmarks.action_study import Study, load, percent_right, source, spread_of, tested
+from benchmarks.table import print_table
+from fourd_core import recognize
+from fourd_core.dynamic4d.clips import Frames, roughened
+from fourd_core.dynamic4d.recogniser import Chances
+from fourd_core.dynamic4d.verdicts import SURE
+from fourd_core.formats.arrays import read_arrays
+from fourd_core.geometry.depth import depth_points
+from fourd_core.training.actions.finetuning import finetune
+from fourd_core.training.actions.recipes import TEACHING, RecogniserRecipe, SegmenterRecipe
+from fourd_core.training.actions.scoring import segmentation
+from fourd_core.training.actions.selection import select
+
+STARTS = {"From scratch": "scratch", "Pre-trained": "encoder"}
+PAPER_UNIT = 300
+"""In MSR-Action3D's depth values."""
+SHORT_PRETRAINING, SHORT_TUNING = 500, 400
+EPISODES = 6
+UNLIKE_MSR = ("cross arms", "arm curl", "sit to stand", "stand to sit", "lunge", "squat", "bowling")
+
+
+def shipped(study: Study) -> None:
+    def row(name: str, chances: Chances, data: str = "msr") -> list[object]:
+        return [name, percent_right(chances, tested(data)), *_trust(chances, data)]
+
+    examples = tested("msr")
+    rows = [row("`msr`", study.chances("msr", examples, np.asarray))]
+    rows.append(row("Mirrored", study.chances("msr", examples, lambda frames: frames * (-1, 1, 1))))
+    rows.append(row("As `.npy`: 800 points, other unit and origin", _from_npy()))
+    rows.append(row("`utd`, on UTD-MHAD", study.chances("utd", tested("utd"), np.asarray), "utd"))
+    print_table(["Test", "Accuracy", "Mean confidence", "Calibration error", "Unsure", "Accuracy if sure"], rows, 1)
+
+    others = [example for example in tested("utd") if source("utd").dataset.classes[example.label] in UNLIKE_MSR]  # type: ignore[index]
+    strangers = {
+        "A frozen frame": study.chances("msr", examples[::3], lambda frames: frames[[0] * len(frames)]),
+        "UTD-MHAD actions that MSR-Action3D lacks": study.chances("msr", others, np.asarray),
+    }
+    print_table(["Nothing fits", "Unsure"], [[name, _unsure(chances)] for name, chances in strangers.items()], 1)
+
+
+def _unsure(chances: Chances) -> float:
+    return 100 * float(np.mean(chances[:, :-1].max(axis=1) < SURE))
+
+
+def _trust(chances: Chances, data: str) -> list[float]:
+    confidence = chances[:, :-1].max(axis=1)
+    right = chances[:, :-1].argmax(axis=1) == [example.label for example in tested(data)]
+    error = np.abs(np.bincount((confidence * 10).astype(int).clip(max=9), confidence - right)).sum() / len(right)
+    return [100 * float(confidence.mean()), 100 * error, _unsure(chances), 100 * right[confidence >= SURE].mean()]
+
+
+def _from_npy() -> Chances:
+    """Through files and `recognize`, as a user would."""
+    rng, labels, rows = np.random.default_rng(0), load("msr").labels, []
+    with tempfile.TemporaryDirectory() as scratch:
+        for example in tested("msr"):
+            clouds = (depth_points(depth, 280) for depth in np.moveaxis(read_arrays(example.path)["depth"], 2, 0))
+            points = np.array([rng.choice(cloud, 800, replace=False) for cloud in clouds])
+            np.save(path := Path(scratch, "points.npy"), (points * 0.0047 + (12, -3, 40)).astype(np.float32))
+            confidences = {guess.label: guess.confidence for guess in recognize(path, top=len(labels)).top}
+            rows.append([*map(confidences.get, labels), 0.0])
+    return np.array(rows)
+
+
+def labels(study: Study) -> None:
+    shares: dict[str, dict[str, Any]] = {
+        "10%": {"label_share": 0.1, "steps": 300},
+        "50%": {"label_share": 0.5, "steps": 1000},
+        "All": {},
+    }
+    rows = [
+        [name, *(study.over_seeds(start=x, **options) for x in STARTS.values())] for name, options in shares.items()
+    ]
+    print_table(["Labels", *STARTS], rows)
+
+
+def windows(study: Study) -> None:
+    """The papers' protocol: a video's label is the sum of the softmaxes of all its windows of 24 consecutive frames."""
+
+    def score(model: str | Path) -> float:
+        recogniser, rows = load(model), []
+        for example in tested("msr"):
+            frames = study.frames(recogniser, example)
+            starts = range(max(len(frames) - 24, 0) + 1)
+            logits = recogniser.logits([frames[np.arange(at, at + 24).clip(max=len(frames) - 1)] for at in starts])
+            rows.append(logits[:, -1].softmax(dim=-1).sum(dim=0))
+        return percent_right(torch.stack(rows).numpy(), tested("msr"))
+
+    trained = study.trained("msr", RecogniserRecipe(consecutive=True))
+    print_table(["Model", "Accuracy"], [["Trained on such windows", score(trained)], ["`msr`", score("msr")]], 1)
+
+
+def robustness(study: Study) -> None:
+    changes = {f"Noise {noise}": (noise * PAPER_UNIT, 0.0) for noise in (0.01, 0.03, 0.05)}
+    changes |= {f"{dropped:.0%} dropped": (0.0, dropped) for dropped in (0.4, 0.7, 0.9)}
+    models = {"From scratch": study.trained("msr", RecogniserRecipe(start="scratch")), "Pre-trained (`msr`)": "msr"}
+
+    def rough(noise: float, dropped: float, frames: Frames) -> Frames:
+        return roughened(frames, noise, dropped)
+
+    sweeps = [partial(rough, *change) for change in ((0.0, 0.0), *changes.values())]
+    rows = [[name, *(study.accuracy(model, change=each) for each in sweeps)] for name, model in models.items()]
+    print_table(["Model", "Clean", *changes], rows, 1)
+
+
+def ablations(study: Study) -> None:
+    plain: dict[str, Any] = {"masking": "random", "objectives": ("geometry",)}
+    variants: dict[str, dict[str, Any]] = {
+        "Plain masked autoencoder": plain | {"causal": False, "motion_bias": False},
+        "+ ACTA": plain,
+        "+ motion tokens": plain | {"objectives": ("geometry", "motion")},
+        "+ latent tokens (random masking)": {"masking": "random"},
+        "+ adaptive masking (the whole system)": {},
+        "Uniform-motion masking": {"masking": "uniform-motion"},
+        "Adaptive masking of 50%": {"mask_share": 0.5},
+        "Adaptive masking of 90%": {"mask_share": 0.9},
+        "Geometry loss alone": {"objectives": ("geometry",)},
+        "Geometry and alignment losses": {"objectives": ("geometry", "alignment")},
+    }
+    starts = {name: study.encoder(steps=SHORT_PRETRAINING, **options) for name, options in variants.items()}
+    starts = {"No pre-training": "scratch"} | starts
+    rows = [[name, study.over_seeds(start=start, steps=SHORT_TUNING)] for name, start in starts.items()]
+    print_table(["Variant", "Accuracy"], rows)
+
+
+def few_shot(study: Study) -> None:
+    """Classes and examples are drawn from the training subjects, and scored on the test subjects' first trials."""
+
+    def episode(recipe: RecogniserRecipe) -> float:
+        selection = select(source("msr"), recipe)
+        recogniser = finetune(selection, recipe, study.workshop)
+        queries = list({(example.subject, example.label): example for example in selection.test[::-1]}.values())
+        logits = torch.stack([recogniser.judge(study.frames(recogniser, example))[-1] for example in queries])
+        return percent_right(logits.numpy(), queries)
+
+    def cell(start: str, ways: int, shots: int) -> str:
+        recipes = (replace(TEACHING, start=start, ways=ways, shots=shots, seed=seed) for seed in range(EPISODES))
+        return spread_of(list(map(episode, recipes)))
+
+    tasks = {f"{ways}-way {shots}-shot": (ways, shots) for ways in (5, 10) for shots in (1, 5)}
+    starts = STARTS | {"From `utd`": "utd"}
+    print_table(["Start", *tasks], [[name, *(cell(x, *task) for task in tasks.values())] for name, x in starts.items()])
+
+
+def transfer(study: Study) -> None:
+    encoder = study.encoder(steps=SHORT_PRETRAINING)
+    starts = {
+        "From scratch": "scratch",
+        "Pre-trained on MSR-Action3D": encoder,
+        "Then fine-tuned on it": str(study.trained("msr", RecogniserRecipe(start=encoder, steps=SHORT_TUNING))),
+    }
+    rows = [[name, study.over_seeds("utd", start=start, steps=SHORT_TUNING)] for name, start in starts.items()]
+    print_table(["Start", "Accuracy on UTD-MHAD"], rows)
+
+
+def segments(study: Study) -> None:
+    models = {"PPTr segmenter": study.trained("utd", SegmenterRecipe()), "The timeline of `utd`": "utd"}
+    scores = {name: segmentation(load(model), tested("utd"), study.workshop) for name, model in models.items()}
+    rows = [[name, *(100 * x for x in (each.accuracy, each.edit, *each.f1))] for name, each in scores.items()]
+    print_table(["Model", "Frame accuracy", "Edit", "F1@10", "F1@25", "F1@50"], rows, 1)
+
+
+Table = Literal["shipped", "labels", "windows", "robustness", "ablations", "few_shot", "transfer", "segments"]
+TABLES = shipped, labels, windows, robustness, ablations, few_shot, transfer, segments
+
+
+def main(table: Positional[Table], study: OmitArgPrefixes[Study] = Study()) -> None:
+    next(each for each in TABLES if each.__name__ == table)(study)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

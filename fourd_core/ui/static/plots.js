@@ -1,0 +1,57 @@
+/* Plotly inside a widget: loading it, and redrawing its plots as a player moves. */
+let library;
+
+function loadPlotly(src) {
+  return (library ??= (async () => {
+    await (window.plotlyLoaded ??= new Promise((onload, fail) => {
+      const onerror = () => fail(new Error("Plotly could not be loaded."));
+      document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
+    }));
+    // It styles the page, which does not reach into this root.
+    const rules = [...document.getElementById("plotly.js-style-global").sheet.cssRules];
+    root.append(Object.assign(document.createElement("style"), { textContent: rules.map((rule) => rule.cssText).join("") }));
+  })());
+}
+
+/** Calls `redraw` for the player's frame. It skips frames rather than fall behind. */
+class Plots {
+  plots = [];
+
+  constructor(stack, canvas, redraw) {
+    Object.assign(this, { stack, redraw, player: new Player(stack.querySelector(".player"), canvas, () => this.draw()) });
+    // Plotly forgets a drag if it redraws in the middle of one.
+    stack.addEventListener("pointerdown", ({ target }) => (this.dragging = Boolean(target.closest(".js-plotly-plot"))));
+    for (const end of ["pointerup", "pointercancel"]) {
+      addEventListener(end, () => setTimeout(() => ((this.dragging = false), this.draw()), 50));
+    }
+    new ResizeObserver(() => this.plots.forEach((plot) => plot.offsetWidth && Plotly.Plots.resize(plot))).observe(stack);
+  }
+
+  clear() {
+    this.plots = [];
+    this.stack.ariaBusy = "true";
+    this.player.play(false);
+  }
+
+  /** `figures` are named by the ids of their places. */
+  async show(figures) {
+    const config = { displayModeBar: false, scrollZoom: "scene" };
+    const made = Object.entries(figures).map(([id, figure]) => Plotly.newPlot(this.stack.querySelector(`#${id}`), { ...figure, config }));
+    this.plots = await Promise.all(made);
+    this.draw(true);
+    this.stack.ariaBusy = "false";
+    this.player.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
+  }
+
+  async draw(again = false) {
+    if (again) this.drawn = undefined;
+    if (this.drawing || this.dragging || this.drawn === this.player.frame || !this.plots[0]?.offsetWidth) return;
+    const frame = (this.drawn = this.player.frame);
+    this.drawing = true;
+    await Promise.allSettled(this.redraw(frame, this.plots));
+    await new Promise(requestAnimationFrame);
+    this.stack.dataset.frame = frame;
+    this.drawing = false;
+    this.draw();
+  }
+}
