@@ -106,7 +106,10 @@ def windows(study: Study) -> None:
 def robustness(study: Study) -> None:
     changes = {f"Noise {noise}": (noise * PAPER_UNIT, 0.0) for noise in (0.01, 0.03, 0.05)}
     changes |= {f"{dropped:.0%} dropped": (0.0, dropped) for dropped in (0.4, 0.7, 0.9)}
-    models = {"From scratch": study.trained("msr", RecogniserRecipe(start="scratch")), "Pre-trained (`msr`)": "msr"}
+    models = {
+        "From scratch": str(study.trained("msr", RecogniserRecipe(start="scratch"))),
+        "Pre-trained (`msr`)": "msr",
+    }
 
     def rough(noise: float, dropped: float, frames: Frames) -> Frames:
         return roughened(frames, noise, dropped)
@@ -167,7 +170,7 @@ def transfer(study: Study) -> None:
 
 
 def segments(study: Study) -> None:
-    models = {"PPTr segmenter": study.trained("utd", SegmenterRecipe()), "The timeline of `utd`": "utd"}
+    models = {"PPTr segmenter": str(study.trained("utd", SegmenterRecipe())), "The timeline of `utd`": "utd"}
     scores = {name: segmentation(load(model), tested("utd"), study.workshop) for name, model in models.items()}
     rows = [[name, *(100 * x for x in (each.accuracy, each.edit, *each.f1))] for name, each in scores.items()]
     print_table(["Model", "Frame accuracy", "Edit", "F1@10", "F1@25", "F1@50"], rows, 1)

@@ -1,6 +1,6 @@
 """The model's sizes and switches. Lengths are in subject heights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Preset = Literal["small", "small-long", "paper", "paper-long"]
@@ -9,6 +9,7 @@ Objective = Literal["geometry", "alignment", "motion"]
 
 STRIDE = 2
 """Frames in a step. Each step has one set of anchors, in its last frame."""
+MAX_COUNT = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,14 @@ class Architecture:
     decoder_width: int = 64
     decoder_layers: int = 2
 
+    def __post_init__(self) -> None:
+        """A weight file's header names these, and may be damaged."""
+        counts = (self.points, self.anchors, self.neighbours, self.primitives, self.heads, self.layers, self.frames)
+        if not all(isinstance(count, int) and 1 <= count <= MAX_COUNT for count in (*counts, self.decoder_layers)):
+            raise ValueError("its sizes are out of range")
+        if self.frames % STRIDE or self.width % self.heads or max(self.anchors, self.neighbours) > self.points:
+            raise ValueError("its sizes do not fit together")
+
     @property
     def steps(self) -> int:
         return self.frames // STRIDE
@@ -46,12 +55,23 @@ class Architecture:
         return max(1024, 2 * self.points)
 
 
-_PAPER = {"neighbours": 32, "radius": 0.58, "motion_pull": 0.0, "point_width": 128, "width": 384, "layers": 8}
-_PAPER |= {"heads": 6, "expansion": 4, "decoder_width": 192, "decoder_layers": 4}
-
+_PAPER = Architecture(
+    points=1024,
+    anchors=32,
+    neighbours=32,
+    radius=0.58,
+    motion_pull=0.0,
+    point_width=128,
+    width=384,
+    layers=8,
+    heads=6,
+    expansion=4,
+    decoder_width=192,
+    decoder_layers=4,
+)
 PRESETS: dict[Preset, Architecture] = {
     "small": Architecture(),
     "small-long": Architecture(encoder="pptr", frames=64, layers=4),
-    "paper": Architecture(points=1024, anchors=32, **_PAPER),  # type: ignore[arg-type]
-    "paper-long": Architecture(encoder="pptr", frames=150, points=2048, anchors=64, primitives=8, **_PAPER),  # type: ignore[arg-type]
+    "paper": _PAPER,
+    "paper-long": replace(_PAPER, encoder="pptr", frames=150, points=2048, anchors=64, primitives=8),
 }

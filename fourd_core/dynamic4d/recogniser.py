@@ -89,7 +89,7 @@ class Recogniser:
         return torch.stack([self.network(tubes), self.network(tubes.mirrored())]).cpu()
 
     def _better_hand(self, logits: Float[Tensor, "2 clip step outcome"]) -> Logits:
-        """Some cameras mirror the picture, and some people are left-handed, so the mirror image wins if it fits better."""
+        """Some cameras mirror, and some people are left-handed, so the mirror image wins if it fits better."""
         fits = logits[..., :-1].amax(dim=-1)
         plain, mirrored = fits.mean(dim=-1) if self.network.per_frame else fits[..., -1]
         return torch.where((mirrored > plain + MIRROR_MARGIN)[:, None, None], logits[1], logits[0])

@@ -25,9 +25,10 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             with reading(path, "a NumPy array of numbers", *MALFORMED):
                 return {"": np.lib.format.open_memmap(path, mode="r")}
         case ".npz":
-            with reading(path, "NumPy arrays of numbers", *MALFORMED), np.lib.npyio.NpzFile(path) as file:
-                _check_size(path, sum(member.file_size for member in file.zip.infolist()))
-                return {name: np.asarray(file[name]) for name in file.files}
+            with reading(path, "NumPy arrays of numbers", *MALFORMED), zipfile.ZipFile(path) as archive:
+                _check_size(path, sum(member.file_size for member in archive.infolist()))
+                with np.load(path, allow_pickle=False) as file:
+                    return {name: np.asarray(file[name]) for name in file.files}
         case ".mat":
             with reading(path, "a MATLAB file", *MALFORMED, MatReadError, NotImplementedError, TypeError, IndexError):
                 _check_size(path, sum(2 * math.prod(shape) for _, shape, _ in whosmat(str(path))))

@@ -28,7 +28,7 @@ def read_cloud(file: File) -> Points:
     with reading(file, "a point cloud", *FAILURES), file.open("rb") as stream:
         _check_size(file)
         if kind == ".pcd":
-            return PointCloud.from_fileobj(stream).numpy(("x", "y", "z")).reshape(-1, 3)
+            return PointCloud.from_fileobj(stream).numpy(("x", "y", "z")).reshape(-1, 3)  # type: ignore[arg-type]
         return np.reshape(load_ply(stream, skip_materials=True).get("vertices", ()), (-1, 3))
 
 
@@ -62,8 +62,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _check_size(file: File) -> int:
-    with reading(file.parent, "a folder"):
-        size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
     if size > MAX_FILE_BYTES:
         raise InputError(f"{file} is past the limit of {MAX_FILE_BYTES // 10**6} MB for a file of points.")
     return size

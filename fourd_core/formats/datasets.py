@@ -1,4 +1,4 @@
-"""Labelled recordings: six public data sets in their own layouts, and a user's folder with a sub-folder for each class."""
+"""Labelled recordings: six public data sets in their own layouts, or a sub-folder for each class."""
 
 import csv
 import re

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Int
@@ -22,7 +23,7 @@ class SegmentScores:
 def runs(labels: Labels) -> list[tuple[int, int, int]]:
     """The label, start and stop of each stretch of one label."""
     edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
-    return [(int(labels[start]), start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [(int(labels[start]), start, stop) for start, stop in pairwise(edges)]
 
 
 def score_segments(pairs: Sequence[tuple[Labels, Labels]]) -> SegmentScores:

@@ -45,7 +45,7 @@ class Reading:
 
 
 @overload
-def recognize(files: File, *, progress: Progress = silent, **options: Any) -> Recognition: ...  # type: ignore[overload-overlap]
+def recognize(files: File, *, progress: Progress = silent, **options: Any) -> Recognition: ...
 @overload
 def recognize(files: Sequence[File], *, progress: Progress = silent, **options: Any) -> list[Recognition]: ...
 def recognize(files: File | Sequence[File], *, progress: Progress = silent, **options: Any) -> Any:

@@ -75,7 +75,7 @@ def _side_kick(phase: float) -> Pose:
 
 
 def _jog(phase: float) -> Pose:
-    effort, pose = _effort(phase, 0.1), {}
+    effort, pose = _effort(phase, 0.1), _standing()
     for side, x in SIDES:
         at = 3 * phase + (1 - x) / 4
         pose |= _leg(side, x, forwards=40 * effort * swing(at), bent=85 * effort * swing(at))

@@ -41,9 +41,8 @@ def add(bench: ActionBench, progress: Progress, files: list[str], name: str, axe
             bench.lessons.setdefault(name, []).append(recording)
     if failures:
         raise InputError(f"{failures[0]} Added {len(files) - len(failures)} of {len(files)}.")
-    yield News(
-        f"Added {len(files)} to “{name}”. {'Add more, or teach it.' if len(bench.lessons) > 1 else 'Now another action.'}"
-    )
+    advice = "Add more, or teach it." if len(bench.lessons) > 1 else "Now add another action."
+    yield News(f"Added {len(files)} to “{name}”. {advice}")
 
 
 def _lesson(path: Path, axes: Axes) -> Recording:

@@ -33,6 +33,8 @@ def test_warping_follows_its_definition(seed, rows, columns):
 def test_compiled_farthest_points_are_plain_torchs(seed, points, count):
     clouds = torch.randint(9, (2, points, 3), generator=torch.Generator().manual_seed(seed)).float()
     assert torch.equal(farthest_points(clouds, count), farthest_points_in_torch(clouds, count))
+    weights = 1 + 50 * clouds[..., 0].square()
+    assert torch.equal(farthest_points(clouds, count, weights), farthest_points_in_torch(clouds, count, weights))
 
 
 @given(st.integers(0, 1000), st.floats(0.05, 1))

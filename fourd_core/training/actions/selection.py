@@ -1,6 +1,6 @@
 """Which of a data set's recordings a recipe trains on, sets aside and is tested on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -17,7 +17,8 @@ FOLDERS: dict[Layout, str] = {"msr": "msr_action3d", "utd": "utd_mhad"}
 """The data sets that can be given by name."""
 TERMS: dict[Layout, str] = {
     "msr": "MSR-Action3D (Li, Zhang and Liu, 2010) has no known licence: for research and demonstration only.",
-    "utd": "UTD-MHAD (Chen, Jafari and Kehtarnavaz, 2015) is called public domain by its paper, with no formal licence.",
+    "utd": "UTD-MHAD (Chen, Jafari and Kehtarnavaz, 2015) is called public domain by its paper, "
+    "with no formal licence.",
 }
 
 
@@ -46,7 +47,7 @@ def open_source(data: str, layout: Layout = "folders") -> Source:
     return Source(Path(data).resolve().name, open_dataset(folder, layout), (TERMS[layout],) if layout in TERMS else ())
 
 
-def training_examples(source: Source, held_out: Iterable[int]) -> list[Example]:
+def training_examples(source: Source, held_out: Collection[int]) -> list[Example]:
     examples = [example for example in source.dataset.examples if not example.test]
     if unknown := set(held_out) - {example.subject for example in examples}:
         raise InputError(f"{source.name} has no training subject {min(unknown)} to hold out.")
