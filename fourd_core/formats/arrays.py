@@ -36,6 +36,8 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         case _:
             with reading(path, "MSR-Action3D depth", *MALFORMED):
                 frames, width, height = np.fromfile(path, "<u4", 3).tolist()
+                if path.stat().st_size < 12 + 4 * frames * width * height:
+                    raise ValueError("it is shorter than its header says")
                 return {"depth": np.memmap(path, "<u4", "r", 12, (frames, height, width)).transpose(1, 2, 0)}
 
 
