@@ -27,8 +27,8 @@ from fourd_core.training.actions.selection import select
 STARTS = {"From scratch": "scratch", "Pre-trained": "encoder"}
 PAPER_UNIT = 300
 """In MSR-Action3D's depth values."""
-SHORT_PRETRAINING, SHORT_TUNING = 500, 400
-EPISODES = 6
+SHORT_PRETRAINING, SHORT_TUNING = 400, 300
+EPISODES = 5
 UNLIKE_MSR = ("cross arms", "arm curl", "sit to stand", "stand to sit", "lunge", "squat", "bowling")
 
 
@@ -77,8 +77,8 @@ def _from_npy() -> Chances:
 
 def labels(study: Study) -> None:
     shares: dict[str, dict[str, Any]] = {
-        "10%": {"label_share": 0.1, "steps": 300},
-        "50%": {"label_share": 0.5, "steps": 1000},
+        "10%": {"label_share": 0.1, "steps": 200},
+        "50%": {"label_share": 0.5, "steps": 600},
         "All": {},
     }
     rows = [
@@ -95,11 +95,11 @@ def windows(study: Study) -> None:
         for example in tested("msr"):
             frames = study.frames(recogniser, example)
             starts = range(max(len(frames) - 24, 0) + 1)
-            logits = recogniser.logits([frames[np.arange(at, at + 24).clip(max=len(frames) - 1)] for at in starts])
+            logits = recogniser.logits([recogniser.window(frames, at, at + 24) for at in starts])
             rows.append(logits[:, -1].softmax(dim=-1).sum(dim=0))
         return percent_right(torch.stack(rows).numpy(), tested("msr"))
 
-    trained = study.trained("msr", RecogniserRecipe(consecutive=True))
+    trained = study.trained("msr", RecogniserRecipe(window=24, steps=1500))
     print_table(["Model", "Accuracy"], [["Trained on such windows", score(trained)], ["`msr`", score("msr")]], 1)
 
 

@@ -178,8 +178,9 @@ def _print_actions(result: "fourd_core.Recognition") -> None:
     def said(guess: "fourd_core.Guess", unsure: bool = False) -> str:
         return f"{guess.label} {guess.confidence:.0%}{' (unsure)' if unsure else ''}"
 
-    print(f"{result.file}: {said(result, result.unsure)}")
-    if len(result.top) > 1:
+    several = len(result.segments) > 1
+    print(f"{result.file}: {f'{len(result.segments)} actions' if several else said(result, result.unsure)}")
+    if len(result.top) > 1 and not several:
         print(f"  then {', '.join(map(said, result.top[1:]))}")
     for segment in result.segments if result.searched else ():
         print(f"  {segment.start:6.1f} to {segment.end:6.1f} s  {said(segment, segment.unsure)}")

@@ -14,6 +14,8 @@ from fourd_core.cli.train import TrainBase, TrainPointNet, TrainTemporal
 from fourd_core.cli.train_actions import TrainEncoder, TrainRecogniser, TrainSegmenter
 from fourd_core.errors import InputError
 
+DESCRIPTION = "Video to animated 3D, and point-cloud video to actions, on a laptop."
+
 Train: Any = (
     Annotated[TrainBase, subcommand("compact")]
     | Annotated[TrainTemporal, subcommand("temporal")]
@@ -29,7 +31,7 @@ Command: Any = (
     | Evaluate
     | Recognize
     | Check
-    | Annotated[Train, subcommand("train", description="Reproduce the shipped weights.")]
+    | Annotated[Train, subcommand("train", description="Train the shipped weights again, or your own.")]
     | App
 )
 
@@ -39,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers, log.propagate = [Messages()], False
     log.setLevel(logging.INFO)
     try:
-        tyro.cli(Command, prog="fourd", description="Video to animated 3D, on a laptop.", args=arguments).run()
+        tyro.cli(Command, prog="fourd", description=DESCRIPTION, args=arguments).run()
     except InputError as error:
         console.print(str(error))
         sys.exit(2)

@@ -15,15 +15,15 @@ MAX_COUNT = 4096
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
     encoder: Literal["p4transformer", "pptr"] = "p4transformer"
-    frames: int = 24
-    points: int = 192
+    frames: int = 16
+    points: int = 384
     """In each frame."""
-    anchors: int = 8
+    anchors: int = 24
     """In each step."""
-    neighbours: int = 8
+    neighbours: int = 12
     """Of an anchor, in each of its tube's three frames."""
     radius: float = 0.3
-    motion_pull: float = 200.0
+    motion_pull: float = 3.0
     """How much more densely anchors lie where the subject moves."""
     point_width: int = 32
     width: int = 96
@@ -56,6 +56,7 @@ class Architecture:
 
 
 _PAPER = Architecture(
+    frames=24,
     points=1024,
     anchors=32,
     neighbours=32,
@@ -71,7 +72,7 @@ _PAPER = Architecture(
 )
 PRESETS: dict[Preset, Architecture] = {
     "small": Architecture(),
-    "small-long": Architecture(encoder="pptr", frames=64, layers=4),
+    "small-long": Architecture(encoder="pptr", frames=48, layers=4),
     "paper": _PAPER,
     "paper-long": replace(_PAPER, encoder="pptr", frames=150, points=2048, anchors=64, primitives=8),
 }

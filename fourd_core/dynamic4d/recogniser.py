@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
+from fourd_core.dynamic4d.activity import active_stretch
 from fourd_core.dynamic4d.architecture import Architecture
 from fourd_core.dynamic4d.clips import Frames, normalised, sampled, spread
 from fourd_core.dynamic4d.encoder import Features, build_encoder
@@ -22,9 +23,10 @@ Chances = Float[np.ndarray, "*each outcome"]
 SHARPNESS = 12.0
 LEAST_LIKENESS = 0.25
 """The cosine that a class has to beat. It is the score of the outcome none."""
-TRIMS = ((0.0, 0.0), (0.08, 0.0), (0.0, 0.08), (0.06, 0.06), (0.03, 0.0), (0.0, 0.03), (0.12, 0.04), (0.04, 0.12))
-"""The shares cut from a recording's start and end, for each of the views that are averaged."""
-MIRROR_MARGIN = 0.3
+TRIMS = ((0, 0), (0.06, 0), (0, 0.06), (0.05, 0.05), (-0.05, 0), (0, -0.05), (0.03, -0.1), (-0.1, 0.03))
+"""The shares cut from an action's start and end, for each of the views that are averaged."""
+MIRROR_MARGIN = 1.0
+"""In logits. With less, some actions of one arm are taken for their two-armed likes."""
 
 
 class Network(nn.Module):
@@ -64,9 +66,10 @@ class Recogniser:
         """As many frames as the network takes, spread over a stretch."""
         return frames[spread(start, stop, self.architecture.frames).clip(0, len(frames) - 1)]
 
-    def views(self, frames: Frames) -> list[Frames]:
-        """Of a whole recording. Each starts its sampling from other points."""
-        windows = (self.window(frames, head * len(frames), (1 - tail) * len(frames)) for head, tail in TRIMS)
+    def views(self, frames: Frames, start: float, stop: float) -> list[Frames]:
+        """Of one stretch. Each starts its sampling from other points."""
+        length = stop - start
+        windows = (self.window(frames, start + head * length, stop - tail * length) for head, tail in TRIMS)
         return [np.roll(window, view * frames.shape[1] // len(TRIMS), axis=1) for view, window in enumerate(windows)]
 
     def tubes(self, windows: Sequence[Frames]) -> Tubes:
@@ -76,9 +79,12 @@ class Recogniser:
     def logits(self, windows: Sequence[Frames]) -> Logits:
         return self._better_hand(self._both_hands(windows))
 
-    def judge(self, frames: Frames) -> Float[Tensor, "step outcome"]:
-        """The logits for a recording of one action, as it unfolds. The last step's are the verdict."""
-        return self._better_hand(self._both_hands(self.views(frames)).mean(dim=1, keepdim=True))[0]
+    def judge(self, frames: Frames) -> Float[Tensor, "frame outcome"]:
+        """The logits for a recording of one action, as it unfolds. The last frame's are the verdict."""
+        start, stop = active_stretch(frames)
+        by_step = self._better_hand(self._both_hands(self.views(frames, start, stop)).mean(dim=1, keepdim=True))[0]
+        shares = (torch.arange(1, len(frames) + 1) - start) / (stop - start)
+        return by_step[(shares * len(by_step)).long().clamp(0, len(by_step) - 1)]
 
     def chances(self, logits: Float[Tensor, "*each outcome"]) -> Chances:
         return (logits / self.temperature).softmax(dim=-1).numpy()

@@ -41,8 +41,10 @@ def read_table(file: File) -> tuple[Points, np.ndarray | None]:
         names = []
         if rows and not all(map(_is_number, rows[0][:3])):
             names = [re.sub(r"^\W+|\W.*", "", cell).lower() for cell in rows.pop(0)]
-        columns = [names.index(axis) for axis in "xyz"] if {"x", "y", "z"} <= {*names} else [0, 1, 2]
-        columns += [names.index("frame")] if "frame" in names else []
+        wanted = ["x", "y", "z", "frame"] if "frame" in names else ["x", "y", "z"]
+        if 0 < len(missing := [name for name in wanted if name not in names]) < len(wanted):
+            raise InputError(f"{file} has no column named {missing[0]}.")
+        columns = [0, 1, 2] if missing else list(map(names.index, wanted))
         if any(len(row) <= max(columns) for row in rows):
             raise InputError(f"{file} has a row without its x, y and z.")
         values = np.array([[row[column] or "nan" for column in columns] for row in rows], float)
@@ -54,7 +56,8 @@ def _cells(text: str) -> list[list[str]]:
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
     delimiter = next((mark for mark in ";\t," if lines and mark in lines[-1]), None)
     rows = csv.reader(lines, delimiter=delimiter) if delimiter else map(str.split, lines)
-    return [[cell.strip().replace(",", ".") for cell in row] for row in rows]  # A comma in a cell is a decimal mark.
+    # A comma in a cell is a decimal mark.
+    return [[cell.strip().replace(",", ".") for cell in row] for row in rows if any(row)]
 
 
 def _is_number(cell: str) -> bool:

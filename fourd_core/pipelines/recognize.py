@@ -9,7 +9,6 @@ from typing import Any, overload
 import numpy as np
 
 from fourd_core.devices import choose_device
-from fourd_core.dynamic4d.clips import spread
 from fourd_core.dynamic4d.recogniser import Chances, Recogniser
 from fourd_core.dynamic4d.storage import located, read_recogniser
 from fourd_core.dynamic4d.timeline import frame_chances
@@ -79,7 +78,6 @@ def read_actions(
         acting = chances[chances[:, :-1].any(axis=1)]
         overall = acting.mean(axis=0) if len(acting) else recogniser.chances(recogniser.judge(frames)[-1])
     else:
-        by_step = recogniser.chances(recogniser.judge(frames))
-        chances, overall = by_step[spread(0, len(by_step), len(frames))], by_step[-1]
-        throughout = np.tile(overall, (len(frames), 1))
+        chances = recogniser.chances(recogniser.judge(frames))
+        overall, throughout = chances[-1], np.tile(chances[-1], (len(frames), 1))
     return Reading(verdict(overall, labels, settings.top), searched, segments(throughout, labels, recording), chances)

@@ -23,7 +23,7 @@ def action_tab(bench_of: Callable[[gr.Request], jobs.ActionBench]) -> None:
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>1</b> Choose a synthetic demo, or a recording</h2>")
             with gr.Row(elem_id="demos"):
-                demos = {name: gr.Button(name.capitalize(), size="md", min_width=120) for name in jobs.demos()}
+                demos = {name: gr.Button(name.capitalize(), size="md", min_width=130) for name in jobs.demos()}
             upload = gr.File(label=KINDS, height=110, elem_id="recording", elem_classes="upload")
             reuse = gr.Button("Send the first tab's result here", size="md")
         with gr.Column(min_width=300, elem_classes="card"):

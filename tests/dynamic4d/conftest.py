@@ -9,7 +9,7 @@ from tests.recordings import cloud_video
 def clips():
     """A wave and a kick, as the small preset takes them."""
     videos = (cloud_video(name) for name in ("high arm wave", "side kick"))
-    return sampled(torch.stack([torch.from_numpy(normalised(v[spread(0, len(v), 24)])) for v in videos]), 192)
+    return sampled(torch.stack([torch.from_numpy(normalised(v[spread(0, len(v), 16)])) for v in videos]), 384)
 
 
 @pytest.fixture(autouse=True)

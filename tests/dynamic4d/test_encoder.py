@@ -35,7 +35,7 @@ def test_attention_is_the_formula_in_value_and_gradient(fast, size, device):
 
 
 @ENCODERS
-@pytest.mark.parametrize("step", [0, 4, 10])
+@pytest.mark.parametrize("step", [0, 3, 6])
 def test_frames_past_a_tubes_reach_change_nothing_earlier(clips, sizes, step):
     def outputs(network, changed_from):
         changed = clips.clone()
@@ -44,10 +44,10 @@ def test_frames_past_a_tubes_reach_change_nothing_earlier(clips, sizes, step):
         return torch.cat([network.encoder(tubes).flatten(2), network(tubes)], dim=-1)[:, : step + 1]
 
     network, ahead = Network(sizes, 3, per_frame=False), 2 * step + 2
-    assert torch.equal(outputs(network, ahead + 1), outputs(network, 24))
-    assert not torch.allclose(outputs(network, ahead), outputs(network, 24))
+    assert torch.equal(outputs(network, ahead + 1), outputs(network, 16))
+    assert not torch.allclose(outputs(network, ahead), outputs(network, 16))
     open_eyed = Network(replace(sizes, causal=False), 3, per_frame=False)
-    assert not torch.allclose(outputs(open_eyed, ahead + 1), outputs(open_eyed, 24))
+    assert not torch.allclose(outputs(open_eyed, ahead + 1), outputs(open_eyed, 16))
 
 
 @ENCODERS
@@ -63,18 +63,18 @@ def test_the_motion_bias_draws_attention_and_can_be_switched_off(clips, sizes):
 
 def test_anchors_gather_where_it_moves_and_motion_points_the_right_way(clips):
     def on_the_arm(sizes):
-        anchors = cut_tubes(clips, sizes).anchors[0, 3:9]
+        anchors = cut_tubes(clips, sizes).anchors[0, 2:6]
         return ((anchors[..., 0] > 0.12) & (anchors[..., 1] > 0.3)).sum()
 
-    assert on_the_arm(Architecture()) > 1.3 * on_the_arm(Architecture(motion_pull=0))
-    approaching = clips[:1, :1] + torch.arange(24)[:, None, None] * torch.tensor([0, 0, 0.1])
+    assert on_the_arm(Architecture(motion_pull=200)) > 1.3 * on_the_arm(Architecture(motion_pull=0))
+    approaching = clips[:1, :1] + torch.arange(16)[:, None, None] * torch.tensor([0, 0, 0.1])
     assert cut_tubes(approaching, Architecture()).motion.mean(dim=(0, 1, 2)).tolist() == pytest.approx(
         [0, 0, 0.1], abs=0.03
     )
 
 
 def test_every_anchor_is_in_one_compact_primitive(clips):
-    tubes = cut_tubes(clips, Architecture(anchors=24))
+    tubes = cut_tubes(clips, Architecture())
     members = primitives(tubes, 4).float()
     assert (members.sum(dim=-1) == 1).all()
     distances, together = torch.cdist(tubes.anchors, tubes.anchors), members @ members.mT > 0

@@ -186,3 +186,11 @@ def test_any_table_gives_points_or_a_message(tmp_path_factory, content):
         assert read_table(path)[0].shape[1:] == (3,)
     except InputError as error:
         assert "any.csv" in str(error)
+
+
+def test_a_table_passes_over_blank_rows_and_names_a_missing_column(tmp_path):
+    (path := tmp_path / "points.csv").write_text("frame,x,y,z\n0,1,2,3\n,,,\n")
+    assert [part.tolist() for part in read_table(path)] == [[[1, 2, 3]], [0]]
+    path.write_text("frame,x,y\n0,1,2\n")
+    with pytest.raises(InputError, match="no column named z"):
+        read_table(path)

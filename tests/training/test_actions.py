@@ -58,7 +58,7 @@ def test_a_users_folder_is_pretrained_on_and_then_learnt(train, tmp_path):
     assert str(tmp_path) not in json.dumps(recogniser.provenance)
 
 
-@pytest.mark.parametrize("flags", ["--label-share 0.4", "--ways 2 --shots 1", "--start msr", "--consecutive"])
+@pytest.mark.parametrize("flags", ["--label-share 0.4", "--ways 2 --shots 1", "--start msr", "--window 24"])
 def test_each_kind_of_fine_tuning_runs_and_passes_on_the_datas_terms(train, tmp_path, flags):
     train("recogniser", f"--steps 2 {flags}")
     recogniser = read_recogniser(tmp_path / "recogniser.safetensors")

@@ -28,7 +28,10 @@ def test_a_demo_plays_with_its_labels_and_the_sliders_make_it_hard(page):
     kicking, motion = cloud("x") > 0.2, cloud("marker.color")
     assert kicking.any()
     press(page, "Attention")
-    page.wait_for_function("([plot, old]) => `${plot.data[0].marker.color}` !== `${old}`", arg=[view.locator("#cloud").element_handle(), motion.tolist()])
+    page.wait_for_function(
+        "([plot, old]) => `${plot.data[0].marker.color}` !== `${old}`",
+        arg=[view.locator("#cloud").element_handle(), motion.tolist()],
+    )
     page.get_by_label("range slider for Points dropped").press("End")
     page.wait_for_function("plot => new Set(plot.data[0].x).size < 60", arg=view.locator("#cloud").element_handle())
 

@@ -8,11 +8,13 @@ from torch import Tensor
 
 from fourd_core.dynamic4d.clips import Clips
 
-TRIM = (-0.08, 0.2)
-"""The share cut from each end. Below zero, the end frame is held."""
-WAIT, WAITING_SHARE = 0.5, 0.12
-"""Some recordings wait this much of the action's length before or after it."""
+TRIM = (-0.12, 0.14)
+"""The share cut from each end of the action. Past the recording's end, its last frame is held."""
+WAIT, WAITING_SHARE = 0.7, 0.2
+"""Some clips wait up to this much of the action's length before and after it, as a stream's windows do."""
 PACE = 0.33
+FEW_FRAMES, FEW_SHARE = (10, 22), 0.3
+"""Some clips come as from a quick person or a slow camera: the action has this many frames, so some repeat."""
 TURN = (10, 4, 2)
 """Degrees of yaw, pitch and roll."""
 STRETCH = (0.12, 0.07, 0.16)
@@ -20,12 +22,16 @@ SHIFT = 0.04
 RIPPLE = 0.02
 
 
-def paced(length: int, count: int, rng: np.random.Generator) -> Int[np.ndarray, " count"]:
-    """Frames over most of a recording, at a pace that drifts."""
+def paced(start: float, stop: float, count: int, rng: np.random.Generator) -> Int[np.ndarray, " count"]:
+    """Frames over about this stretch, at a pace that drifts."""
     head, tail = rng.uniform(-WAIT, 0, 2) if rng.random() < WAITING_SHARE else rng.uniform(*TRIM, 2)
     strides = np.exp(np.interp(np.linspace(0, 3, count), range(4), rng.normal(0, PACE, 4)))
     shares = (strides.cumsum() - strides * rng.random()) / strides.sum()
-    return ((head + shares * (1 - head - tail)) * length).astype(int).clip(0, length - 1)
+    frames = start + (head + shares * (1 - head - tail)) * (stop - start)
+    if rng.random() < FEW_SHARE:
+        gap, phase = max((stop - start) / rng.uniform(*FEW_FRAMES), 1), rng.random()
+        frames = ((frames / gap + phase).round() - phase) * gap
+    return frames.astype(int)
 
 
 def warped(clips: Clips, rng: np.random.Generator) -> Clips:

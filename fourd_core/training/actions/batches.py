@@ -36,19 +36,18 @@ class Batches:
     device: torch.device
 
     def whole(self, number: int, counterexample: bool = False) -> Batch:
-        """Each clip is spread over a recording. With a `counterexample`, the last is of no action."""
+        """Each clip is spread over a recording's action. With a `counterexample`, the last is of no action."""
         rng, drawn = self.rng(number), self._drawn(number)
-        clips = [takes.at(paced(len(takes), self.architecture.frames, rng), rng) for takes in drawn]
+        clips = [takes.at(paced(*takes.active, self.architecture.frames, rng), rng) for takes in drawn]
         labels = [takes.labels[0] for takes in drawn]
         if counterexample:
             clips[-1], labels[-1] = _no_action(drawn[-1], clips[-1], rng), NONE
         return self._batch(clips, np.array(labels)[:, None].repeat(self.architecture.steps, axis=1), rng)
 
-    def consecutive(self, number: int) -> Batch:
+    def windows(self, number: int, length: int) -> Batch:
         rng, drawn, count = self.rng(number), self._drawn(number), self.architecture.frames
-        starts = [rng.integers(max(len(takes) - count, 0) + 1) for takes in drawn]
-        frames = [np.arange(at, at + count).clip(max=len(takes) - 1) for at, takes in zip(starts, drawn, strict=True)]
-        clips = [takes.at(chosen, rng) for takes, chosen in zip(drawn, frames, strict=True)]
+        starts = [int(rng.integers(max(len(takes) - length, 0) + 1)) for takes in drawn]
+        clips = [takes.at(spread(at, at + length, count), rng) for takes, at in zip(drawn, starts, strict=True)]
         return self._batch(clips, np.array([[takes.labels[0]] * self.architecture.steps for takes in drawn]), rng)
 
     def stretches(self, number: int, length: float) -> Batch:

@@ -37,13 +37,13 @@ def finetune(selection: Selection, recipe: RecogniserRecipe, workshop: Workshop)
     batches = Batches(workshop.shelf, selection.train, architecture, recipe.clips, recipe.seed, device)
     if isinstance(recipe, SegmenterRecipe):
         seconds = recipe.seconds
-    elif recipe.consecutive:
-        seconds = architecture.frames / fps
+    elif recipe.window:
+        seconds = recipe.window / fps
 
     def draw(number: int) -> Batch:
         if per_frame:
             return batches.stretches(number, seconds * fps)
-        return batches.consecutive(number) if recipe.consecutive else batches.whole(number, counterexample=True)
+        return batches.windows(number, recipe.window) if recipe.window else batches.whole(number, counterexample=True)
 
     def loss(prepared: nn.Module, number: int) -> Scalar:
         batch = draw(number)

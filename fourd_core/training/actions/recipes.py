@@ -32,7 +32,7 @@ class ActionRecipe:
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderRecipe(ActionRecipe):
-    steps: int = 3000
+    steps: int = 2000
     masking: Masking = "adaptive"
     """Which tubes are hidden: more in and round moving regions, any, or the fastest."""
     mask_share: float = 0.75
@@ -65,8 +65,8 @@ class RecogniserRecipe(ActionRecipe):
     """Set aside this share of each class, where there are no subjects to hold out."""
     temperature: float = 0.65
     """Divides the logits. It is fitted instead, if enough recordings are set aside."""
-    consecutive: bool = False
-    """Train on consecutive frames, as the papers do, instead of frames spread over each recording."""
+    window: int | None = None
+    """Train on windows of this many consecutive frames, as the papers do with 24, instead of on whole actions."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,6 +74,7 @@ class RecogniserRecipe(ActionRecipe):
         require(self, "held_share", 0 <= self.held_share < 1, "at least 0, and under 1")
         require(self, "shots", self.shots is None or self.shots >= 1, "at least 1")
         require(self, "ways", self.ways is None or self.ways >= 2, "at least 2")
+        require(self, "window", self.window is None or 2 <= self.window <= 4096, "from 2 to 4,096")
         require(self, "temperature", 0.01 <= self.temperature <= 100, "from 0.01 to 100")
 
 

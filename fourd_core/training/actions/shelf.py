@@ -11,6 +11,7 @@ import torch
 from jaxtyping import Float16, Int
 from safetensors.numpy import load_file, save
 
+from fourd_core.dynamic4d.activity import active_stretch
 from fourd_core.dynamic4d.architecture import Architecture
 from fourd_core.dynamic4d.clips import normalised, sampled
 from fourd_core.errors import InputError, writing
@@ -34,13 +35,14 @@ MEMORY_POINTS = 400_000
 class Takes:
     points: Float16[np.ndarray, "take frame point 3"]
     labels: Int[np.ndarray, " frame"]
+    active: tuple[float, float] = (0, 0)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def at(self, frames: Int[np.ndarray, " frame"], rng: np.random.Generator) -> Float16[np.ndarray, "frame point 3"]:
-        """Each frame from any of the clean takes, or all from one of the noisy ones."""
-        take = rng.integers(len(self.points))
+        """Each frame from any of the clean takes, or all from one of the noisy ones. The end frames are held."""
+        take, frames = rng.integers(len(self.points)), frames.clip(0, len(self) - 1)
         return self.points[rng.integers(CLEAN_TAKES, size=len(frames)) if take < CLEAN_TAKES else take, frames]
 
 
@@ -84,4 +86,4 @@ class Shelf:
             if take >= CLEAN_TAKES:
                 some += rng.uniform(*NOISE) * rng.standard_normal(some.shape, np.float32)
             takes.append(sampled(torch.from_numpy(some).contiguous()[None], points)[0].half().numpy())
-        return Takes(np.stack(takes), example.labels_at(recording.numbers))
+        return Takes(np.stack(takes), example.labels_at(recording.numbers), active_stretch(recording.points))

@@ -20,7 +20,7 @@ const dots = (size, color) => ({ type: "scatter3d", mode: "markers", x: [0], y: 
 
 function stage(data) {
   const axis = { visible: false, range: [-1, 1] };
-  const camera = { eye: { x: 0.55, y: -1.2, z: 0.2 }, center: { x: 0, y: 0, z: 0.02 } };
+  const camera = { eye: { x: 0.48, y: -1.05, z: 0.18 }, center: { x: 0, y: 0, z: 0.02 } };
   const aspectratio = { x: 1.25, y: 1.25, z: 1.25 };
   const scene = { xaxis: { ...axis }, yaxis: { ...axis }, zaxis: { ...axis }, aspectmode: "manual", aspectratio, camera, dragmode: "turntable" };
   return { data, layout: { ...CLEAR, scene, margin: { l: 0, r: 0, t: 0, b: 0 } } };
