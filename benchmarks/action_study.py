@@ -29,7 +29,7 @@ source = cache(open_source)
 class Study:
     folder: Path = Path("runs/dynamic4d")
     """Keeps the models, so that tables share them and a killed run goes on. Empty it to train afresh."""
-    seeds: tuple[int, ...] = (0, 1, 2)
+    seeds: tuple[int, ...] = (0, 1)
 
     @cached_property
     def workshop(self) -> Workshop:

@@ -27,8 +27,8 @@ from fourd_core.training.actions.selection import select
 STARTS = {"From scratch": "scratch", "Pre-trained": "encoder"}
 PAPER_UNIT = 300
 """In MSR-Action3D's depth values."""
-SHORT_PRETRAINING, SHORT_TUNING = 400, 300
-EPISODES = 5
+SHORT_PRETRAINING, SHORT_TUNING = 300, 250
+EPISODES = 4
 UNLIKE_MSR = ("cross arms", "arm curl", "sit to stand", "stand to sit", "lunge", "squat", "bowling")
 
 
@@ -87,6 +87,11 @@ def labels(study: Study) -> None:
     print_table(["Labels", *STARTS], rows)
 
 
+def seeds(study: Study) -> None:
+    scores = [study.accuracy(study.trained("msr", RecogniserRecipe(seed=seed))) for seed in range(3)]
+    print_table(["Seed 0", "Seed 1", "Seed 2", "Mean"], [[*scores, spread_of(scores)]], 1)
+
+
 def windows(study: Study) -> None:
     """The papers' protocol: a video's label is the sum of the softmaxes of all its windows of 24 consecutive frames."""
 
@@ -99,7 +104,7 @@ def windows(study: Study) -> None:
             rows.append(logits[:, -1].softmax(dim=-1).sum(dim=0))
         return percent_right(torch.stack(rows).numpy(), tested("msr"))
 
-    trained = study.trained("msr", RecogniserRecipe(window=24, steps=1500))
+    trained = study.trained("msr", RecogniserRecipe(window=24, steps=1000))
     print_table(["Model", "Accuracy"], [["Trained on such windows", score(trained)], ["`msr`", score("msr")]], 1)
 
 
@@ -176,8 +181,8 @@ def segments(study: Study) -> None:
     print_table(["Model", "Frame accuracy", "Edit", "F1@10", "F1@25", "F1@50"], rows, 1)
 
 
-Table = Literal["shipped", "labels", "windows", "robustness", "ablations", "few_shot", "transfer", "segments"]
-TABLES = shipped, labels, windows, robustness, ablations, few_shot, transfer, segments
+Table = Literal["shipped", "seeds", "labels", "windows", "robustness", "ablations", "few_shot", "transfer", "segments"]
+TABLES = shipped, seeds, labels, windows, robustness, ablations, few_shot, transfer, segments
 
 
 def main(table: Positional[Table], study: OmitArgPrefixes[Study] = Study()) -> None:
