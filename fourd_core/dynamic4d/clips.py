@@ -13,7 +13,7 @@ Frames = Float[np.ndarray, "frame point 3"]
 Clips = Float[Tensor, "clip frame point 3"]
 
 REACH = 1.2
-"""No point is left farther from the centre along any axis, so strays cannot take up the sample."""
+"""A point that is farther from the centre along any axis is a stray, which farthest-point sampling would pick first."""
 
 
 def spread(start: float, stop: float, count: int) -> Int[np.ndarray, " count"]:
@@ -28,8 +28,12 @@ def placement(frames: Frames) -> tuple[Float[np.ndarray, "3"], float]:
 
 
 def normalised(frames: Frames) -> Frames:
+    """Each stray is replaced by its frame's most central point."""
     centre, height = placement(frames)
-    return ((frames.astype(np.float32) - centre.astype(np.float32)) / height).clip(-REACH, REACH)
+    scaled = (frames.astype(np.float32) - centre.astype(np.float32)) / height
+    reach = np.maximum.reduce(np.abs(np.moveaxis(scaled, -1, 0), order="C"))[..., None]
+    central = np.take_along_axis(scaled, reach.argmin(axis=1, keepdims=True), axis=1).clip(-REACH, REACH)
+    return np.where(reach > REACH, central, scaled)
 
 
 def sampled(clips: Clips, count: int) -> Clips:

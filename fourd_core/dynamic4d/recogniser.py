@@ -23,10 +23,10 @@ Chances = Float[np.ndarray, "*each outcome"]
 SHARPNESS = 12.0
 LEAST_LIKENESS = 0.25
 """The cosine that a class has to beat. It is the score of the outcome none."""
-TRIMS = ((0, 0), (0.06, 0), (0, 0.06), (0.05, 0.05), (-0.05, 0), (0, -0.05), (0.03, -0.1), (-0.1, 0.03))
+TRIMS = ((0, 0), (0.06, 0), (0, 0.06), (-0.05, 0))
 """The shares cut from an action's start and end, for each of the views that are averaged."""
-MIRROR_MARGIN = 1.0
-"""In logits. With less, some actions of one arm are taken for their two-armed likes."""
+MIRROR_MARGIN = 0.3
+"""In logits. Where both fit, the recording is taken as it is."""
 
 
 class Network(nn.Module):
@@ -57,6 +57,8 @@ class Recogniser:
     temperature: float = 1.0
     provenance: dict[str, Any] = field(default_factory=dict)
     """The recipe, the data and its terms."""
+    either_hand: bool = False
+    """An action's mirror image is the same action."""
 
     @property
     def architecture(self) -> Architecture:
@@ -77,12 +79,12 @@ class Recogniser:
         return cut_tubes(sampled(clips, self.architecture.points), self.architecture)
 
     def logits(self, windows: Sequence[Frames]) -> Logits:
-        return self._better_hand(self._both_hands(windows))
+        return self._better_hand(self._by_hand(windows))
 
     def judge(self, frames: Frames) -> Float[Tensor, "frame outcome"]:
         """The logits for a recording of one action, as it unfolds. The last frame's are the verdict."""
         start, stop = active_stretch(frames)
-        by_step = self._better_hand(self._both_hands(self.views(frames, start, stop)).mean(dim=1, keepdim=True))[0]
+        by_step = self._better_hand(self._by_hand(self.views(frames, start, stop)).mean(dim=1, keepdim=True))[0]
         shares = (torch.arange(1, len(frames) + 1) - start) / (stop - start)
         return by_step[(shares * len(by_step)).long().clamp(0, len(by_step) - 1)]
 
@@ -90,12 +92,12 @@ class Recogniser:
         return (logits / self.temperature).softmax(dim=-1).numpy()
 
     @torch.no_grad()
-    def _both_hands(self, windows: Sequence[Frames]) -> Float[Tensor, "2 clip step outcome"]:
+    def _by_hand(self, windows: Sequence[Frames]) -> Float[Tensor, "hand clip step outcome"]:
         tubes = self.tubes(windows)
-        return torch.stack([self.network(tubes), self.network(tubes.mirrored())]).cpu()
+        hands = (tubes, tubes.mirrored()) if self.either_hand else (tubes,)
+        return torch.stack(list(map(self.network, hands))).cpu()
 
-    def _better_hand(self, logits: Float[Tensor, "2 clip step outcome"]) -> Logits:
+    def _better_hand(self, logits: Float[Tensor, "hand clip step outcome"]) -> Logits:
         """Some cameras mirror, and some people are left-handed, so the mirror image wins if it fits better."""
-        fits = logits[..., :-1].amax(dim=-1)
-        plain, mirrored = fits.mean(dim=-1) if self.network.per_frame else fits[..., -1]
-        return torch.where((mirrored > plain + MIRROR_MARGIN)[:, None, None], logits[1], logits[0])
+        fits = logits[:, :, -1, :-1].amax(dim=-1)
+        return torch.where((fits[-1] > fits[0] + MIRROR_MARGIN)[:, None, None], logits[-1], logits[0])

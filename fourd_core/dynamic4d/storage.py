@@ -63,6 +63,7 @@ def write_recogniser(path: Path, recogniser: Recogniser) -> None:
         "seconds": recogniser.seconds,
         "temperature": recogniser.temperature,
         "provenance": recogniser.provenance,
+        "either_hand": recogniser.either_hand,
     }
     with writing(path):
         write_weights(path, RECOGNISER, Weights(recogniser.network.state_dict(), details))
@@ -76,7 +77,8 @@ def read_recogniser(path: Path) -> Recogniser:
         if not (labels and 0 < seconds < math.inf and 0 < temperature < math.inf):
             raise ValueError("its labels, duration or temperature are damaged")
         network = _filled(lambda: Network(architecture, len(labels), bool(details["per_frame"])), weights.tensors)
-        return Recogniser(network, labels, seconds, temperature, dict(details["provenance"]))
+        provenance, either_hand = dict(details["provenance"]), bool(details["either_hand"])
+        return Recogniser(network, labels, seconds, temperature, provenance, either_hand)
 
 
 def read_encoder(path: Path) -> tuple[Encoder, dict[str, Any]]:

@@ -4,11 +4,15 @@ from itertools import islice
 
 import numpy as np
 import torch
+from jaxtyping import Bool
 from scipy.ndimage import gaussian_filter1d
 
+from fourd_core.dynamic4d.activity import active_stretch
 from fourd_core.dynamic4d.architecture import STRIDE
 from fourd_core.dynamic4d.clips import Frames
 from fourd_core.dynamic4d.recogniser import Chances, Logits, Recogniser
+from fourd_core.dynamic4d.verdicts import NO_ACTION, frame_labels
+from fourd_core.metrics.segments import runs
 from fourd_core.progress import Progress, tracked
 
 CELLS = 6
@@ -17,6 +21,8 @@ SPANS = (4, 5, 6, 7, 9)
 """The lengths in cells that an action may have."""
 GAP_CHANCE = 0.3
 """A span that is no likelier than this is better left unlabelled."""
+WAIT = 1.5
+"""The cells of stillness, before and after its motion, that an action keeps."""
 SMOOTHING_SECONDS = 0.3
 BATCH = 16
 
@@ -48,7 +54,18 @@ def _by_span(recogniser: Recogniser, frames: Frames, fps: float, progress: Progr
     while stop:
         _, start, row = best[stop]
         rows[edges[start] : edges[stop]], stop = row, start
+    rows[_waiting(frames, rows, WAIT * len(frames) / cells)] = nothing
     return rows
+
+
+def _waiting(frames: Frames, chances: Chances, kept: float) -> Bool[np.ndarray, " frame"]:
+    """The frames of each segment that are more than `kept` before or after its motion."""
+    waiting = np.zeros(len(frames), bool)
+    for label, start, stop in runs(frame_labels(chances)):
+        if label != NO_ACTION and stop - start > 1:
+            (began, ended), times = active_stretch(frames[start:stop]), np.arange(stop - start)
+            waiting[start:stop] = (times < began - kept) | (times > ended + kept)
+    return waiting
 
 
 def _by_step(recogniser: Recogniser, frames: Frames, fps: float, progress: Progress) -> Chances:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fourd_core.dynamic4d.architecture import STRIDE
 from fourd_core.dynamic4d.autoencoder import Autoencoder, set_puzzle
-from fourd_core.dynamic4d.clips import REACH, Frames, placement, sampled, spread
+from fourd_core.dynamic4d.clips import Frames, normalised, sampled, spread
 from fourd_core.dynamic4d.insight import attention_drawn
 from fourd_core.dynamic4d.masking import hidden_points
 from fourd_core.dynamic4d.recogniser import Recogniser
@@ -33,8 +33,7 @@ def scene(recording: Recording, reading: Reading, recogniser: Recogniser, autoen
     steps: list[dict[str, Any]] = []
     for part in parts:
         stretch = recording.points[part[0] : part[-1] + 1]
-        centre, height = placement(stretch)
-        points = ((stretch - centre) / height).clip(-REACH, REACH).astype(np.float32)
+        points = normalised(stretch)
         puzzle, shares = _puzzle(points, autoencoder), (part - part[0] + 0.5) / len(stretch)
         for frame, share in zip(_painted(points, part - part[0], shares, recogniser), shares, strict=True):
             frames.append(frame | {"step": len(steps) + int(share * len(puzzle))})

@@ -55,7 +55,7 @@ def test_holes_strays_waiting_and_a_mirror_keep_the_label(judged, rng):
 
 def test_it_is_unsure_when_nothing_fits(judged, rng):
     points = cloud_video("bend")
-    for nothing in (points[[0] * 30], rng.normal(size=(30, 500, 3)), points * (1, -1, 1)):
+    for nothing in (points[[0] * 30], rng.normal(size=(30, 500, 3)), points * (1, -1, -1)):
         result = judged(nothing)
         assert result.unsure
         assert sum(guess.confidence for guess in result.top) < 0.5

@@ -9,6 +9,8 @@ from safetensors.torch import load_file
 from fourd_core import recognize
 from fourd_core.cli.main import main
 from fourd_core.dynamic4d.storage import located, read_encoder, read_recogniser
+from fourd_core.formats.recordings import recorded
+from fourd_core.pipelines.teach import teach
 from fourd_core.progress import silent
 from fourd_core.settings import RecordingSettings
 from fourd_core.training.actions.fitting import open_workshop
@@ -16,7 +18,7 @@ from fourd_core.training.actions.pretraining import pretrain
 from fourd_core.training.actions.recipes import EncoderRecipe, RecogniserRecipe
 from fourd_core.training.actions.scoring import best_temperature
 from fourd_core.training.actions.selection import open_source, select, training_examples
-from tests.recordings import class_folders, demo
+from tests.recordings import class_folders, cloud_video, demo
 
 NAMES = ["bend", "side kick", "two hand wave"]
 
@@ -29,20 +31,8 @@ def own(tmp_path_factory):
 @pytest.fixture
 def train(own, tmp_path, capsys):
     def run(kind, flags, *more):
-        main(
-            [
-                "train",
-                kind,
-                "--data",
-                str(own),
-                "--folder",
-                str(tmp_path),
-                "--clips",
-                "4",
-                *flags.split(),
-                *map(str, more),
-            ]
-        )
+        common = ["--data", str(own), "--folder", str(tmp_path), "--clips", "4"]
+        main(["train", kind, *common, *flags.split(), *map(str, more)])
         return capsys.readouterr().out
 
     return run
@@ -64,6 +54,22 @@ def test_each_kind_of_fine_tuning_runs_and_passes_on_the_datas_terms(train, tmp_
     recogniser = read_recogniser(tmp_path / "recogniser.safetensors")
     assert len(recogniser.labels) == (2 if "ways" in flags else 3)
     assert "research and demonstration only" in recogniser.provenance["terms"][0]
+
+
+def test_left_and_right_can_be_taught_as_different_actions(tmp_path):
+    def wave(side, seed):
+        return recorded(cloud_video("high arm wave", seed=seed) * (side, 1, 1), 15, "wave")
+
+    sides = {"left": -1, "right": 1}
+    recogniser = teach({name: [wave(side, 0), wave(side, 1)] for name, side in sides.items()}, tmp_path, silent)
+    chances = [recogniser.chances(recogniser.judge(wave(side, 2).points)[-1]) for side in sides.values()]
+    assert (np.diag(chances) > 0.9).all()
+
+
+def test_either_hand_is_off_unless_asked_for(train, tmp_path):
+    for flag in ("", "--either-hand"):
+        train("recogniser", f"--steps 1 {flag}")
+        assert read_recogniser(tmp_path / "recogniser.safetensors").either_hand == bool(flag)
 
 
 def test_a_segmenter_learns_from_joined_recordings_and_gives_a_timeline(train, tmp_path):

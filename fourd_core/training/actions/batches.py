@@ -35,11 +35,12 @@ class Batches:
     seed: int
     device: torch.device
 
-    def whole(self, number: int, counterexample: bool = False) -> Batch:
-        """Each clip is spread over a recording's action. With a `counterexample`, the last is of no action."""
+    def whole(self, number: int, counterexample: bool = False, mirrored: int = 0) -> Batch:
+        """Each clip spans an action, and the first few are `mirrored`. With a `counterexample`, the last is of none."""
         rng, drawn = self.rng(number), self._drawn(number)
         clips = [takes.at(paced(*takes.active, self.architecture.frames, rng), rng) for takes in drawn]
         labels = [takes.labels[0] for takes in drawn]
+        clips[:mirrored] = [clip * np.array([-1, 1, 1], clip.dtype) for clip in clips[:mirrored]]
         if counterexample:
             clips[-1], labels[-1] = _no_action(drawn[-1], clips[-1], rng), NONE
         return self._batch(clips, np.array(labels)[:, None].repeat(self.architecture.steps, axis=1), rng)

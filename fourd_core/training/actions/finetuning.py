@@ -2,12 +2,13 @@
 
 from collections import deque
 from dataclasses import asdict, replace
+from math import ceil
 from pathlib import Path
 
 import torch
 from jaxtyping import Int
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize, one_hot
+from torch.nn.functional import normalize, one_hot
 
 from fourd_core.dynamic4d.losses import Scalar
 from fourd_core.dynamic4d.recogniser import Logits, Network, Recogniser
@@ -23,6 +24,7 @@ from fourd_core.training.actions.selection import Selection
 SMOOTHING = 0.1
 EARLY_WEIGHT = 0.3
 """Of the steps in a clip's second half, so that the verdict on an unfinished action means something."""
+MIRRORED_SHARE = 1 / 8
 FIRST_LOOKS = 8
 """Batches from which the classes' first directions are taken."""
 
@@ -40,17 +42,22 @@ def finetune(selection: Selection, recipe: RecogniserRecipe, workshop: Workshop)
     elif recipe.window:
         seconds = recipe.window / fps
 
+    either_hand = (recipe.either_hand or selection.source.either_hand) and not (per_frame or recipe.window)
+    mirrored = ceil(MIRRORED_SHARE * recipe.clips) if either_hand else 0
+
     def draw(number: int) -> Batch:
         if per_frame:
             return batches.stretches(number, seconds * fps)
-        return batches.windows(number, recipe.window) if recipe.window else batches.whole(number, counterexample=True)
+        if recipe.window:
+            return batches.windows(number, recipe.window)
+        return batches.whole(number, counterexample=True, mirrored=mirrored)
 
     def loss(prepared: nn.Module, number: int) -> Scalar:
         batch = draw(number)
         tubes = cut_tubes(batch.clips, architecture)
         with workshop.precision():
             logits = prepared(tubes)
-        return _loss(logits, batch.labels % logits.shape[-1], per_frame)
+        return _loss(logits, batch.labels % logits.shape[-1], per_frame, mirrored)
 
     network.to(device)
     if recipe.start != "scratch":
@@ -61,7 +68,7 @@ def finetune(selection: Selection, recipe: RecogniserRecipe, workshop: Workshop)
         "data": [selection.source.name],
         "terms": sorted({*terms, *selection.source.terms}),
     }
-    recogniser = Recogniser(network.eval(), selection.classes, seconds, recipe.temperature, provenance)
+    recogniser = Recogniser(network.eval(), selection.classes, seconds, recipe.temperature, provenance, either_hand)
     return calibrated(recogniser, selection.held_out, workshop)
 
 
@@ -86,6 +93,10 @@ def _point_at_classes(network: Network, batches: list[Batch]) -> None:
     network.classes[seen] = normalize(members[seen] @ (described - described.mean(dim=0)), dim=-1)
 
 
-def _loss(logits: Logits, labels: Int[Tensor, "clip step"], per_frame: bool) -> Scalar:
-    by_step = cross_entropy(logits.mT, labels, reduction="none", label_smoothing=SMOOTHING).mean(dim=0)
+def _loss(logits: Logits, labels: Int[Tensor, "clip step"], per_frame: bool, mirrored: int) -> Scalar:
+    """Smoothed cross-entropy. The first clips, being `mirrored`, may be taken for no action, but not for another."""
+    logs = logits.log_softmax(dim=-1)
+    right = logs.take_along_dim(labels[..., None], dim=-1)[..., 0]
+    right = torch.cat([right[:mirrored].logaddexp(logs[:mirrored, :, -1]), right[mirrored:]])
+    by_step = -right.lerp(logs.mean(dim=-1), SMOOTHING).mean(dim=0)
     return by_step.mean() if per_frame else by_step[-1] + EARLY_WEIGHT * by_step[len(by_step) // 2 :].mean()

@@ -52,7 +52,7 @@ class EncoderRecipe(ActionRecipe):
 
 @dataclass(frozen=True, kw_only=True)
 class RecogniserRecipe(ActionRecipe):
-    steps: int = 3000
+    steps: int = 2000
     start: str = "encoder"
     """What to start from: the shipped encoder, msr or utd, the file of an encoder or a recogniser, or scratch."""
     label_share: float = 1.0
@@ -65,6 +65,8 @@ class RecogniserRecipe(ActionRecipe):
     """Set aside this share of each class, where there are no subjects to hold out."""
     temperature: float = 0.65
     """Divides the logits. It is fitted instead, if enough recordings are set aside."""
+    either_hand: bool = False
+    """Take an action's mirror image for the same action, as msr and utd always do. Not for windows or segmenters."""
     window: int | None = None
     """Train on windows of this many consecutive frames, as the papers do with 24, instead of on whole actions."""
 
@@ -93,5 +95,5 @@ class SegmenterRecipe(RecogniserRecipe):
         require(self, "seconds", 0.1 <= self.seconds <= 600, "from 0.1 to 600")
 
 
-TEACHING = RecogniserRecipe(steps=80, learning_rate=1e-3, start="utd")
+TEACHING = RecogniserRecipe(steps=40, learning_rate=1e-3, start="utd")
 """A few recordings of each action, in seconds."""

@@ -27,6 +27,8 @@ class Source:
     name: str
     dataset: Dataset
     terms: tuple[str, ...] = ()
+    either_hand: bool = False
+    """It is known that no class is another's mirror image."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def open_source(data: str, layout: Layout = "folders") -> Source:
     folder, layout = (data_folder() / FOLDERS[named], named) if named else (Path(data), layout)
     if named and not folder.is_dir():
         raise InputError(f"{folder} does not exist: set FOURD_DATA, or give the data's folder with --layout {named}.")
-    return Source(Path(data).resolve().name, open_dataset(folder, layout), (TERMS[layout],) if layout in TERMS else ())
+    terms = (TERMS[layout],) if layout in TERMS else ()
+    return Source(Path(data).resolve().name, open_dataset(folder, layout), terms, either_hand=layout in FOLDERS)
 
 
 def training_examples(source: Source, held_out: Collection[int]) -> list[Example]:
