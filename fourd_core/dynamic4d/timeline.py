@@ -21,6 +21,8 @@ SPANS = (4, 5, 6, 7, 9)
 """The lengths in cells that an action may have."""
 GAP_CHANCE = 0.3
 """A span that is no likelier than this is better left unlabelled."""
+ACTION_COST = 3.0
+"""Taken off a tiling's log chance for each action, so that the tail of one is not taken for another."""
 WAIT = 1.5
 """The cells of stillness, before and after its motion, that an action keeps."""
 SMOOTHING_SECONDS = 0.3
@@ -46,7 +48,7 @@ def _by_span(recogniser: Recogniser, frames: Frames, fps: float, progress: Progr
     options += [(cell, cell + 1, GAP_CHANCE, nothing) for cell in range(cells)]
     best: dict[int, tuple[float, int, Chances]] = {0: (0.0, 0, nothing)}
     for start, stop, chance, row in sorted(options, key=lambda option: option[1]):
-        score = best[start][0] + (stop - start) * np.log(max(chance, 1e-9))
+        score = best[start][0] + (stop - start) * np.log(max(chance, 1e-9)) - ACTION_COST * (row is not nothing)
         if stop not in best or score > best[stop][0]:
             best[stop] = score, start, row
 
