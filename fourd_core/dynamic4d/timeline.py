@@ -4,15 +4,11 @@ from itertools import islice
 
 import numpy as np
 import torch
-from jaxtyping import Bool
 from scipy.ndimage import gaussian_filter1d
 
-from fourd_core.dynamic4d.activity import active_stretch
 from fourd_core.dynamic4d.architecture import STRIDE
 from fourd_core.dynamic4d.clips import Frames
 from fourd_core.dynamic4d.recogniser import Chances, Logits, Recogniser
-from fourd_core.dynamic4d.verdicts import NO_ACTION, frame_labels
-from fourd_core.metrics.segments import runs
 from fourd_core.progress import Progress, tracked
 
 CELLS = 6
@@ -20,11 +16,7 @@ CELLS = 6
 SPANS = (4, 5, 6, 7, 9)
 """The lengths in cells that an action may have."""
 GAP_CHANCE = 0.3
-"""A span that is no likelier than this is better left unlabelled."""
-ACTION_COST = 3.0
-"""Taken off a tiling's log chance for each action, so that the tail of one is not taken for another."""
-WAIT = 1.5
-"""The cells of stillness, before and after its motion, that an action keeps."""
+"""What leaving out a cell counts as, unless it is in a span that is judged to show no action."""
 SMOOTHING_SECONDS = 0.3
 BATCH = 16
 
@@ -45,10 +37,11 @@ def _by_span(recogniser: Recogniser, frames: Frames, fps: float, progress: Progr
 
     nothing = np.eye(chances.shape[1], dtype=np.float32)[-1]
     options = [(start, stop, row[:-1].max(), row) for (start, stop), row in zip(spans, chances, strict=True)]
+    options += [(start, stop, row[-1], nothing) for (start, stop), row in zip(spans, chances, strict=True)]
     options += [(cell, cell + 1, GAP_CHANCE, nothing) for cell in range(cells)]
     best: dict[int, tuple[float, int, Chances]] = {0: (0.0, 0, nothing)}
     for start, stop, chance, row in sorted(options, key=lambda option: option[1]):
-        score = best[start][0] + (stop - start) * np.log(max(chance, 1e-9)) - ACTION_COST * (row is not nothing)
+        score = best[start][0] + (stop - start) * np.log(max(chance, 1e-9))
         if stop not in best or score > best[stop][0]:
             best[stop] = score, start, row
 
@@ -56,18 +49,7 @@ def _by_span(recogniser: Recogniser, frames: Frames, fps: float, progress: Progr
     while stop:
         _, start, row = best[stop]
         rows[edges[start] : edges[stop]], stop = row, start
-    rows[_waiting(frames, rows, WAIT * len(frames) / cells)] = nothing
     return rows
-
-
-def _waiting(frames: Frames, chances: Chances, kept: float) -> Bool[np.ndarray, " frame"]:
-    """The frames of each segment that are more than `kept` before or after its motion."""
-    waiting = np.zeros(len(frames), bool)
-    for label, start, stop in runs(frame_labels(chances)):
-        if label != NO_ACTION and stop - start > 1:
-            (began, ended), times = active_stretch(frames[start:stop]), np.arange(stop - start)
-            waiting[start:stop] = (times < began - kept) | (times > ended + kept)
-    return waiting
 
 
 def _by_step(recogniser: Recogniser, frames: Frames, fps: float, progress: Progress) -> Chances:
