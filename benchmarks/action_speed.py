@@ -63,10 +63,7 @@ def _stream(name: str, frames: list[np.ndarray], count: int) -> list[object]:
 
 
 def main(frames: int = 6000) -> None:
-    models = {name: Recogniser(Network(sizes, 20, False), load("msr").labels, 1.0) for name, sizes in PRESETS.items()}
-    header = ["Preset", "Frames a clip", "Parameters (M)", "With the decoder (M)", "GFLOPs a clip", "Frames a second"]
-    print_table(header, [_cost(name, recogniser) for name, recogniser in models.items()], digits=2)
-
+    """The stream goes first: memory that the large presets had freed could hide its growth."""
     videos = (read_arrays(example.path)["depth"] for example in tested("msr")[::40])
     depths = [np.ascontiguousarray(depth) for video in videos for depth in np.moveaxis(video, 2, 0)]
     inputs = {
@@ -76,6 +73,10 @@ def main(frames: int = 6000) -> None:
     }
     header = ["Stream of", "Frames a second", f"MB after {frames // 10:,} frames", f"After {frames:,} more"]
     print_table(header, [_stream(name, each, frames) for name, each in inputs.items()])
+
+    models = {name: Recogniser(Network(sizes, 20, False), load("msr").labels, 1.0) for name, sizes in PRESETS.items()}
+    header = ["Preset", "Frames a clip", "Parameters (M)", "With the decoder (M)", "GFLOPs a clip", "Frames a second"]
+    print_table(header, [_cost(name, recogniser) for name, recogniser in models.items()], digits=2)
 
 
 if __name__ == "__main__":
