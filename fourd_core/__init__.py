@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from fourd_core.errors import InputError
 from fourd_core.settings import (
     EvaluateSettings,
+    ExportSettings,
     FinetuneSettings,
     GenerateSettings,
     RecognizeSettings,
+    RigSettings,
     TrajectorySettings,
 )
 
@@ -20,16 +22,19 @@ if TYPE_CHECKING:
     from fourd_core.dynamic4d.verdicts import Guess, Segment, Verdict
     from fourd_core.metrics.sequences import Scores
     from fourd_core.pipelines.evaluate import evaluate, evaluate_folder
+    from fourd_core.pipelines.export import export
     from fourd_core.pipelines.finetune import Finetuning, finetune
     from fourd_core.pipelines.generate import Generation, generate
     from fourd_core.pipelines.live import ActionStream
     from fourd_core.pipelines.recognize import Recognition, recognize
+    from fourd_core.pipelines.rig import Rig, add_rig
     from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 
 __version__ = "0.1.0"
 __all__ = [
     "ActionStream",
     "EvaluateSettings",
+    "ExportSettings",
     "FinetuneSettings",
     "Finetuning",
     "GenerateSettings",
@@ -38,13 +43,17 @@ __all__ = [
     "InputError",
     "Recognition",
     "RecognizeSettings",
+    "Rig",
+    "RigSettings",
     "Scores",
     "Segment",
     "Trajectory",
     "TrajectorySettings",
     "Verdict",
+    "add_rig",
     "evaluate",
     "evaluate_folder",
+    "export",
     "finetune",
     "generate",
     "recognize",
@@ -56,6 +65,9 @@ _HOMES = {
     "Generation": "pipelines.generate",
     "recover_trajectory": "pipelines.trajectory",
     "Trajectory": "pipelines.trajectory",
+    "add_rig": "pipelines.rig",
+    "Rig": "pipelines.rig",
+    "export": "pipelines.export",
     "finetune": "pipelines.finetune",
     "Finetuning": "pipelines.finetune",
     "evaluate": "pipelines.evaluate",

@@ -25,6 +25,32 @@ MAX_TRAINING_STEPS = 1_000_000
 MAX_RANK = 512
 MAX_CHUNK = 256
 MAX_FOCAL = 100_000
+MAX_FACES = 50_000
+MAX_BONES = 64
+MAX_TEXTURE = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigSettings:
+    faces: int = 6000
+    """Triangles in the rigged mesh. It has no more than the frame that it comes from."""
+    bones: int = 28
+    """Bones in its skeleton. The tip of each limb gets one more joint."""
+    texture_size: int = 1024
+    """Pixels across its texture."""
+
+    def __post_init__(self) -> None:
+        require(self, "faces", 500 <= self.faces <= MAX_FACES, f"from 500 to {MAX_FACES:,}")
+        require(self, "bones", 1 <= self.bones <= MAX_BONES, f"from 1 to {MAX_BONES}")
+        require(self, "texture_size", 128 <= self.texture_size <= MAX_TEXTURE, f"from 128 to {MAX_TEXTURE}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings:
+    loop: bool = False
+    """Keep one cycle of a motion that repeats, mended so that its last frame is its first."""
+    floor: bool = False
+    """Stand the subject on y = 0, level, with its root over the origin."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +97,14 @@ class GenerateSettings:
     """Give the baseline one noise for all its frames; or that, and latents smoothed over time."""
     fov: float | None = None
     """The camera's vertical field of view in degrees, where it is known."""
+    rig: bool = True
+    """Make one textured, skinned mesh. Without it, the GLB files are flip-books of every frame's own mesh."""
+    faces: int = RigSettings.faces
+    """Triangles in the rigged mesh. It has no more than the frame that it comes from."""
+    bones: int = RigSettings.bones
+    """Bones in its skeleton. The tip of each limb gets one more joint."""
+    texture_size: int = RigSettings.texture_size
+    """Pixels across its texture."""
     trajectory: bool = True
     """Recover the subject's path through the world."""
     height: float | None = None
@@ -98,6 +132,10 @@ class GenerateSettings:
         require(self, "key_cache", self.key_cache >= 0, "0 or more")
         _require_choices(self)
         TrajectorySettings(fov=self.fov, height=self.height)
+        self.for_rig()
+
+    def for_rig(self) -> RigSettings:
+        return RigSettings(faces=self.faces, bones=self.bones, texture_size=self.texture_size)
 
 
 @dataclass(frozen=True, kw_only=True)

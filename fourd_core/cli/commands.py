@@ -14,9 +14,11 @@ from fourd_core.errors import InputError
 from fourd_core.settings import (
     Dtype,
     EvaluateSettings,
+    ExportSettings,
     FinetuneSettings,
     GenerateSettings,
     RecognizeSettings,
+    RigSettings,
     TrajectorySettings,
 )
 
@@ -50,8 +52,41 @@ class Generate(GenerateSettings):
             result = fourd_core.generate(self.input, self.output, progress=progress, **_options(self, GenerateSettings))
         meshes = "1 mesh" if len(result.times) == 1 else f"{len(result.times)} meshes"
         print(f"Wrote {meshes}, animation.glb and preview.mp4 to {result.folder}")
+        if result.rig:
+            _print_rig(result.rig)
         if result.trajectory:
             _print_path(result.trajectory, result.folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddRig(RigSettings):
+    """Turn an earlier run's meshes into one textured, skinned mesh, or do so again at another size."""
+
+    folder: Annotated[Positional[Path], arg(metavar="DIR")]
+    """What `fourd generate` wrote."""
+
+    def run(self) -> None:
+        with progress_bars() as progress:
+            _print_rig(fourd_core.add_rig(self.folder, progress=progress, **_options(self, RigSettings)))
+
+
+def _print_rig(rig: "fourd_core.Rig") -> None:
+    print(f"animation.glb has {rig.faces:,} triangles on {rig.joints} joints; mean overlap {rig.mean_overlap:.2f}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export(ExportSettings):
+    """Write an earlier run's rigged asset in another form."""
+
+    folder: Annotated[Positional[Path], arg(metavar="DIR")]
+    """What `fourd generate` wrote."""
+    output: Annotated[Path, arg(aliases=["-o"], metavar="FILE")]
+    """A .glb, a .usdz, a .zip of OBJ files, an .npz of vertices, or an .mp4 of a turntable."""
+
+    def run(self) -> None:
+        with progress_bars() as progress:
+            file = fourd_core.export(self.folder, self.output, progress=progress, **_options(self, ExportSettings))
+        print(f"Wrote {file}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +162,8 @@ class Evaluate(EvaluateSettings):
         else:
             print(*(f"{name:<16}{value:.4f}" for name, value in scores.named().items()), sep="\n")
             print(f"{'Features from':<16}{scores.feature_weights}")
+            for name, value in {"CD-3D": scores.cd_3d, "CD-4D": scores.cd_4d, "CD-M": scores.cd_m}.items():
+                print(f"{name:<16}{'needs one moving mesh on each side' if value is None else f'{value:.4f}'}")
 
     def _run_folder(self, table: Path) -> None:
         with progress_bars() as progress:

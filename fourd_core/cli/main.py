@@ -8,7 +8,17 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
-from fourd_core.cli.commands import App, Check, Evaluate, Finetune, Generate, Recognize, RecoverTrajectory
+from fourd_core.cli.commands import (
+    AddRig,
+    App,
+    Check,
+    Evaluate,
+    Export,
+    Finetune,
+    Generate,
+    Recognize,
+    RecoverTrajectory,
+)
 from fourd_core.cli.terminal import Messages, console
 from fourd_core.cli.train import TrainBase, TrainPointNet, TrainTemporal
 from fourd_core.cli.train_actions import TrainEncoder, TrainRecogniser, TrainSegmenter
@@ -27,6 +37,8 @@ Train: Any = (
 Command: Any = (
     Generate
     | Annotated[RecoverTrajectory, subcommand("trajectory")]
+    | Annotated[AddRig, subcommand("rig")]
+    | Export
     | Finetune
     | Evaluate
     | Recognize

@@ -1,5 +1,6 @@
 """Still images, alone or many in a folder or zip."""
 
+import io
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -80,3 +81,8 @@ def _is_grey(image: Image.Image) -> bool:
 
 def write_mask(path: Path, mask: Mask) -> None:
     Image.fromarray(mask.astype(np.uint8) * 255).save(path, compress_level=1)
+
+
+def jpeg(image: UInt8[np.ndarray, "height width 3"]) -> bytes:
+    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=90, subsampling=0)
+    return file.getvalue()

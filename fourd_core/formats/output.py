@@ -150,6 +150,14 @@ def reopen(path: Path, *needed: str) -> Iterator[tuple[OutputFolder, dict[str, P
             report, names = read_json(path / REPORT), read_json(folder.work / "manifest.json")["stages"]
             report |= {"settings": dict(report["settings"]), "warnings": list(report["warnings"])}
         stages = {name: folder.work / Path(stage).name for name, stage in names.items()}
-        if not all(name in stages and stages[name].is_dir() for name in needed):
+        kept = (stages[name] for name in (*needed, "rig", "path") if name in stages)
+        if not (stages.keys() >= set(needed) and all(stage.is_dir() for stage in kept)):
             raise InputError(f"{path} has lost part of its work folder: run `fourd generate` again.")
         yield folder, stages, report
+
+
+def amended(report: dict[str, Any], part: str, facts: dict[str, Any]) -> dict[str, Any]:
+    """With new `facts` for one part, whose warnings replace those that it gave before."""
+    earlier = (report.get(part) or {}).get("warnings", [])
+    warnings = [text for text in report["warnings"] if text not in earlier]
+    return report | {part: facts, "warnings": [*warnings, *facts["warnings"]]}

@@ -14,9 +14,10 @@ from safetensors import torch as torch_files
 from fourd_core.formats.clips import Frame
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.output import numbered, read_json, write_json
+from fourd_core.geometry.asset import Asset, Motion
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask
-from fourd_core.geometry.mesh import Mesh
+from fourd_core.geometry.mesh import Mesh, Texture
 from fourd_core.render.shading import over
 
 WHITE = np.array([255, 255, 255])
@@ -222,3 +223,23 @@ class PathStore(Store):
     @property
     def camera_moves(self) -> bool | None:
         return self.index["moves"]
+
+
+class AssetStore(Store):
+    """The rigged asset, and what is known of how well it fits."""
+
+    def write(self, asset: Asset, facts: dict[str, Any]) -> None:
+        mesh, (texture,) = asset.mesh, asset.mesh.textures
+        arrays = {name: getattr(asset, name) for name in ("parents", "joints", "influences", "weights")}
+        arrays |= {"vertices": mesh.vertices, "faces": mesh.faces, "image": texture.image, "uv": texture.uv}
+        arrays = {name: np.ascontiguousarray(array) for name, array in (arrays | asdict(asset.motion)).items()}
+        numpy_files.save_file(arrays, self.folder / "asset.safetensors")
+        self._write_index(**facts)
+
+    def asset(self) -> Asset:
+        arrays = numpy_files.load_file(self.folder / "asset.safetensors")
+        motion = Motion(*(arrays.pop(field.name) for field in fields(Motion)))
+        mesh = Mesh(arrays.pop("vertices"), arrays.pop("faces")).textured(
+            Texture(arrays.pop("image"), arrays.pop("uv"))
+        )
+        return Asset(mesh, motion=motion, **arrays)

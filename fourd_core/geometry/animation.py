@@ -67,7 +67,7 @@ class Nodes:
     rotation: Float[np.ndarray, "node 4"]
     scale: Float[np.ndarray, "node 3"]
 
-    def posed(self, animation: Animation, time: float) -> Float[np.ndarray, "node 4 4"]:
+    def posed(self, animation: Animation = REST, time: float = 0.0) -> Float[np.ndarray, "node 4 4"]:
         """Every node's transform to the world."""
         pose = {"translation": self.translation.copy(), "rotation": self.rotation.copy(), "scale": self.scale.copy()}
         for track in animation.tracks:
@@ -116,7 +116,7 @@ class Character:
         shown = [part for part in self.parts if part.skin or world[part.node, :3, :3].any()]
         if not shown:
             return Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.int32))
-        return joined([_skinned(part, _morphed(part, animation, time), world) for part in shown])
+        return joined([_placed(part, _morphed(part, animation, time), world) for part in shown])
 
 
 def _morphed(part: Part, animation: Animation, time: float) -> Mesh:
@@ -127,9 +127,13 @@ def _morphed(part: Part, animation: Animation, time: float) -> Mesh:
     return part.mesh.with_vertices(part.mesh.vertices + np.tensordot(weights, part.morphs.offsets, axes=1))
 
 
-def _skinned(part: Part, mesh: Mesh, world: Float[np.ndarray, "node 4 4"]) -> Mesh:
+def _placed(part: Part, mesh: Mesh, world: Float[np.ndarray, "node 4 4"]) -> Mesh:
     if part.skin is None:
         return mesh.transformed(world[part.node, :3, :3], world[part.node, :3, 3])
-    joints = (world[part.skin.nodes] @ part.skin.inverse_binds)[:, :3].astype(np.float32).reshape(-1, 12)
-    blended = np.einsum("vi,vim->vm", part.skin.weights, joints.take(part.skin.joints, axis=0)).reshape(-1, 3, 4)
+    return skinned(mesh, part.skin, world)
+
+
+def skinned(mesh: Mesh, skin: Skin, world: Float[np.ndarray, "node 4 4"]) -> Mesh:
+    joints = (world[skin.nodes] @ skin.inverse_binds)[:, :3].astype(np.float32).reshape(-1, 12)
+    blended = np.einsum("vi,vim->vm", skin.weights, joints.take(skin.joints, axis=0)).reshape(-1, 3, 4)
     return mesh.with_vertices(np.einsum("vrc,vc->vr", blended[..., :3], mesh.vertices) + blended[..., 3])

@@ -23,6 +23,15 @@ class Texture:
     uv: Float[np.ndarray, "face 3 2"]
     first_face: int = 0
 
+    def upward_uv(self) -> Float[np.ndarray, "face 3 2"]:
+        """With v counted from the image's bottom, as OBJ and USD have it. glTF counts from the top."""
+        return (self.uv * (1, -1) + (0, 1)).astype(np.float32)
+
+    def seams(self, faces: Int[np.ndarray, "face 3"]) -> tuple[Int[np.ndarray, " split"], np.ndarray, np.ndarray]:
+        """With vertices split where their corners differ in UV: each one's source, each one's UV, and the faces."""
+        rows, corners = np.unique(np.column_stack([faces.ravel(), self.uv.reshape(-1, 2)]), axis=0, return_inverse=True)
+        return rows[:, 0].astype(int), rows[:, 1:], corners.reshape(-1, 3)
+
 
 @dataclass(frozen=True)
 class Mesh:
@@ -42,6 +51,9 @@ class Mesh:
 
     def with_vertices(self, vertices: Points) -> "Mesh":
         return replace(self, vertices=vertices.astype(np.float32, copy=False))
+
+    def textured(self, texture: Texture) -> "Mesh":
+        return replace(self, colors=np.ones_like(self.vertices), textures=(texture,))
 
     def transformed(self, linear: Matrix | float = 1.0, shift: Vector | float = 0.0) -> "Mesh":
         """Apply `linear`, a matrix or a scale, then `shift`. A mirrored mesh still faces outwards."""
@@ -71,10 +83,11 @@ class Mesh:
 
     def centroid(self) -> Vector:
         """Of the surface."""
+        return np.average(self.vertices, axis=0, weights=self.vertex_areas())
+
+    def vertex_areas(self) -> Float[np.ndarray, " point"]:
         areas = np.linalg.norm(self.face_vectors(), axis=1)
-        return (
-            np.bincount(self.faces.ravel(), np.repeat(areas, 3), len(self.vertices)) @ self.vertices / areas.sum() / 3
-        )
+        return np.bincount(self.faces.ravel(), np.repeat(areas, 3), len(self.vertices)) / 3
 
     def vertex_normals(self) -> Points:
         corners = self.faces.ravel()
@@ -86,15 +99,27 @@ class Mesh:
         return self.sample_with_normals(count, rng)[0]
 
     def sample_with_normals(self, count: int, rng: np.random.Generator) -> tuple[Points, Points]:
-        vectors = self.face_vectors()
-        areas = np.linalg.norm(vectors, axis=1).astype(np.float64)
-        faces = rng.choice(len(areas), count, p=areas / areas.sum())
-        points = np.einsum("pc,pcd->pd", rng.dirichlet(np.ones(3), count), self.vertices[self.faces[faces]])
-        return points, unit(vectors[faces])
+        faces, shares = self.sample_places(count, rng)
+        return self.points_at(faces, shares), unit(self.face_vectors()[faces])
+
+    def sample_places(self, count: int, rng: np.random.Generator) -> tuple[Int[np.ndarray, " point"], Points]:
+        """Faces, and barycentric weights within them."""
+        areas = np.linalg.norm(self.face_vectors(), axis=1).astype(np.float64)
+        return rng.choice(len(areas), count, p=areas / areas.sum()), rng.dirichlet(np.ones(3), count)
+
+    def points_at(self, faces: Int[np.ndarray, " point"], shares: Points) -> Points:
+        return np.einsum("pc,pcd->pd", shares, self.vertices[self.faces[faces]])
 
 
 def unit(vectors: Float[np.ndarray, "*batch size"]) -> Float[np.ndarray, "*batch size"]:
     return vectors / np.sqrt(np.einsum("...d,...d->...", vectors, vectors) + 1e-30)[..., None]
+
+
+def nearest_turn(matrices: Float[np.ndarray, "*batch 3 3"]) -> Float[np.ndarray, "*batch 3 3"]:
+    """The rotation closest to each matrix. For the sum of b aᵀ over centred pairs, it best takes each a to its b."""
+    u, _, v = np.linalg.svd(matrices)
+    u[..., 2] *= np.sign(np.linalg.det(u @ v))[..., None]
+    return u @ v
 
 
 def joined(meshes: Sequence[Mesh]) -> Mesh:

@@ -60,3 +60,13 @@ def smoothed(mesh: Mesh, rounds: int) -> Mesh:
     for step in (0.6, -0.62) * rounds:
         vertices = vertices + step * (mean @ vertices - vertices)
     return mesh.with_vertices(vertices)
+
+
+def diffused(
+    mesh: Mesh, values: Float[np.ndarray, "vertex channel"], rounds: int
+) -> Float[np.ndarray, "vertex channel"]:
+    """`values`, each moved half way to its neighbours' mean in every round."""
+    mean = neighbour_mean(mesh)
+    for _ in range(rounds):
+        values = (values + mean @ values) / 2
+    return values

@@ -34,6 +34,10 @@ class Scores:
     feature_dtw: float = math.nan
     feature_weights: str = ""
     """Names the encoder behind the two feature scores. They compare only under the same name."""
+    cd_3d: float | None = None
+    cd_4d: float | None = None
+    cd_m: float | None = None
+    """ActionBench's three distances. The last needs each sequence to be one mesh that moves."""
 
     def named(self) -> dict[str, float]:
         """The eight scores, under the names that people read."""

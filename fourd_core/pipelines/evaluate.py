@@ -14,6 +14,7 @@ from fourd_core.formats.sequences import MeshFiles, Poses, list_sequences, open_
 from fourd_core.formats.tables import write_table
 from fourd_core.metrics.alignment import moves, sampled
 from fourd_core.metrics.figures import error_coloured, write_curves
+from fourd_core.metrics.motion import motion_scores
 from fourd_core.metrics.sequences import Scores, compare
 from fourd_core.progress import Progress, silent, tracked
 from fourd_core.settings import EvaluateSettings
@@ -41,7 +42,8 @@ def evaluate(predicted: str | Path, truth: str | Path, *, progress: Progress = s
         with writing(settings.figures / "curves.png"):
             write_curves(settings.figures / "curves.png", comparison)
             write_flip_book(settings.figures / "errors.glb", coloured, times.tolist())
-    return comparison.scores
+    motion = motion_scores((ours, theirs), [each.points for each in samples], (move, true_move))
+    return replace(comparison.scores, **asdict(motion))
 
 
 def evaluate_folder(

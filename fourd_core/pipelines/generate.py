@@ -16,7 +16,8 @@ from fourd_core.devices import advice_on_memory
 from fourd_core.formats.output import claim
 from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore, Store
 from fourd_core.metrics.sequences import flicker
-from fourd_core.pipelines.results import PlacedMeshes, write_meshes, write_preview
+from fourd_core.pipelines.results import PlacedMeshes, write_animation, write_meshes, write_preview
+from fourd_core.pipelines.rig import Rig, describe_rig, make_rig, views_of
 from fourd_core.pipelines.stages import find_subject, make_shapes, measure_growth, observe_crops, read_clip
 from fourd_core.pipelines.trajectory import Trajectory, find_path, write_trajectory
 from fourd_core.progress import Progress, silent
@@ -52,6 +53,7 @@ class Generation:
     timings: dict[str, float]
     """Seconds for each stage."""
     trajectory: Trajectory | None
+    rig: Rig | None = None
 
 
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
@@ -78,23 +80,32 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
                 plain = baseline_sampling(backbone, settings)
                 shapes["baseline"] = make_shapes(folder, masks, crops, backbone, plain, settings, progress)
 
+        placed = {name: PlacedMeshes(raw, frames.times, growth) for name, raw in shapes.items()}
+        stores: dict[str, Store] = {"frames": frames, "masks": masks, "growth": growth, "crops": crops, **shapes}
+        warnings, rigged = tuple(_warnings(frames, masks, shapes["shapes"], backbone, settings)), None
+        if settings.rig:
+            with timed("rig"):
+                views = views_of(frames, masks, placed["shapes"], settings.fov)
+                stores["rig"] = rigged = make_rig(folder, masks, placed["shapes"], views, settings.for_rig(), progress)
+                warnings += describe_rig(rigged).warnings
+
         folder.clear_results()  # Not before: up to here the run may fail, and an earlier one must outlive that.
         with timed("meshes"):
-            placed = {name: PlacedMeshes(raw, frames.times, growth) for name, raw in shapes.items()}
             shutil.copytree(masks.folder, folder.path / "masks", ignore=shutil.ignore_patterns("*.json"))
             for name, meshes in placed.items():
-                write_meshes(folder.path / "baseline" if name == "baseline" else folder.path, meshes, progress)
+                home, asset = (folder.path / "baseline", None) if name == "baseline" else (folder.path, rigged)
+                write_meshes(home / "meshes", meshes, progress)
+                write_animation(home / "animation.glb", meshes, asset, progress)
             flickers = {name: flicker(mesh.vertices for mesh in meshes) for name, meshes in placed.items()}
         with timed("preview"):
             write_preview(folder.path / "preview.mp4", frames, placed["shapes"], progress)
 
-        stores: dict[str, Store] = {"frames": frames, "masks": masks, "growth": growth, "crops": crops, **shapes}
-        warnings, trajectory = tuple(_warnings(frames, masks, shapes["shapes"], backbone, settings)), None
+        trajectory = None
         if settings.trajectory:
             with timed("trajectory"):
                 wanted = TrajectorySettings(fov=settings.fov, height=settings.height, device=settings.device)
                 stores["path"] = path = find_path(folder, frames, masks, placed["shapes"], wanted, progress)
-                trajectory = write_trajectory(folder, frames, masks, placed["shapes"], path, wanted, progress)
+                trajectory = write_trajectory(folder, frames, masks, placed["shapes"], rigged, path, wanted, progress)
                 warnings += trajectory.warnings
 
         missing = tuple(index for index, area in enumerate(masks.areas) if not area)
@@ -102,6 +113,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         result = Generation(
             folder.path, backbone.label, baseline, tuple(frames.times), missing,
             flickers["shapes"], flickers.get("baseline"), warnings, timed.seconds, trajectory,
+            describe_rig(rigged) if rigged else None,
         )  # fmt: skip
         adapters = [adapter.weights().digest for adapter in sampling.adapters]
         chosen = {"backbone": backbone.name, "steps": sampling.steps, "guidance": sampling.guidance}

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.gltf_writer import World, write_asset, write_flip_book
 from fourd_core.formats.meshes import write_ply
 from fourd_core.formats.output import numbered
-from fourd_core.formats.stores import FrameStore, GrowthStore, MeshStore
+from fourd_core.formats.stores import AssetStore, FrameStore, GrowthStore, MeshStore
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera, facing, orbit
 from fourd_core.geometry.crop import Image
@@ -32,6 +32,11 @@ class PlacedMeshes:
     times: Sequence[float]
     growth: GrowthStore
 
+    @classmethod
+    def of(cls, stages: dict[str, Path]) -> "PlacedMeshes":
+        """Those of a finished run."""
+        return cls(MeshStore(stages["shapes"]), FrameStore(stages["frames"]).times, GrowthStore(stages["growth"]))
+
     @cached_property
     def placements(self) -> list[tuple[int, Placement]]:
         frames = self.raw.frames
@@ -49,15 +54,20 @@ class PlacedMeshes:
 
 
 def write_meshes(folder: Path, meshes: PlacedMeshes, progress: Progress) -> None:
-    """`meshes/` and `animation.glb`."""
-    (folder / "meshes").mkdir(parents=True)
+    folder.mkdir(parents=True)
+    for index, mesh in enumerate(tracked(meshes, "Writing meshes", len(meshes.times), progress)):
+        write_ply(numbered(folder, index, ".ply"), mesh)
 
-    def saved() -> Iterator[Mesh]:
-        for index, mesh in enumerate(tracked(meshes, "Writing meshes", len(meshes.times), progress)):
-            write_ply(numbered(folder / "meshes", index, ".ply"), mesh)
-            yield mesh
 
-    write_flip_book(folder / "animation.glb", saved(), meshes.times)
+def write_animation(
+    path: Path, meshes: PlacedMeshes, rigged: AssetStore | None, progress: Progress, world: World | None = None
+) -> None:
+    """The rigged asset where there is one, and else a flip-book."""
+    progress(stage := "Writing the animation" if world is None else "Writing the world", 0, None)
+    if rigged is None:
+        write_flip_book(path, tracked(meshes, stage, len(meshes.times), progress), meshes.times, world)
+    else:
+        write_asset(path, rigged.asset(), world)
 
 
 def write_preview(path: Path, frames: FrameStore, meshes: PlacedMeshes, progress: Progress) -> None:

@@ -12,19 +12,19 @@ from jaxtyping import Float
 from scipy.interpolate import PchipInterpolator
 
 from fourd_core.devices import choose_device
-from fourd_core.formats.gltf_writer import World, write_flip_book
-from fourd_core.formats.output import TRAJECTORY_RESULTS, OutputFolder, reopen
-from fourd_core.formats.stores import FrameStore, GrowthStore, MaskStore, MeshStore, PathStore
+from fourd_core.formats.gltf_writer import World
+from fourd_core.formats.output import TRAJECTORY_RESULTS, OutputFolder, amended, reopen
+from fourd_core.formats.stores import AssetStore, FrameStore, MaskStore, MeshStore, PathStore
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Image, Mask, overlap
 from fourd_core.geometry.mesh import Mesh, Points
-from fourd_core.pipelines.results import PlacedMeshes
+from fourd_core.pipelines.results import PlacedMeshes, write_animation
 from fourd_core.progress import Progress, silent, tracked
 from fourd_core.render.overlay import overlaid
 from fourd_core.render.raster import peel
 from fourd_core.settings import TrajectorySettings
-from fourd_core.trajectory.ground import extremes, find_ground, stature
+from fourd_core.trajectory.ground import Ground, extremes, find_ground, stature
 from fourd_core.trajectory.optimiser import Search, fit_lens, fit_path
 from fourd_core.trajectory.scenery import camera_moves
 
@@ -82,12 +82,10 @@ def recover_trajectory(folder: str | Path, *, progress: Progress = silent, **opt
             settings, fov=settings.fov or given.get("fov"), height=settings.height or given.get("height")
         )
         frames, masks = FrameStore(stages["frames"]), MaskStore(stages["masks"])
-        meshes = PlacedMeshes(MeshStore(stages["shapes"]), frames.times, GrowthStore(stages["growth"]))
+        meshes, rigged = PlacedMeshes.of(stages), AssetStore(stages["rig"]) if "rig" in stages else None
         path = find_path(output, frames, masks, meshes, settings, progress)
-        result = write_trajectory(output, frames, masks, meshes, path, settings, progress)
-        earlier = (report.get("trajectory") or {}).get("warnings", [])
-        report["warnings"] = [*(text for text in report["warnings"] if text not in earlier), *result.warnings]
-        output.finish(stages | {"path": path.folder}, report | {"trajectory": result.summary()})
+        result = write_trajectory(output, frames, masks, meshes, rigged, path, settings, progress)
+        output.finish(stages | {"path": path.folder}, amended(report, "trajectory", result.summary()))
     for warning in result.warnings:
         log.warning(warning)
     return result
@@ -125,6 +123,7 @@ def write_trajectory(
     frames: FrameStore,
     masks: MaskStore,
     meshes: PlacedMeshes,
+    rigged: AssetStore | None,
     path: PathStore,
     settings: TrajectorySettings,
     progress: Progress,
@@ -150,8 +149,7 @@ def write_trajectory(
         ground = find_ground(points, still=not path.camera_moves)
         scale = settings.height / stature(points, ground.up) if settings.height else 1.0
         world = World(positions * scale, scale, camera, ground.turn, ground.eye * scale)
-        pages = tracked(meshes, "Writing the world", len(times), progress)
-        write_flip_book(Path(scratch, "world.glb"), pages, frames.times, world)
+        write_animation(Path(scratch, "world.glb"), meshes, rigged, progress, world)
         rows = np.column_stack([np.arange(len(times)), times, world.positions, overlaps])
         formats = ["%d", *["%.6f"] * 4, "%.4f"]
         np.savetxt(Path(scratch, "trajectory.csv"), rows, formats, ",", header="frame,time,x,y,z,iou", comments="")
@@ -175,6 +173,16 @@ def write_trajectory(
         ground_source="fitted" if ground.fitted else "assumed",
         warnings=tuple(_warnings(path, mean_overlap, bool(settings.height) and not whole.any())),
     )
+
+
+def recorded_world(stages: dict[str, Path], report: dict[str, Any]) -> World | None:
+    """The world that a finished run's path was last written in, if it has a path."""
+    if not (facts := report.get("trajectory")):
+        return None
+    times, path = np.array(FrameStore(stages["frames"]).times), PathStore(stages["path"])
+    positions = _bridged(times[MeshStore(stages["shapes"]).frames], path.positions, times)
+    ground = Ground(np.array(facts["up"]), -facts["camera_height"], facts["ground_source"] == "fitted")
+    return World(positions * facts["scale"], facts["scale"], path.camera, ground.turn, ground.eye)
 
 
 def _bridged(known: Float[np.ndarray, " known"], positions: Points, times: Float[np.ndarray, " frame"]) -> Points:

@@ -120,7 +120,7 @@ def open_file(bench: ActionBench, progress: Progress, file: str, *controls: Any)
 def use_first_tab(bench: ActionBench, progress: Progress, *controls: Any) -> Iterator[News]:
     if bench.first_tab.result is None:
         raise InputError("The first tab has no result yet: make one there, or choose a recording here.")
-    copy = shutil.copy(bench.first_tab.result.folder / "animation.glb", bench.visit.new_folder("result"))
+    copy = shutil.copy(bench.first_tab.result.folder / "flip-book.glb", bench.visit.new_folder("result"))
     yield bench.show(Opened(Path(copy), "The first tab's result", UNLIKE), Choices(*controls), progress)
 
 

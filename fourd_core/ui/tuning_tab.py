@@ -41,7 +41,7 @@ def tuning_tab(bench_of: Callable[[gr.Request], jobs.TuningBench], tabs: gr.Tabs
         with gr.Row(elem_classes="heading"):
             gr.HTML("<h2><b>4</b> Compare, on frames that it was not trained on</h2>", scale=3)
             use = gr.Button("Use it in the first tab", variant="primary", interactive=False, scale=0, min_width=220)
-        outcome = widget("outcome", "player", "result", "flip-book", "stage", "comparison")
+        outcome = widget("outcome", "player", "result", "glb", "stage", "comparison")
     status = gr.HTML(status_line("Choose a subject to adapt the model to."), elem_classes="status")
 
     def updates(bench: jobs.TuningBench, news: News) -> dict[Any, Any]:

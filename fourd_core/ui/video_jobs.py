@@ -49,8 +49,11 @@ def apply_clicks(bench: Workbench, progress: Progress) -> Iterator[News]:
 
 
 def generate(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:
-    made = bench.generate(Trim(*controls[4:]), Model(*controls[:4]), progress).generation
-    yield News(f"Made {len(made.times)} meshes. Drag to turn them, or move the window to see what it does.")
+    result = bench.generate(Trim(*controls[4:]), Model(*controls[:4]), progress)
+    made = f"Made {len(result.generation.times)} meshes"
+    yield News(f"{made}. Drag to turn them while the asset is rigged.")
+    bench.rig(result, progress)
+    yield News(f"{made}, and the asset below them. Move the window to see what it does.")
 
 
 def change_model(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:

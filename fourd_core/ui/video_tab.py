@@ -16,7 +16,7 @@ from fourd_core.ui import video_jobs as jobs
 from fourd_core.ui.events import AT_ONCE, Wiring
 from fourd_core.ui.jobs import News, examples
 from fourd_core.ui.visit import Visit
-from fourd_core.ui.widgets import comparison_value, status_line, subject_value, widget
+from fourd_core.ui.widgets import asset_value, comparison_value, status_line, subject_value, widget
 from fourd_core.ui.workbench import TRIM_STEP, Trim, Workbench
 
 WIDEST_WINDOW = 11
@@ -36,6 +36,9 @@ class VideoTab:
                 self.subject = widget("subject", "player")
         with gr.Column(elem_classes="card"):
             self._lay_out_result()
+        with gr.Column(elem_classes="card"):
+            gr.HTML("<h2><b>4</b> Take the asset</h2>")
+            self.asset = widget("asset", "player", "result", "glb", "stage", "comparison")
         self.status = gr.HTML(
             status_line("Choose a clip of one moving subject."), elem_id="status", elem_classes="status"
         )
@@ -73,10 +76,10 @@ class VideoTab:
             self.backbone = gr.Radio(BACKBONES, value=backbone_name(GenerateSettings()), label="Model", scale=2)
             self.baseline = gr.Radio(BASELINES, value=GenerateSettings.baseline_kind, label="Compare with", scale=3)
             self.adapter = gr.File(label="Adapter (optional)", height=76, scale=2, elem_id="adapter")
-        self.comparison = widget("comparison", "player", "result", "flip-book", "stage")
+        self.comparison = widget("comparison", "player", "result", "glb", "stage")
 
     def _connect(self) -> None:
-        outputs = [self.subject, self.comparison, self.start, self.end, self.fps]
+        outputs = [self.subject, self.comparison, self.asset, self.start, self.end, self.fps]
         wiring = Wiring(self.bench_of, self.status, outputs, self._updates)
 
         def note_click(event: gr.EventData, request: gr.Request) -> None:
@@ -87,6 +90,11 @@ class VideoTab:
         def note_example(event: gr.SelectData, request: gr.Request) -> int:
             self.bench_of(request).visit.supersede()
             return event.index
+
+        def note_change(request: gr.Request) -> None:
+            """The rig of a result that is about to be replaced is not waited for."""
+            bench = self.bench_of(request)
+            (Visit.supersede if bench.rigging else Visit.resume)(bench.visit)
 
         trim, example, file = [self.start, self.end, self.fps], gr.State(0), gr.State()
         first, after = wiring.tell(Visit.supersede), wiring.tell(Visit.resume)
@@ -100,13 +108,14 @@ class VideoTab:
         controls = [self.backbone, self.window, self.baseline, self.adapter, *trim]
         wiring.queue(self.make.click(after, **AT_ONCE), jobs.generate, controls)
         changes = [self.backbone.change, self.window.release, self.baseline.change, self.adapter.change]
-        wiring.queue(gr.on(changes, after, **AT_ONCE), jobs.change_model, controls)
+        wiring.queue(gr.on(changes, note_change, **AT_ONCE), jobs.change_model, controls)
         self.cancel.click(wiring.tell(Visit.cancel), **AT_ONCE)
 
     def _updates(self, bench: Workbench, news: News) -> dict[Any, Any]:
         updates = {
             self.subject: gr.update(value=subject_value(bench)),
             self.comparison: gr.update(value=comparison_value(bench.result)),
+            self.asset: gr.update(value=asset_value(bench.result)),
         }
         if news.trim:
             updates[self.start] = gr.update(value=news.trim.start, maximum=bench.seconds)

@@ -64,11 +64,26 @@ def comparison_value(result: Result | None) -> dict[str, Any] | None:
         "times": made.times,
         "pictures": [_url(picture) for picture in result.pictures],
         "panes": [
-            {"label": label, "file": "animation.glb", "flicker": made.flicker},
-            {"label": made.baseline, "file": "baseline.glb", "flicker": made.baseline_flicker},
+            {"label": label, "file": "flip-book.glb", "note": _flicker(made.flicker)},
+            {"label": made.baseline, "file": "baseline.glb", "note": _flicker(made.baseline_flicker)},
         ],
         "folder": _url(result.folder),
         "warnings": made.warnings,
+    }
+
+
+def asset_value(result: Result | None) -> dict[str, Any] | None:
+    if result is None or result.asset is None:
+        return None
+    rig, folder = result.asset.rig, result.asset.folder
+    note = f"{rig.faces:,} triangles, {rig.joints} joints, overlap {rig.mean_overlap:.2f}"
+    return {
+        "times": result.generation.times,
+        "pictures": [_url(picture) for picture in result.pictures],
+        "panes": [{"label": "The asset", "file": "animation.glb", "note": note}],
+        "folder": _url(folder),
+        "files": [file.name for file in folder.iterdir()],
+        "warnings": rig.warnings,
     }
 
 
@@ -111,7 +126,7 @@ def outcome_value(outcome: Outcome | None) -> dict[str, Any] | None:
     return {
         "times": outcome.times,
         "pictures": [_url(picture) for picture in outcome.pictures],
-        "panes": [{"label": pane.label, "file": pane.file, "flicker": pane.flicker} for pane in outcome.panes],
+        "panes": [{"label": pane.label, "file": pane.file, "note": _flicker(pane.flicker)} for pane in outcome.panes],
         "folder": _url(outcome.folder),
         "adapter": {"name": outcome.adapter.name, "url": _url(outcome.adapter)},
         "scores": [["", *SCORE_NAMES], *rows] if rows else [],
@@ -134,6 +149,10 @@ def actions_value(shown: ShownActions | None) -> dict[str, Any] | None:
 def lessons_value(bench: ActionBench) -> dict[str, Any]:
     actions = [(name, len(recordings)) for name, recordings in bench.lessons.items()]
     return {"actions": actions, "recogniser": bench.own and _url(bench.own)}
+
+
+def _flicker(value: float | None) -> str:
+    return "" if value is None else f"flicker {value:.4f}"
 
 
 def _url(path: Path) -> str:

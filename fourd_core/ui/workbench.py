@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import zipfile
 from collections import deque
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,12 +9,13 @@ from pathlib import Path
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import is_frame_folder, measure
 from fourd_core.formats.images import read_mask, write_mask
-from fourd_core.formats.output import REPORT, RESULTS, numbered
+from fourd_core.formats.output import REPORT, numbered
 from fourd_core.formats.stores import FrameStore, MaskStore
 from fourd_core.pipelines.generate import Generation, generate
 from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
 from fourd_core.progress import Progress, tracked
 from fourd_core.settings import BaselineKind, GenerateSettings
+from fourd_core.ui.downloads import ShownAsset, rig_for_download
 from fourd_core.ui.pictures import write_picture
 from fourd_core.ui.visit import Visit
 
@@ -52,7 +52,8 @@ class Result:
     model: Model
     pictures: list[Path]
     folder: Path
-    """Holds animation.glb, baseline.glb, preview.mp4 and everything.zip, which later runs leave alone."""
+    """Holds flip-book.glb, baseline.glb, preview.mp4 and the asset's folder, which later runs leave alone."""
+    asset: ShownAsset | None = None
 
 
 class Workbench:
@@ -70,6 +71,7 @@ class Workbench:
         self.source: Path | None = None
         self.seconds = 0.0
         self.result: Result | None = None
+        self.rigging = False
         self.clicks: deque[Click] = deque()
         """Those that wait for their job."""
         self._output, self._keys = visit.folder / "output", visit.folder / "keys"
@@ -148,20 +150,26 @@ class Workbench:
 
     def generate(self, trim: Trim, model: Model, progress: Progress) -> Result:
         self.outline(trim, progress)
-        settings = replace(self._settings, **asdict(model), baseline=True, trajectory=False)
+        settings = replace(self._settings, **asdict(model), baseline=True, rig=False, trajectory=False)
         generation = generate(self._clip, self._output, progress=progress, **asdict(settings))
         folder = self.visit.new_folder("result")
-        with zipfile.ZipFile(folder / "everything.zip", "w") as archive:
-            for file in sorted(self._output.rglob("*.*")):
-                if (inside := file.relative_to(self._output)).parts[0] in RESULTS:
-                    archive.write(file, inside)
-        (self._output / "baseline" / "animation.glb").rename(folder / "baseline.glb")
-        for name in ("animation.glb", "preview.mp4"):
-            (self._output / name).rename(folder / name)
+        shutil.copy(self._output / "animation.glb", folder / "flip-book.glb")
+        shutil.copy(self._output / "baseline" / "animation.glb", folder / "baseline.glb")
+        shutil.copy(self._output / "preview.mp4", folder)
         if self.result:
             shutil.rmtree(self.result.folder)
         self.result = Result(generation, model, self._plain, folder)
         return self.result
+
+    def rig(self, result: Result, progress: Progress) -> ShownAsset:
+        """Add the asset to the `result` that `generate` has just given."""
+        self.rigging = True
+        try:
+            asset = rig_for_download(self._output, result.folder / "asset", progress)
+        finally:
+            self.rigging = False
+        self.result = replace(result, asset=asset)
+        return asset
 
     def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> None:
         """Meshes with every default, and nothing to compare them with."""

@@ -1,4 +1,4 @@
-/* Results side by side, with one scrub bar and one orbit. `props.value` names each pane's label, file and flicker. */
+/* Results side by side, with one scrub bar and one orbit. `props.value` names each pane's label, file and note. */
 const MOST_PANES = 3;
 const find = (selector) => root.querySelector(selector);
 find(".panes").insertAdjacentHTML(
@@ -6,15 +6,9 @@ find(".panes").insertAdjacentHTML(
   `<figure><canvas class="stage" tabindex="0"></canvas><figcaption><b></b><span class="quiet"></span></figcaption></figure>`
     .repeat(MOST_PANES),
 );
-find("#views").outerHTML = `
-  <span id="views">
-    <button value="0 0">Camera</button> <button value="90 8">Side</button> <button value="0 89">Top</button>
-  </span>
-  <span class="choice">
-    <button value="colour" aria-pressed="true">Colour</button><button value="clay" aria-pressed="false">Clay</button>
-  </span>`;
+find("#views").innerHTML = `<button value="0 0">Camera</button> <button value="90 8">Side</button> <button value="0 89">Top</button>`;
 const canvases = [...root.querySelectorAll(".stage")];
-const view = { azimuth: 0.6, elevation: 0.2, zoom: 1, ground: -1, clay: false };
+const view = { azimuth: 0.6, elevation: 0.2, zoom: 1, ground: -1, surface: "colour" };
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const stages = [];
 let shown;
@@ -29,7 +23,7 @@ const look = (change) => {
 const turn = (across, down) =>
   look({ azimuth: view.azimuth - across, elevation: clamp(view.elevation + down, -Math.PI / 2, Math.PI / 2) });
 
-const surface = choice(find(".choice"), () => look({ clay: surface() === "clay" }));
+const surface = choice(find(".choice"), () => look({ surface: surface() }));
 for (const button of find("#views").children) {
   const [azimuth, elevation] = button.value.split(" ").map((degrees) => (degrees * Math.PI) / 180);
   button.onclick = () => look({ azimuth, elevation, zoom: 1 });
@@ -64,16 +58,16 @@ watch("value", async () => {
   if (!value) return;
 
   canvases.forEach((canvas, i) => (canvas.parentElement.hidden = i >= value.panes.length));
-  value.panes.forEach(({ label, flicker }, i) => {
+  value.panes.forEach(({ label, note }, i) => {
     canvases[i].ariaLabel = `${label}. Drag, or use the arrow keys, to turn it.`;
     const [name, figure] = canvases[i].nextElementSibling.children;
     name.textContent = label;
-    figure.textContent = flicker === null ? "" : `flicker ${flicker.toFixed(4)}`;
+    figure.textContent = note;
   });
   player.load([...value.times], [...value.pictures]);
   try {
     value.panes.forEach((_, i) => (stages[i] ??= new Stage(canvases[i])));
-    const loaded = await Promise.all(value.panes.map(({ file }) => loadFlipBook(`${value.folder}/${file}`)));
+    const loaded = await Promise.all(value.panes.map(({ file }) => loadGlb(`${value.folder}/${file}`)));
     if (value.folder !== shown) return;
     books = loaded;
     find(".panes").ariaBusy = "false";

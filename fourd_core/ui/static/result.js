@@ -11,5 +11,5 @@ function present(root, value) {
   if (!value) return;
   for (const link of root.querySelectorAll(".download:not([id])")) link.href = `${value.folder}/${link.download}`;
   warn(root, value.warnings);
-  root.querySelector(".stack").scrollIntoView({ behavior: "smooth", block: "nearest" });
+  root.querySelector(".stack:not(.follows)")?.scrollIntoView({ behavior: "smooth", block: "nearest" });
 }

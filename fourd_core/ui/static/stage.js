@@ -2,31 +2,42 @@ const VERTEX_SHADER = `#version 300 es
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;
 layout(location = 2) in vec3 color;
+layout(location = 3) in vec2 uv;
 uniform mat3 turn;
-uniform float zoom, ground;
+uniform float zoom, ground, lift, dotSize;
 uniform bool shadow;
 out vec3 vNormal, vColor;
+out vec2 vUv;
 void main() {
   float height = position.y - ground;
   vec3 p = turn * (shadow ? vec3(position.x + 0.16 * height, ground, position.z - 0.12 * height) : position);
-  gl_Position = vec4(4.3 * zoom * p.xy, -p.z, 5.6 - p.z);
+  gl_Position = vec4(4.3 * zoom * p.xy, -p.z - lift, 5.6 - p.z);
+  gl_PointSize = dotSize;
   vNormal = turn * normal;
   vColor = color;
+  vUv = uv;
 }`;
 
 const FRAGMENT_SHADER = `#version 300 es
 precision highp float;
 in vec3 vNormal, vColor;
-uniform bool shadow, clay;
+in vec2 vUv;
+uniform bool clay, textured, dots;
+uniform vec4 ink;
+uniform sampler2D atlas;
 out vec4 pixel;
 void main() {
+  if (dots && length(gl_PointCoord - 0.5) > 0.5) discard;
   vec3 n = normalize(vNormal);
   float sun = max(dot(n, normalize(vec3(-0.45, 0.7, 0.6))), 0.0);
   float sky = 0.55 + 0.25 * n.y + 0.25 * n.z;
   float rim = pow(1.0 - max(n.z, 0.0), 3.0) * max(n.x, 0.0);
-  vec3 lit = (clay ? vec3(0.5, 0.46, 0.42) : vColor) * (0.75 * sun + 0.6 * sky + 0.3 * rim) + 0.015 * sun;
-  pixel = shadow ? vec4(0.02, 0.03, 0.06, 0.16) : vec4(pow(lit, vec3(1.0 / 2.2)), 1.0);
+  vec3 own = clay ? vec3(0.5, 0.46, 0.42) : textured ? pow(texture(atlas, vUv).rgb, vec3(2.2)) : vColor;
+  vec3 lit = own * (0.75 * sun + 0.6 * sky + 0.3 * rim) + 0.015 * sun;
+  pixel = ink.a > 0.0 ? ink : vec4(pow(lit, vec3(1.0 / 2.2)), 1.0);
 }`;
+
+const INKS = { none: [0, 0, 0, 0], shadow: [0.02, 0.03, 0.06, 0.16], wire: [0.2, 0.22, 0.4, 1], bone: [0.26, 0.22, 0.79, 1], joint: [0.98, 0.45, 0.09, 1] };
 
 /** Draws one mesh at a time, in the subject frame, over its shadow. */
 class Stage {
@@ -42,47 +53,84 @@ class Stage {
     }
     gl.linkProgram(this.program);
     gl.useProgram(this.program);
-    this.buffers = [[3, gl.FLOAT], [3, gl.FLOAT], [4, gl.UNSIGNED_SHORT]].map(([size, type], location) => {
+    this.buffers = [[3, gl.FLOAT], [3, gl.FLOAT], [4, gl.UNSIGNED_SHORT], [2, gl.FLOAT]].map(([size, type], location) => {
       const buffer = gl.createBuffer();
       gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
-      gl.enableVertexAttribArray(location);
       gl.vertexAttribPointer(location, size, type, true, 0, 0);
       return buffer;
     });
     gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, gl.createBuffer());
+    gl.bindTexture(gl.TEXTURE_2D, gl.createTexture());
+    gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.LINEAR);
+    gl.enable(gl.DEPTH_TEST);
   }
 
-  /** `view` has `azimuth` and `elevation` in radians, `zoom`, `ground` and `clay`. */
+  /** `view` has `azimuth` and `elevation` in radians, `zoom`, `ground`, and `surface`: colour, clay, wireframe or skeleton. */
   draw(page, view) {
     const { gl } = this;
     const side = Math.round(gl.canvas.clientWidth * devicePixelRatio);
     if (gl.canvas.width !== side) gl.canvas.width = gl.canvas.height = side;
     gl.viewport(0, 0, side, side);
-    if (page !== this.page) this.upload(page);
+    if (page.texture && page.texture !== this.texture) {
+      gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, (this.texture = page.texture));
+    }
 
-    const at = (name) => gl.getUniformLocation(this.program, name);
     const [sa, ca, se, ce] = [view.azimuth, view.elevation].flatMap((angle) => [Math.sin(angle), Math.cos(angle)]);
-    gl.uniformMatrix3fv(at("turn"), true, [ca, 0, -sa, -sa * se, ce, -ca * se, sa * ce, se, ca * ce]);
-    gl.uniform1f(at("zoom"), view.zoom);
-    gl.uniform1f(at("ground"), view.ground);
-    gl.uniform1i(at("clay"), view.clay);
-    gl.clear(gl.COLOR_BUFFER_BIT);
-    gl.enable(gl.DEPTH_TEST);
-    for (const shadow of [true, false]) {
+    gl.uniformMatrix3fv(this.at("turn"), true, [ca, 0, -sa, -sa * se, ce, -ca * se, sa * ce, se, ca * ce]);
+    this.set({ zoom: view.zoom, ground: view.ground, clay: view.surface !== "colour", textured: Boolean(page.texture) });
+    gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+    this.upload([page.positions, page.normals, page.colors, page.uv]);
+    this.paint(gl.TRIANGLES, page.indices, "shadow");
+    gl.clear(gl.DEPTH_BUFFER_BIT);
+    this.paint(gl.TRIANGLES, page.indices, "none");
+    if (view.surface === "wireframe") this.paint(gl.LINES, edges(page.indices), "wire");
+    if (view.surface === "skeleton") this.drawSkeleton(page.bones, side);
+  }
+
+  /** Over the mesh. WebGL's lines are one pixel wide, so a bone is a row of dots. */
+  drawSkeleton(bones, side) {
+    const { gl } = this;
+    const DOTS = 60;
+    const along = Float32Array.from({ length: (bones.length / 2) * DOTS }, (_, i) => {
+      const [start, share] = [6 * Math.floor(i / 3 / DOTS) + (i % 3), (Math.floor(i / 3) % DOTS) / DOTS];
+      return bones[start] + share * (bones[start + 3] - bones[start]);
+    });
+    for (const [points, ink, size] of [[along, "bone", side / 150], [bones, "joint", side / 65]]) {
       gl.clear(gl.DEPTH_BUFFER_BIT);
-      gl.uniform1i(at("shadow"), shadow);
-      const type = page.indices.BYTES_PER_ELEMENT === 2 ? gl.UNSIGNED_SHORT : gl.UNSIGNED_INT;
-      gl.drawElements(gl.TRIANGLES, page.indices.length, type, 0);
+      this.upload([points]);
+      this.set({ dotSize: size });
+      this.paint(gl.POINTS, Uint32Array.from({ length: points.length / 3 }, (_, i) => i), ink);
     }
   }
 
-  upload(page) {
+  paint(mode, indices, ink) {
     const { gl } = this;
-    [page.positions, page.normals, page.colors].forEach((array, location) => {
-      gl.bindBuffer(gl.ARRAY_BUFFER, this.buffers[location]);
-      gl.bufferData(gl.ARRAY_BUFFER, array, gl.DYNAMIC_DRAW);
-    });
-    gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, page.indices, gl.DYNAMIC_DRAW);
-    this.page = page;
+    this.set({ shadow: ink === "shadow", dots: mode === gl.POINTS, lift: mode === gl.LINES ? 0.006 : 0 });
+    gl.uniform4fv(this.at("ink"), INKS[ink]);
+    gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, indices, gl.DYNAMIC_DRAW);
+    gl.drawElements(mode, indices.length, indices.BYTES_PER_ELEMENT === 2 ? gl.UNSIGNED_SHORT : gl.UNSIGNED_INT, 0);
   }
+
+  upload(arrays) {
+    const { gl } = this;
+    this.buffers.forEach((buffer, location) => {
+      if (!arrays[location]) return gl.disableVertexAttribArray(location);
+      gl.enableVertexAttribArray(location);
+      gl.bindBuffer(gl.ARRAY_BUFFER, buffer);
+      gl.bufferData(gl.ARRAY_BUFFER, arrays[location], gl.DYNAMIC_DRAW);
+    });
+  }
+
+  set(uniforms) {
+    for (const [name, value] of Object.entries(uniforms)) this.gl.uniform1f(this.at(name), Number(value));
+  }
+
+  at(name) {
+    return this.gl.getUniformLocation(this.program, name);
+  }
+}
+
+function edges(indices) {
+  const corner = (i) => indices[3 * Math.floor(i / 6) + [0, 1, 1, 2, 2, 0][i % 6]];
+  return indices.constructor.from({ length: 2 * indices.length }, (_, i) => corner(i));
 }

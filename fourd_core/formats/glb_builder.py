@@ -1,0 +1,74 @@
+"""Writing the GLB container. Arrays go to disk as they come, so that a long clip is never in memory."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from fourd_core.errors import InputError
+from fourd_core.formats.glb import CHUNK, COMPONENTS, HEADER, SIZES, Json
+
+VERTICES, INDICES = 34962, 34963
+MAX_BYTES = 2**32 - 1
+
+
+class GlbBuilder:
+    """A document with one scene and one animation. Whatever adds something to it returns that thing's index."""
+
+    def __init__(self, binary: IO[bytes]) -> None:
+        self._binary = binary
+        self._clip: Json = {"name": "clip", "samplers": [], "channels": []}
+        self.document: Json = {"asset": {"version": "2.0", "generator": "fourd"}, "scene": 0}
+        self.add("animations", self._clip)
+
+    def add(self, kind: str, item: Json) -> int:
+        self.document.setdefault(kind, []).append(item)
+        return len(self.document[kind]) - 1
+
+    def view(self, data: bytes, target: int | None = None) -> int:
+        view = {"buffer": 0, "byteOffset": self._binary.tell(), "byteLength": len(data)}
+        self._binary.write(data + bytes(-len(data) % 4))
+        return self.add("bufferViews", view | ({"target": target} if target else {}))
+
+    def array(
+        self, rows: np.ndarray, target: int | None = None, bounded: bool = False, normalized: bool = False
+    ) -> int:
+        accessor: Json = {
+            "bufferView": self.view(rows.tobytes(), target),
+            "componentType": next(code for code, dtype in COMPONENTS.items() if rows.dtype == dtype),
+            "type": next(name for name, size in SIZES.items() if size == rows.shape[1]),
+            "count": len(rows),
+            "normalized": normalized,
+        }
+        if bounded:
+            accessor |= {"min": rows.min(axis=0).tolist(), "max": rows.max(axis=0).tolist()}
+        return self.add("accessors", accessor)
+
+    def clock(self, times: Sequence[float] | np.ndarray) -> int:
+        return self.array(np.array(times, "<f4")[:, None], bounded=True)
+
+    def animate(self, node: int, path: str, clock: int, keys: np.ndarray, interpolation: str) -> None:
+        samplers = self._clip["samplers"]
+        self._clip["channels"].append({"sampler": len(samplers), "target": {"node": node, "path": path}})
+        samplers.append({"input": clock, "output": self.array(keys.astype("<f4")), "interpolation": interpolation})
+
+
+@contextmanager
+def building(path: Path) -> Iterator[GlbBuilder]:
+    with tempfile.TemporaryFile(dir=path.parent) as binary:
+        glb = GlbBuilder(binary)
+        yield glb
+        glb.add("buffers", {"byteLength": binary.tell()})
+        text = json.dumps(glb.document, separators=(",", ":")).encode()
+        text += b" " * (-len(text) % 4)
+        if (length := HEADER.size + len(text) + CHUNK.size + binary.tell()) > MAX_BYTES:
+            raise InputError(f"{path} would pass the GLB format's limit of 4 GB; lower --fps or trim the clip.")
+        with path.open("wb") as file:
+            file.write(HEADER.pack(b"glTF", 2, length, len(text), b"JSON") + text + CHUNK.pack(binary.tell(), b"BIN\0"))
+            binary.seek(0)
+            shutil.copyfileobj(binary, file)

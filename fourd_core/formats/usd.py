@@ -1,0 +1,108 @@
+"""The asset as a USDZ package with a UsdSkel rig. It needs the `usd` extra."""
+
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourd_core.errors import InputError
+from fourd_core.formats.gltf_writer import MATT
+from fourd_core.formats.images import jpeg
+from fourd_core.geometry.asset import Asset
+
+TEXTURE = "texture.jpg"
+
+
+def has_usd() -> bool:
+    return find_spec("pxr") is not None
+
+
+def write_usdz(path: Path, asset: Asset) -> None:
+    if not has_usd():
+        raise InputError(f"Writing {path.name} needs the USD library: run `pip install usd-core`.")
+    from pxr import Usd, UsdGeom, UsdSkel, UsdUtils
+
+    times = asset.motion.times
+    rate = round(1 / float(np.median(np.diff(times))), 3) if len(times) > 1 else 24.0
+    codes = (times * rate).round(2).tolist()
+    stage = Usd.Stage.CreateInMemory()
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.y)
+    UsdGeom.SetStageMetersPerUnit(stage, 1.0)
+    stage.SetTimeCodesPerSecond(rate)
+    stage.SetFramesPerSecond(rate)
+    stage.SetStartTimeCode(codes[0])
+    stage.SetEndTimeCode(codes[-1])
+    stage.SetDefaultPrim(UsdSkel.Root.Define(stage, "/subject").GetPrim())
+    _add_mesh(stage, asset, _add_skeleton(stage, asset, codes), _add_material(stage))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, TEXTURE).write_bytes(jpeg(asset.mesh.textures[0].image))
+        stage.GetRootLayer().Export(layer := str(Path(scratch, "subject.usdc")))
+        UsdUtils.CreateNewUsdzPackage(layer, package := str(Path(scratch, "subject.usdz")))
+        path.write_bytes(Path(package).read_bytes())
+
+
+def _add_skeleton(stage: Any, asset: Asset, codes: list[float]) -> Any:
+    from pxr import UsdSkel, Vt
+
+    def shifts(vectors: np.ndarray) -> Any:
+        matrices = np.tile(np.eye(4), (len(vectors), 1, 1))
+        matrices[:, 3, :3] = vectors
+        return Vt.Matrix4dArray.FromNumpy(matrices)
+
+    paths: list[str] = []
+    for name, parent in zip(asset.names, asset.parents, strict=True):
+        paths.append(f"{paths[parent]}/{name}" if parent >= 0 else name)
+    skeleton = UsdSkel.Skeleton.Define(stage, "/subject/skeleton")
+    skeleton.CreateJointsAttr(paths)
+    skeleton.CreateBindTransformsAttr(shifts(asset.joints))
+    skeleton.CreateRestTransformsAttr(shifts(asset.offsets))
+    clip = UsdSkel.Animation.Define(stage, "/subject/skeleton/clip")
+    clip.CreateJointsAttr(paths)
+    clip.CreateScalesAttr([(1, 1, 1)] * len(paths))
+    for code, rotations, translations in zip(codes, asset.motion.unflipped(), asset.motion.translations, strict=True):
+        clip.CreateRotationsAttr().Set(Vt.QuatfArray.FromNumpy(rotations), code)
+        clip.CreateTranslationsAttr().Set(Vt.Vec3fArray.FromNumpy(translations), code)
+    UsdSkel.BindingAPI.Apply(skeleton.GetPrim()).CreateAnimationSourceRel().AddTarget(clip.GetPath())
+    return skeleton
+
+
+def _add_material(stage: Any) -> Any:
+    from pxr import Sdf, UsdShade
+
+    def shader(name: str, kind: str) -> Any:
+        node = UsdShade.Shader.Define(stage, f"/subject/material/{name}")
+        node.CreateIdAttr(kind)
+        return node
+
+    types, material = Sdf.ValueTypeNames, UsdShade.Material.Define(stage, "/subject/material")
+    uv, image = shader("uv", "UsdPrimvarReader_float2"), shader("image", "UsdUVTexture")
+    surface = shader("surface", "UsdPreviewSurface")
+    uv.CreateInput("varname", types.String).Set("st")
+    image.CreateInput("file", types.Asset).Set(f"./{TEXTURE}")
+    image.CreateInput("st", types.Float2).ConnectToSource(uv.CreateOutput("result", types.Float2))
+    surface.CreateInput("diffuseColor", types.Color3f).ConnectToSource(image.CreateOutput("rgb", types.Float3))
+    surface.CreateInput("roughness", types.Float).Set(MATT["roughnessFactor"])
+    material.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
+    return material
+
+
+def _add_mesh(stage: Any, asset: Asset, skeleton: Any, material: Any) -> None:
+    from pxr import Sdf, UsdGeom, UsdShade, UsdSkel
+
+    mesh, prim = asset.mesh, UsdGeom.Mesh.Define(stage, "/subject/mesh")
+    prim.CreatePointsAttr(mesh.vertices)
+    prim.CreateExtentAttr(np.ascontiguousarray(mesh.bounds))
+    prim.CreateFaceVertexCountsAttr([3] * len(mesh.faces))
+    prim.CreateFaceVertexIndicesAttr(mesh.faces.ravel().tolist())
+    prim.CreateSubdivisionSchemeAttr(UsdGeom.Tokens.none)
+    prim.CreateNormalsAttr(mesh.vertex_normals())
+    uv = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("st", Sdf.ValueTypeNames.TexCoord2fArray, UsdGeom.Tokens.faceVarying)
+    uv.Set(mesh.textures[0].upward_uv().reshape(-1, 2))
+    UsdShade.MaterialBindingAPI.Apply(prim.GetPrim()).Bind(material)
+    skin, each = UsdSkel.BindingAPI.Apply(prim.GetPrim()), asset.weights.shape[1]
+    skin.CreateSkeletonRel().AddTarget(skeleton.GetPath())
+    skin.CreateJointIndicesPrimvar(False, each).Set(asset.influences.ravel().tolist())
+    skin.CreateJointWeightsPrimvar(False, each).Set(asset.weights.ravel().tolist())

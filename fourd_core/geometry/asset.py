@@ -1,0 +1,80 @@
+"""The animated asset: one textured mesh on one skeleton."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.spatial.transform import Rotation
+
+from fourd_core.geometry.animation import Nodes, Skin, skinned
+from fourd_core.geometry.mesh import Matrix, Mesh, Points
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Every joint's pose in its parent's frame."""
+
+    times: Float[np.ndarray, " frame"]
+    rotations: Float[np.ndarray, "frame joint 4"]
+    """Quaternions, x y z w."""
+    translations: Float[np.ndarray, "frame joint 3"]
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def carried(self, shifts: Points, turn: Matrix | None = None) -> "Motion":
+        """With the root turned about the origin, and then given each frame's shift."""
+        rotations, translations = self.rotations.copy(), self.translations.copy()
+        if turn is not None:
+            rotations[:, 0] = (Rotation.from_matrix(turn) * Rotation.from_quat(rotations[:, 0])).as_quat()
+            translations[:, 0] = translations[:, 0] @ turn.T
+        translations[:, 0] += shifts
+        return Motion(self.times, rotations, translations)
+
+    def unflipped(self) -> Float[np.ndarray, "frame joint 4"]:
+        """The rotations, each with the sign nearer the last, so that any player turns the short way."""
+        agree = np.einsum("fjq,fjq->fj", self.rotations[1:], self.rotations[:-1]) >= 0
+        signs = np.cumprod(np.vstack([np.ones((1, agree.shape[1])), 2.0 * agree - 1]), axis=0)
+        return self.rotations * signs[..., None]
+
+
+@dataclass(frozen=True)
+class Asset:
+    mesh: Mesh
+    """At rest, closed, with one texture."""
+    parents: Int[np.ndarray, " joint"]
+    """Each comes before its children. The root is first, and its parent is -1."""
+    joints: Float[np.ndarray, "joint 3"]
+    """At rest, where none is turned."""
+    influences: Int[np.ndarray, "vertex 4"]
+    weights: Float[np.ndarray, "vertex 4"]
+    motion: Motion
+
+    @property
+    def names(self) -> list[str]:
+        kinds = ["bone" if joint in self.parents else "tip" for joint in range(len(self.parents))]
+        return ["root", *(f"{kind}_{joint:02d}" for joint, kind in enumerate(kinds) if joint)]
+
+    @property
+    def offsets(self) -> Float[np.ndarray, "joint 3"]:
+        """From each joint's parent, at rest."""
+        return self.joints - self.joints[self.parents] * (self.parents >= 0)[:, None]
+
+    @property
+    def skin(self) -> Skin:
+        binds = np.tile(np.eye(4), (len(self.joints), 1, 1))
+        binds[:, :3, 3] = -self.joints
+        return Skin(np.arange(len(binds)), binds, self.influences, self.weights)
+
+    def pose(self, frame: int) -> Mesh:
+        rotations, translations = self.motion.rotations[frame], self.motion.translations[frame]
+        nodes = Nodes(tuple(self.parents), translations, rotations, np.ones_like(translations))
+        return skinned(self.mesh, self.skin, nodes.posed())
+
+    def poses(self) -> Iterator[Mesh]:
+        return map(self.pose, range(len(self.motion)))
+
+    def scaled(self, factor: float) -> "Asset":
+        motion = replace(self.motion, translations=self.motion.translations * factor)
+        return replace(self, mesh=self.mesh.transformed(factor), joints=self.joints * factor, motion=motion)

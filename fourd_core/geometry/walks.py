@@ -1,0 +1,58 @@
+"""Distances over a mesh's surface, and the way through its inside."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial import KDTree
+
+from fourd_core.geometry.mesh import Mesh, Points, unit
+from fourd_core.geometry.surface import diffused
+
+BRIDGES = 6
+SHALLOWEST = 0.4
+"""The cosine, from straight inwards, of a chord that reaches the far side and not just the next bump."""
+
+
+def edge_graph(mesh: Mesh, pairs: Int[np.ndarray, "2 edge"] | None = None) -> sparse.csr_array:
+    """The lengths, both ways, of the mesh's edges or of other `pairs` of its vertices."""
+    starts, ends = (mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()) if pairs is None else pairs
+    lengths = np.linalg.norm(mesh.vertices[starts] - mesh.vertices[ends], axis=1).astype(float) + 1e-9
+    graph = sparse.csr_array((lengths, (starts, ends)), shape=(len(mesh.vertices),) * 2)
+    return graph.maximum(graph.T)
+
+
+def joined_graph(mesh: Mesh) -> sparse.csr_array:
+    """The edges, with bridges from each loose piece to the nearest other until all are one."""
+    graph = edge_graph(mesh)
+    while (pieces := connected_components(graph, directed=False))[0] > 1:
+        smallest = pieces[1] == np.bincount(pieces[1]).argmin()
+        loose, rest = np.flatnonzero(smallest), np.flatnonzero(~smallest)
+        gaps, nearest = KDTree(mesh.vertices[rest]).query(mesh.vertices[loose])
+        shortest = gaps.argsort()[:BRIDGES]
+        graph += edge_graph(mesh, np.array([loose[shortest], rest[nearest[shortest]]]))
+    return graph
+
+
+def far_apart(graph: sparse.csr_array, count: int) -> tuple[list[int], Float[np.ndarray, "pick vertex"]]:
+    """Vertices, each the farthest along the graph from those before, and the distances from each."""
+    picks, rows, nearest = [], [], dijkstra(graph, indices=0)
+    for _ in range(min(count, len(nearest))):
+        picks.append(int(nearest.argmax()))
+        rows.append(dijkstra(graph, indices=picks[-1]))
+        nearest = np.minimum(nearest, rows[-1]) if len(rows) > 1 else rows[0]
+    return picks, np.array(rows)
+
+
+def cores(mesh: Mesh) -> tuple[Points, Int[np.ndarray, " vertex"]]:
+    """For each vertex, the middle of the largest ball inside that touches it, and the other vertex that it touches."""
+    points, tree, normals = mesh.vertices, KDTree(mesh.vertices), unit(diffused(mesh, mesh.vertex_normals(), 2))
+    radii, opposite = np.full(len(points), np.ptp(mesh.bounds, axis=0).max() / 2), np.arange(len(points))
+    for _ in range(9):
+        nearest = tree.query(points - normals * radii[:, None], eps=0.03)[1]
+        chords = points - points[nearest]
+        inward, squares = np.einsum("vd,vd->v", chords, normals), np.einsum("vd,vd->v", chords, chords)
+        smaller = (inward > SHALLOWEST * np.sqrt(squares)) & (squares < 2 * inward * radii)
+        radii[smaller], opposite[smaller] = squares[smaller] / (2 * inward[smaller]), nearest[smaller]
+    radii[opposite == np.arange(len(points))] = 0
+    return diffused(mesh, points - normals * radii[:, None], 12), opposite

@@ -1,0 +1,61 @@
+"""A run's rigged asset in another form."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fourd_core.errors import InputError, writing
+from fourd_core.formats.baked import write_obj_sequence, write_vertices
+from fourd_core.formats.gltf_writer import write_asset
+from fourd_core.formats.output import RESULTS, reopen
+from fourd_core.formats.stores import AssetStore
+from fourd_core.formats.usd import write_usdz
+from fourd_core.formats.video import write_video
+from fourd_core.geometry.asset import Asset
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.pipelines.trajectory import recorded_world
+from fourd_core.progress import Progress, silent, tracked
+from fourd_core.render.turntable import turntable
+from fourd_core.rigging.edits import find_cycle, floored, looped
+from fourd_core.settings import ExportSettings
+
+WRITERS: dict[str, Callable[[Path, Asset, Progress], None]] = {
+    ".glb": lambda path, asset, _: write_asset(path, asset),
+    ".usdz": lambda path, asset, _: write_usdz(path, asset),
+    ".zip": lambda path, asset, progress: write_obj_sequence(path, asset, _poses(asset, progress)),
+    ".npz": lambda path, asset, progress: write_vertices(path, asset, _poses(asset, progress)),
+    ".mp4": lambda path, asset, progress: write_video(path, turntable(asset, progress)),
+}
+
+
+def export(folder: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Path:
+    """Write the asset to `output`, whose suffix chooses the format. `options` are the fields of `ExportSettings`."""
+    settings, folder, output = ExportSettings(**options), Path(folder), Path(output)
+    if (suffix := output.suffix.lower()) not in WRITERS:
+        raise InputError(f"{output} must end in one of {', '.join(WRITERS)}.")
+    if any(output.resolve().is_relative_to(folder.resolve() / name) for name in (*RESULTS, "work")):
+        raise InputError(f"{output} is one of the run's own files: choose another name.")
+
+    with reopen(folder, "frames", "shapes") as (_, stages, report):
+        if "rig" not in stages:
+            raise InputError(f"{folder} has no rig: add one with `fourd rig`.")
+        asset, world = AssetStore(stages["rig"]).asset(), recorded_world(stages, report)
+    cycle = find_cycle(asset) if settings.loop else None
+    if settings.loop and cycle is None:
+        raise InputError(f"The motion in {folder} does not repeat, so it cannot be made a loop.")
+    if settings.floor and world and report["trajectory"]["ground_source"] == "fitted":
+        asset = floored(asset, world.turn, (world.positions @ world.turn[1] + world.eye[1]) / world.scale)
+    elif settings.floor:
+        asset = floored(asset)
+    if cycle:
+        asset = looped(asset, *cycle)
+
+    with writing(output), tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        WRITERS[suffix](whole := Path(scratch, output.stem + suffix), asset, progress)
+        whole.replace(output)
+    return output
+
+
+def _poses(asset: Asset, progress: Progress) -> Iterator[Mesh]:
+    return tracked(asset.poses(), "Writing the frames", len(asset.motion), progress)

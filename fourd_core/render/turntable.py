@@ -1,0 +1,29 @@
+"""The asset playing as it turns once round."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fourd_core.geometry.asset import Asset
+from fourd_core.geometry.camera import Camera, orbit
+from fourd_core.geometry.crop import Image
+from fourd_core.progress import Progress, tracked
+from fourd_core.render.preview import draw_on_cpu
+
+CAMERA = Camera.from_fov(400, 400, 25)
+ELEVATION = 12.0
+SHORTEST_TURN, FPS = 4.0, 18
+"""A clip of fewer seconds is repeated."""
+
+
+def turntable(asset: Asset, progress: Progress) -> Iterator[tuple[float, Image]]:
+    times = asset.motion.times
+    period = float(times[-1] * len(times) / (len(times) - 1)) if len(times) > 1 else SHORTEST_TURN
+    moments = np.arange(round(period * math.ceil(SHORTEST_TURN / period - 0.01) * FPS)) / FPS
+    centre = np.mean([pose.bounds.mean(axis=0) for pose in asset.poses()], axis=0)
+    radius = max(np.linalg.norm(pose.vertices - centre, axis=1).max() for pose in asset.poses())
+    away = np.array([0, 0, -1.02 * radius / math.sin(math.radians(CAMERA.fov / 2))])
+    for index, moment in enumerate(tracked(moments, "Drawing the turntable", len(moments), progress)):
+        mesh = asset.pose(int(times.searchsorted(moment % period + 1e-6)) - 1).transformed(shift=-centre)
+        yield float(moment), draw_on_cpu(CAMERA, mesh.transformed(orbit(360 * index / len(moments), ELEVATION), away))

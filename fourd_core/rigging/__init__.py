@@ -1,0 +1,1 @@
+"""Per-frame meshes to one textured, skinned mesh."""

@@ -1,0 +1,51 @@
+"""The one mesh: which frame it comes from, and how it is brought to size."""
+
+from collections.abc import Sequence
+
+import fast_simplification
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.geometry.walks import edge_graph, far_apart, joined_graph
+from fourd_core.progress import Progress, tracked
+from fourd_core.rigging.view import View, Views, outline
+
+CANDIDATES = 32
+JUDGED_FACES = 3000
+LOOSE = 0.03
+"""What each loose piece takes from a frame's score."""
+
+
+def spread_out(count: int, most: int) -> list[int]:
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int)).tolist()
+
+
+def choose_key(views: Views, candidates: Sequence[int], progress: Progress) -> int:
+    """The frame whose limbs are best apart."""
+    chosen = [candidates[i] for i in spread_out(len(candidates), CANDIDATES)]
+    return max(tracked(chosen, "Choosing the clearest frame", len(chosen), progress), key=lambda i: apartness(views(i)))
+
+
+def apartness(view: View) -> float:
+    """Limbs that touch give short cuts over the surface. Limbs that hide each other lose area and outline."""
+    mesh, pixel = simplified(view.mesh, JUDGED_FACES), np.linalg.norm(view.origin) / view.lens.focal
+    picks, distances = far_apart(joined_graph(mesh), 16)
+    sizes = (
+        distances[:, picks].mean(),
+        mesh.area() ** 0.5,
+        len(outline(view.solid)) * pixel,
+        view.solid.sum() * pixel**2,
+    )
+    return float(np.log(np.prod(sizes) + 1e-12) - LOOSE * connected_components(edge_graph(mesh), directed=False)[0])
+
+
+def simplified(mesh: Mesh, faces: int) -> Mesh:
+    """With no more than about this many faces, and no colours."""
+    if len(mesh.faces) <= faces:
+        return Mesh(mesh.vertices, mesh.faces)
+    vertices, kept = fast_simplification.simplify(mesh.vertices, mesh.faces, target_count=faces, agg=5)
+    # A thin part or a narrow tunnel may collapse to two faces back to back.
+    _, kinds, counts = np.unique(np.sort(kept), axis=0, return_inverse=True, return_counts=True)
+    used, corners = np.unique(kept[counts[kinds] == 1], return_inverse=True)
+    return Mesh(vertices[used].astype(np.float32), corners.reshape(-1, 3).astype(np.int32))

@@ -1,0 +1,100 @@
+"""A UV atlas, painted from every frame that sees each texel."""
+
+from dataclasses import replace
+
+import cv2
+import numba
+import numpy as np
+import xatlas
+from jaxtyping import Float
+from scipy.ndimage import distance_transform_edt
+
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import overlap
+from fourd_core.geometry.mesh import Mesh, Texture, unit
+from fourd_core.progress import Progress, tracked
+from fourd_core.render.raster import Hits, rasterise
+from fourd_core.rigging.puppet import Poses, Puppet
+from fourd_core.rigging.unseen import filled
+from fourd_core.rigging.view import SIDE, SKIN_DEPTH, View, Views
+
+GUTTER = 3
+"""Texels between charts."""
+RIM = 1.5, 4.0
+"""Pixels of the input from the mask's edge, between which colour goes from part scenery to the subject's own."""
+FACING, FIT = 3, 8
+"""A texel's weight in a frame is the cosine to the camera, and the frame's overlap, to these powers."""
+KEY_SHARE = 0.5
+"""The weight of the frame that the mesh comes from, which it fits exactly. Averaging alone would blur the texture."""
+
+
+def bake(puppet: Puppet, poses: Poses, views: Views, key: int, size: int, progress: Progress) -> Texture:
+    rest = puppet.mesh()
+    uv = unwrap(rest, size)
+    texels = _texels(rest, uv, size)
+    sums = np.zeros((len(texels.pixels), 4), np.float32)
+    for frame, pose in enumerate(tracked(poses, "Painting the texture", len(poses), progress)):
+        view, mesh = views(frame), puppet.mesh(pose)
+        view = replace(view, side=max(min(max(cv2.boundingRect(view.mask.view(np.uint8))[2:]) * 3 // 2, size), SIDE))
+        depths = view.depths(mesh)
+        trust = overlap(np.isfinite(depths), view.solid) ** FIT * (KEY_SHARE if frame == key else 1 / len(poses))
+        facing = np.einsum("vd,vd->v", mesh.vertex_normals(), -unit(mesh.vertices + view.origin))
+        vertices = np.column_stack([view.project(mesh.vertices), facing]).astype(np.float32)
+        _gather(vertices, texels.corners, texels.weights, _trusted(view), depths, trust, sums)
+    image = texels.image(np.column_stack([filled(rest, texels, sums), np.ones(len(sums))]))
+    nearest = distance_transform_edt(image[..., 3] == 0, return_distances=False, return_indices=True)
+    return Texture(image[..., :3].clip(0, 255).round().astype(np.uint8)[tuple(nearest)], uv)
+
+
+def unwrap(mesh: Mesh, size: int) -> Float[np.ndarray, "face 3 2"]:
+    atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
+    packing.resolution, packing.padding = size, GUTTER
+    atlas.add_mesh(mesh.vertices * 100, mesh.faces)  # It drops faces under a fixed area.
+    atlas.generate(pack_options=packing)
+    _, faces, uv = atlas[0]
+    return uv[faces]
+
+
+def _texels(mesh: Mesh, uv: Float[np.ndarray, "face 3 2"], size: int) -> Hits:
+    """Where each texel lies on the mesh, found by photographing the atlas laid flat."""
+    camera = Camera(size, size, size)
+    flat = Mesh(camera.rays(uv.reshape(-1, 2) * size), np.arange(3 * len(uv), dtype=np.int32).reshape(-1, 3))
+    hits = rasterise(flat, camera)
+    return Hits(camera, hits.pixels, hits.faces, mesh.faces[hits.faces], hits.weights)
+
+
+def _trusted(view: View) -> Float[np.ndarray, "side side 4"]:
+    """The crop's colours, and a weight that falls to nothing at the outline."""
+    inland = cv2.distanceTransform((view.crop.alpha >= view.crop.alpha.max() * 0.9).view(np.uint8), cv2.DIST_L2, 3)
+    pixel = max(view.lens.focal / view.camera.focal, view.side / 300)
+    weights = np.interp(inland / pixel, (0, *RIM), (0, 0.01, 1))
+    return np.dstack([view.crop.image, weights]).astype(np.float32)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _gather(
+    vertices: np.ndarray,
+    corners: np.ndarray,
+    shares: np.ndarray,
+    picture: np.ndarray,
+    depths: np.ndarray,
+    trust: float,
+    sums: np.ndarray,
+) -> None:
+    """Add one frame's colour times weight, and weight. `vertices` hold x, y, depth and the cosine to the camera."""
+    for texel in range(len(corners)):
+        x = y = depth = facing = 0.0
+        for corner in range(3):
+            vertex, share = corners[texel, corner], shares[texel, corner]
+            x, y = x + share * vertices[vertex, 0], y + share * vertices[vertex, 1]
+            depth, facing = depth + share * vertices[vertex, 2], facing + share * vertices[vertex, 3]
+        if facing <= 0 or min(x, y) < 1 or max(x, y) > len(depths) - 1 or depth > depths[int(y), int(x)] + SKIN_DEPTH:
+            continue
+        left, top = int(x - 0.5), int(y - 0.5)
+        for row in range(top, top + 2):
+            for column in range(left, left + 2):
+                near = (1 - abs(row + 0.5 - y)) * (1 - abs(column + 0.5 - x))
+                weight = trust * facing**FACING * near * picture[row, column, 3]
+                sums[texel, 3] += weight
+                for channel in range(3):
+                    sums[texel, channel] += weight * picture[row, column, channel]
