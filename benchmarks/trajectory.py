@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import tyro
 from PIL import Image
+from scipy.ndimage import gaussian_filter1d
 
 import fourd_core
 from benchmarks.experiments import chosen_clips
@@ -19,6 +20,7 @@ from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
 from fourd_core.formats.output import numbered, read_json
+from fourd_core.formats.stores import AssetStore
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.hub import data_folder
@@ -40,7 +42,7 @@ REAL_CLIPS = ("intel_person_walks_in", "pose2sim_cam1", "pose2sim_cam3")
 class Options:
     split: Literal["test", "validation"] = "test"
     """Choose settings on validation; test is only for the reported figure."""
-    parts: tuple[Literal["routes", "closer", "real"], ...] = ("routes", "closer", "real")
+    parts: tuple[Literal["routes", "closer", "real", "bones"], ...] = ("routes", "closer", "real")
 
 
 def path_error(found: Points, true: Points) -> float:
@@ -56,7 +58,7 @@ def film_and_generate(meshes: list[Mesh], scratch: Path) -> tuple[list[Mask], Po
         picture = draw(mesh, STAND.camera, Shot.light)
         Image.fromarray(picture).save(numbered(scratch, index, ".png"), compress_level=1)
         masks.append(picture[..., 3] > 127)
-    fourd_core.generate(scratch, scratch / "out", backbone="compact", fps=FPS, fov=STAND.camera.fov)
+    fourd_core.generate(scratch, scratch / "out", backbone="compact", fps=FPS, fov=STAND.camera.fov, rig=False)
     return masks, np.loadtxt(scratch / "out" / "trajectory.csv", delimiter=",", skiprows=1)[:, 2:5]
 
 
@@ -111,11 +113,32 @@ def closer(subjects: dict[str, list[Mesh]]) -> None:
     print_table(["Change in size (%)", "Head on", "Turned 60°", "Side on"], rows, digits=1)
 
 
+def bones(subjects: dict[str, list[Mesh]]) -> None:
+    """Whether the rig knows the distance better: by its silhouette, or by how far its bones had to stretch."""
+    errors = defaultdict(list)
+    for poses, name in product(subjects.values(), ("towards", "curve")):
+        meshes = list(journey(poses, ROUTES[name], STAND))
+        with tempfile.TemporaryDirectory() as scratch:
+            masks, path = film_and_generate(meshes, Path(scratch))
+            fourd_core.add_rig(Path(scratch, "out"), texture_size=128)
+            asset = AssetStore(next(Path(scratch).glob("out/work/rig-*"))).asset()
+        lengths = np.linalg.norm(asset.motion.translations[:, 1:], axis=2).sum(axis=1, keepdims=True)
+        paths = {
+            "Per-frame meshes": path,
+            "The rig's silhouette": fitted(list(asset.poses()), masks, VARIANTS[:1])["Fitted"],
+            "Bones of one length": path / gaussian_filter1d(lengths, FPS / 4, axis=0, mode="nearest"),
+        }
+        for variant, found in paths.items():
+            errors[variant].append(path_error(found, np.array([mesh.bounds.mean(axis=0) for mesh in meshes])))
+    rows = [[variant, *np.reshape(values, (-1, 2)).mean(axis=0)] for variant, values in errors.items()]
+    print_table(["Distance from", "towards", "curve"], rows, digits=2)
+
+
 def real() -> None:
     rows = []
     for clip in REAL_CLIPS:
         with tempfile.TemporaryDirectory() as scratch:
-            fourd_core.generate(data_folder() / "videos" / clip / "video.mp4", scratch, backbone="compact")
+            fourd_core.generate(data_folder() / "videos" / clip / "video.mp4", scratch, backbone="compact", rig=False)
             report = read_json(Path(scratch, "report.json"))
         seconds = report["timings"]
         meshing = seconds["features"] + seconds["shapes"] + seconds["meshes"]
@@ -135,6 +158,8 @@ def main(options: Options) -> None:
         closer(load_subjects(options.split))
     if "real" in options.parts:
         real()
+    if "bones" in options.parts:
+        bones(load_subjects(options.split))
 
 
 if __name__ == "__main__":

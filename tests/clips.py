@@ -20,6 +20,10 @@ from fourd_core.synthetic.journeys import ROUTES, Stand, journey
 
 CAMERA = Camera.from_fov(240, 200, 30)
 STAND = Stand(Camera.from_fov(560, 316, 35))
+FINISHED = {"fps": 15, "fov": 30, "faces": 2000, "texture_size": 256}
+"""The options of the `finished` run."""
+MESHES_ONLY = {"rig": False, "trajectory": False}
+SMALL_RIG = {"faces": 600, "texture_size": 128}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -9,10 +10,16 @@ from fourd_core import GenerateSettings, generate
 from fourd_core.backbones.choice import load_backbone
 from fourd_core.formats.meshes import write_ply
 from fourd_core.hub import data_folder
-from tests.clips import save_frames, walk
+from tests.clips import FINISHED, save_frames, walk
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Each worker of a parallel run has one core, so it and what it starts use one thread."""
+    if not hasattr(config, "workerinput") and config.getoption("numprocesses"):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_runtest_setup(item):
@@ -73,7 +80,13 @@ def frame_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def finished(frame_folder, tmp_path_factory):
     """A run on the walk, with its baseline. Tests must not change it."""
-    return generate(frame_folder, tmp_path_factory.mktemp("finished"), baseline=True, fps=15, fov=30)
+    return generate(frame_folder, tmp_path_factory.mktemp("finished"), baseline=True, **FINISHED)
+
+
+@pytest.fixture
+def earlier(finished, tmp_path):
+    """A copy of that run's folder, to change."""
+    return shutil.copytree(finished.folder, tmp_path / "earlier")
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,7 @@ def crop_subject(image: Image, mask: Mask, camera: Camera, size: int, margin: fl
     # Warping reads four source pixels for each of its own, so shrink a large subject by area first.
     shrink = min(1.0, 1.4 * size / (2 * spread * camera.focal))
     small = (round(camera.width * shrink), round(camera.height * shrink))
-    source = cv2.resize(np.dstack([image, solid * 255]), small, interpolation=cv2.INTER_AREA)
+    source = cv2.resize(cv2.merge([*cv2.split(image), solid * 255]), small, interpolation=cv2.INTER_AREA)
     to_source = np.diag([small[0] / camera.width, small[1] / camera.height, 1]) @ camera.matrix
     homography = to_source @ turn @ np.linalg.inv(Camera(size, size, size / 2 / spread).matrix)
     half_pixel = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV puts pixel centres on whole numbers.

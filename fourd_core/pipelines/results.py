@@ -17,6 +17,7 @@ from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import Progress, tracked
 from fourd_core.render.preview import fitted, painter
+from fourd_core.threads import in_threads
 from fourd_core.trajectory.placement import Placement, place
 
 PANEL = 320
@@ -76,10 +77,10 @@ def write_preview(path: Path, frames: FrameStore, meshes: PlacedMeshes, progress
     away = np.array([0, 0, -PREVIEW_DISTANCE])
 
     def pictures() -> Iterator[tuple[float, Image]]:
-        for index, mesh in enumerate(tracked(meshes, "Drawing the preview", len(frames), progress)):
+        read = in_threads(lambda i: (meshes[i], fitted(frames.image(i), width, PANEL)), range(len(frames)))
+        for index, (mesh, picture) in enumerate(tracked(read, "Drawing the preview", len(frames), progress)):
             turns = facing(meshes.placements[index][1].centre).T, orbit(90, 8)
-            views = [paint(mesh.transformed(turn, away)) for turn in turns]
-            yield frames.times[index], np.hstack([fitted(frames.image(index), width, PANEL), *views])
+            yield frames.times[index], np.hstack([picture, *(paint(mesh.transformed(turn, away)) for turn in turns)])
 
     with painter(PREVIEW_CAMERA) as paint:
         write_video(path, pictures())

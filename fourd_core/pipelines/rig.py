@@ -26,6 +26,7 @@ from fourd_core.rigging.texture import bake
 from fourd_core.rigging.tracking import track
 from fourd_core.rigging.view import View, Views
 from fourd_core.settings import RigSettings
+from fourd_core.threads import in_threads
 
 log = logging.getLogger(__name__)
 
@@ -107,15 +108,10 @@ def make_rig(
 
         nearest = shaped.searchsorted([frame for frame, _ in meshes.placements])
         skin = bones.skin.parts, bones.skin.weights.astype(np.float32)
-        asset = Asset(
-            bones.mesh().textured(texture),
-            skeleton.parents,
-            skeleton.joints,
-            *skin,
-            skeleton.motion(times, poses[nearest]),
-        )
-        checked = tracked(range(count), "Checking the rig", count, progress)
-        fits = [fidelity(asset.pose(shaped[i]), views(i)) for i in checked]
+        motion = skeleton.motion(times, poses[nearest])
+        asset = Asset(bones.mesh().textured(texture), skeleton.parents, skeleton.joints, *skin, motion)
+        checked = in_threads(lambda position: fidelity(asset.pose(shaped[position]), views(position)), range(count))
+        fits = list(tracked(checked, "Checking the rig", count, progress))
         AssetStore(path).write(asset, asdict(_summed_up(asset, fits, shaped, key)))
 
     return AssetStore(folder.stage("rig", [meshes.raw.folder.name, asdict(settings)], make))

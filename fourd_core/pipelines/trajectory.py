@@ -24,6 +24,7 @@ from fourd_core.progress import Progress, silent, tracked
 from fourd_core.render.overlay import overlaid
 from fourd_core.render.raster import peel
 from fourd_core.settings import TrajectorySettings
+from fourd_core.threads import in_threads
 from fourd_core.trajectory.ground import Ground, extremes, find_ground, stature
 from fourd_core.trajectory.optimiser import Search, fit_lens, fit_path
 from fourd_core.trajectory.scenery import camera_moves
@@ -131,21 +132,21 @@ def write_trajectory(
     """`overlay.mp4`, `world.glb` and `trajectory.csv`, which replace earlier ones only once all three are whole."""
     times, shaped, camera = np.array(frames.times), meshes.raw.frames, path.camera
     positions = _bridged(times[shaped], path.positions, times)
-    overlaps, reaches = np.zeros(len(times)), []
+    overlaps, reaches = np.zeros(len(times)), {}
 
-    def pictures() -> Iterator[tuple[float, Image]]:
-        for index in tracked(range(len(times)), "Drawing the overlay", len(times), progress):
-            mesh = meshes[index].transformed(shift=positions[index])
-            if masks.areas[index]:
-                overlaps[index] = overlap(peel(mesh, camera).faces[..., 0] >= 0, masks.mask(index))
-                reaches.append(extremes(mesh))
-            trail = positions[max(index - TRAIL_FRAMES, 0) : index + 1]
-            yield times[index], overlaid(frames.image(index), camera, mesh if masks.areas[index] else None, trail)
+    def picture(index: int) -> tuple[float, Image]:
+        mesh = meshes[index].transformed(shift=positions[index])
+        if masks.areas[index]:
+            overlaps[index] = overlap(peel(mesh, camera).faces[..., 0] >= 0, masks.mask(index))
+            reaches[index] = extremes(mesh)
+        trail = positions[max(index - TRAIL_FRAMES, 0) : index + 1]
+        return times[index], overlaid(frames.image(index), camera, mesh if masks.areas[index] else None, trail)
 
     with tempfile.TemporaryDirectory(dir=folder.work) as scratch:
-        write_video(Path(scratch, "overlay.mp4"), pictures())
+        pictures = tracked(in_threads(picture, range(len(times))), "Drawing the overlay", len(times), progress)
+        write_video(Path(scratch, "overlay.mp4"), pictures)
         whole = meshes.growth.whole[masks.present]
-        points = np.array(reaches)[whole if whole.any() else ~whole]
+        points = np.array([reaches[index] for index in masks.present])[whole if whole.any() else ~whole]
         ground = find_ground(points, still=not path.camera_moves)
         scale = settings.height / stature(points, ground.up) if settings.height else 1.0
         world = World(positions * scale, scale, camera, ground.turn, ground.eye * scale)

@@ -1,4 +1,4 @@
-"""Shaded pictures of a result: by pyrender where OpenGL opens, and otherwise by the CPU rasteriser."""
+"""Shaded pictures of a result: by pyrender where OpenGL opens on a graphics card, and else by the CPU rasteriser."""
 
 import logging
 import os
@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +16,13 @@ import numpy as np
 from fourd_core.geometry.camera import Camera, facing
 from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import GAMMA, Mesh
-from fourd_core.render.shading import Light, draw, over
+from fourd_core.render.raster import rasterise
+from fourd_core.render.shading import Light, albedo, lit
 
 BACKDROP = np.array([238, 240, 244])
 LIGHT = Light(sun=0.65, sky=0.65, gloss=0.02)
+SOFTWARE_OPENGL = (b"llvmpipe", b"softpipe", b"SwiftShader", b"GDI Generic")
+"""These draw several times more slowly than our own rasteriser."""
 
 Painter = Callable[[Mesh], Image]
 """Draws a mesh that is in the camera frame."""
@@ -38,7 +42,12 @@ def painter(camera: Camera) -> Iterator[Painter]:
 
 
 def draw_on_cpu(camera: Camera, mesh: Mesh) -> Image:
-    return over(draw(mesh, camera, LIGHT), BACKDROP)
+    """Lit at the vertices, with four rays a pixel."""
+    lit_mesh = replace(mesh, colors=lit(mesh, mesh.vertices, mesh.vertex_normals(), mesh.colors_or_clay(), LIGHT))
+    hits = rasterise(mesh, camera.scaled(2))
+    fine = np.tile(BACKDROP.astype(np.uint8), hits.camera.width)[None].repeat(hits.camera.height, axis=0)
+    fine.reshape(-1, 3)[hits.pixels] = albedo(lit_mesh, hits) * 255
+    return cv2.resize(fine.reshape(len(fine), -1, 3), (camera.width, camera.height), interpolation=cv2.INTER_AREA)
 
 
 def fitted(image: Image, width: int, height: int) -> Image:
@@ -57,11 +66,15 @@ def _open_renderer(camera: Camera) -> Any:
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
     try:
         import pyrender
+        from OpenGL import GL
 
-        return pyrender.OffscreenRenderer(camera.width, camera.height)
+        renderer = pyrender.OffscreenRenderer(camera.width, camera.height)
+        if not any(name in GL.glGetString(GL.GL_RENDERER) for name in SOFTWARE_OPENGL):
+            return renderer
+        renderer.delete()
     except Exception as error:  # Without OpenGL, each platform's loader fails in its own way.
         logging.getLogger(__name__).debug("OpenGL did not open: %s", error)
-        return None
+    return None
 
 
 def _draw_with_pyrender(renderer: Any, camera: Camera, mesh: Mesh) -> Image:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import cv2
+import numba
 import numpy as np
 from jaxtyping import Float, UInt8
 
@@ -31,11 +32,23 @@ def albedo(mesh: Mesh, hits: Hits) -> Colors:
     for texture in mesh.textures:
         faces = hits.faces - texture.first_face
         on = np.flatnonzero((faces >= 0) & (faces < len(texture.uv)))
-        uv = np.einsum("hc,hcd->hd", hits.weights[on], texture.uv.take(faces[on], axis=0))
-        size = np.array(texture.image.shape[1::-1])
-        column, row = (np.floor(uv * size).astype(int) % size).T
-        colors[on] *= texture.image[row, column] / np.float32(255)
+        _tint(colors, on, faces, hits.weights, texture.uv.astype(np.float32), np.ascontiguousarray(texture.image))
     return colors
+
+
+@numba.njit(cache=True, nogil=True)
+def _tint(
+    colors: np.ndarray, hits: np.ndarray, faces: np.ndarray, weights: np.ndarray, uv: np.ndarray, image: np.ndarray
+) -> None:
+    height, width, _ = image.shape
+    for hit in hits:
+        u = v = 0.0
+        for corner in range(3):
+            u += weights[hit, corner] * uv[faces[hit], corner, 0]
+            v += weights[hit, corner] * uv[faces[hit], corner, 1]
+        row, column = int(np.floor(v * height)) % height, int(np.floor(u * width)) % width
+        for channel in range(3):
+            colors[hit, channel] *= image[row, column, channel] / 255
 
 
 def sunlit(mesh: Mesh, points: Points, light: Light) -> Float[np.ndarray, " point"]:
@@ -52,10 +65,14 @@ def sunlit(mesh: Mesh, points: Points, light: Light) -> Float[np.ndarray, " poin
 
 
 def illuminate(mesh: Mesh, hits: Hits, colors: Colors, normals: Points, light: Light) -> Colors:
-    """`colors` under `light`, given a normal for each vertex. Faces are lit from either side."""
-    points, normal = hits.interpolate(mesh.vertices), unit(hits.interpolate(normals))
+    """`colors` under `light`, given a normal for each vertex."""
+    return lit(mesh, hits.interpolate(mesh.vertices), unit(hits.interpolate(normals)), colors, light)
+
+
+def lit(mesh: Mesh, points: Points, normals: Points, colors: Colors, light: Light) -> Colors:
+    """The `colors` of some `points` of the mesh under `light`. Faces are lit from either side."""
     view = unit(-points)
-    normal *= np.where(np.einsum("hd,hd->h", normal, view) < -0.2, np.float32(-1), np.float32(1))[:, None]
+    normal = normals * np.where(np.einsum("hd,hd->h", normals, view) < -0.2, np.float32(-1), np.float32(1))[:, None]
     towards = unit(np.array(light.towards_sun, np.float32))
     sun = light.sun * (normal @ towards).clip(0)
     if light.shadow_size:

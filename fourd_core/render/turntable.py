@@ -10,6 +10,7 @@ from fourd_core.geometry.camera import Camera, orbit
 from fourd_core.geometry.crop import Image
 from fourd_core.progress import Progress, tracked
 from fourd_core.render.preview import draw_on_cpu
+from fourd_core.threads import in_threads
 
 CAMERA = Camera.from_fov(400, 400, 25)
 ELEVATION = 12.0
@@ -24,6 +25,9 @@ def turntable(asset: Asset, progress: Progress) -> Iterator[tuple[float, Image]]
     centre = np.mean([pose.bounds.mean(axis=0) for pose in asset.poses()], axis=0)
     radius = max(np.linalg.norm(pose.vertices - centre, axis=1).max() for pose in asset.poses())
     away = np.array([0, 0, -1.02 * radius / math.sin(math.radians(CAMERA.fov / 2))])
-    for index, moment in enumerate(tracked(moments, "Drawing the turntable", len(moments), progress)):
+
+    def picture(moment: float) -> tuple[float, Image]:
         mesh = asset.pose(int(times.searchsorted(moment % period + 1e-6)) - 1).transformed(shift=-centre)
-        yield float(moment), draw_on_cpu(CAMERA, mesh.transformed(orbit(360 * index / len(moments), ELEVATION), away))
+        return moment, draw_on_cpu(CAMERA, mesh.transformed(orbit(360 * moment * FPS / len(moments), ELEVATION), away))
+
+    return tracked(in_threads(picture, moments.tolist()), "Drawing the turntable", len(moments), progress)

@@ -39,19 +39,24 @@ class Silhouette:
         return Pull(puppet.skin[pins], targets, strengths[:, None, None] * gaps[:, :, None] * gaps[:, None])
 
 
-def flowed(puppet: Puppet, pins: Pins, pose: Pose, before: View, view: View) -> Pull:
-    """The `pins` that were in sight `before`, at `pose`, go where the picture's details have gone."""
-    points = pins.at(pose)
-    seen = before.project(points)
-    in_front = seen[:, 2] < read(before.depths(puppet.mesh(pose)), seen) + SKIN_DEPTH
-    shown = np.flatnonzero(in_front & read(before.solid, seen))
-    flow, greys = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), (_grey(before), _grey(view))
-    start = seen[shown, :2]
-    end = start + read(flow.calc(*greys, None), start)
-    missed = np.linalg.norm(end + read(flow.calc(*greys[::-1], None), end) - start, axis=1)
-    trust = read(view.solid, end) / (1 + (missed / ROUND_TRIP) ** 2) / len(points)
-    targets = view.lift(end, view.project(points[shown])[:, 2])
-    return Pull(pins[shown], targets, trust[:, None, None] * view.flattening(0.02))
+class Flow:
+    def __init__(self, before: View, view: View) -> None:
+        self.before, self.view = before, view
+        finder, greys = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), (_grey(before), _grey(view))
+        self.onward, self.back = finder.calc(*greys, None), finder.calc(*greys[::-1], None)
+
+    def pull(self, puppet: Puppet, pins: Pins, pose: Pose) -> Pull:
+        """The `pins` that were in sight before, at `pose`, go where the picture's details have gone."""
+        before, view, points = self.before, self.view, pins.at(pose)
+        seen = before.project(points)
+        in_front = seen[:, 2] < read(before.depths(puppet.mesh(pose)), seen) + SKIN_DEPTH
+        shown = np.flatnonzero(in_front & read(before.solid, seen))
+        start = seen[shown, :2]
+        end = start + read(self.onward, start)
+        missed = np.linalg.norm(end + read(self.back, end) - start, axis=1)
+        trust = read(view.solid, end) / (1 + (missed / ROUND_TRIP) ** 2) / len(points)
+        targets = view.lift(end, view.project(points[shown])[:, 2])
+        return Pull(pins[shown], targets, trust[:, None, None] * view.flattening(0.02))
 
 
 def _grey(view: View) -> np.ndarray:

@@ -12,8 +12,8 @@ from fourd_core.render.raster import rasterise
 from fourd_core.render.shading import albedo
 from fourd_core.rigging.view import View
 
-LOST_OVERLAP = 0.75
-LOST_LIKENESS = 0.4
+LOST_OVERLAP = 0.82
+LOST_LIKENESS = 0.6
 PLAIN = 0.08
 """Differences in colour under this are put down to the light."""
 
@@ -30,9 +30,11 @@ class Fidelity:
 def fidelity(mesh: Mesh, view: View) -> Fidelity:
     placed = mesh.transformed(shift=view.origin)
     hits, inside = rasterise(placed, view.camera), view.mask.ravel()
-    covered, drawn = np.zeros_like(inside), np.full((len(inside), 3), 0.5, np.float32)
-    covered[hits.pixels], drawn[hits.pixels] = True, albedo(placed, hits)
-    ours, theirs, both = drawn[inside], view.image[view.mask] / np.float32(255), covered[inside]
+    covered, pixels = np.zeros_like(inside), np.flatnonzero(inside)
+    covered[hits.pixels] = True
+    theirs, both = view.image.reshape(-1, 3).take(pixels, axis=0) / np.float32(255), covered[pixels]
+    ours = np.full_like(theirs, 0.5)
+    ours[both] = albedo(placed, hits)[inside[hits.pixels]]
     errors = ((ours - theirs) ** 2).mean(axis=1)
     variety = (ours.var(axis=0) + theirs.var(axis=0)).mean() + PLAIN**2
     likeness = 1 - errors[both].mean() / variety if both.any() else 0.0

@@ -74,17 +74,15 @@ def transported(skin: Pins, ours: Dots, theirs: Dots, view: View, blur: float) -
 
 def transport(ours: Features, theirs: Features, places: Points, blur: float, rounds: int) -> tuple[Points, np.ndarray]:
     """Unbalanced Sinkhorn: the mean of the `places` that each of `ours` is sent to, and how much of it is sent."""
-    closeness = (ours @ theirs.T - (ours**2).sum(axis=1)[:, None] / 2 - (theirs**2).sum(axis=1) / 2) / np.float32(
-        blur**2
-    )
+    ours, theirs = ours / np.float32(blur), theirs / np.float32(blur)
+    closeness = ours @ theirs.T - (ours**2).sum(axis=1)[:, None] / 2 - (theirs**2).sum(axis=1) / 2
     kernel, taken = np.exp(closeness.clip(-40, 0)), np.ones(len(theirs), np.float32)
     for _ in range(rounds):
         given = (kernel @ taken) ** -FIRM
         taken = (given @ kernel) ** -FIRM
     total = kernel @ taken
-    return kernel @ (taken[:, None] * places.astype(np.float32)) / total[:, None], given * total / (
-        given * total
-    ).mean()
+    sent = given * total
+    return kernel @ (taken[:, None] * places.astype(np.float32)) / total[:, None], sent / sent.mean()
 
 
 def nearest(skin: Pins, ours: Dots, theirs: Dots, view: View) -> Pull:

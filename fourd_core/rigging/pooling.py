@@ -9,6 +9,7 @@ from fourd_core.geometry.surface import diffused
 from fourd_core.rigging.matching import NORMAL
 from fourd_core.rigging.puppet import Pose, Puppet
 from fourd_core.rigging.view import View
+from fourd_core.threads import in_threads
 
 MOST_POINTS = 6000
 SMOOTHING = 4
@@ -17,8 +18,10 @@ SMOOTHING = 4
 def pooled(puppet: Puppet, frames: Iterable[tuple[Pose, View]]) -> Puppet:
     """Each vertex moves along its normal by the median of its distances to the frames' own surfaces."""
     rest = puppet.mesh()
-    normals, offsets = rest.vertex_normals(), []
-    for pose, view in frames:
+    normals = rest.vertex_normals()
+
+    def offsets(frame: tuple[Pose, View]) -> np.ndarray:
+        pose, view = frame
         points, facing = puppet.skin.at(pose), puppet.skin.turned(pose, normals)
         some = np.s_[:: len(view.mesh.vertices) // MOST_POINTS + 1]
         theirs, their_facing = view.mesh.vertices[some], view.mesh.vertex_normals()[some]
@@ -27,7 +30,7 @@ def pooled(puppet: Puppet, frames: Iterable[tuple[Pose, View]]) -> Puppet:
         heights, agreement = (
             np.einsum("vd,vd->v", x, their_facing[nearest]) for x in (theirs[nearest] - points, facing)
         )
-        offsets.append(heights * agreement.clip(0) * view.in_picture(points))
-    return puppet.reshaped(
-        puppet.skin.points + diffused(rest, np.median(offsets, axis=0)[:, None] * normals, SMOOTHING)
-    )
+        return heights * agreement.clip(0) * view.in_picture(points)
+
+    usual = np.median(list(in_threads(offsets, frames)), axis=0)
+    return puppet.reshaped(puppet.skin.points + diffused(rest, usual[:, None] * normals, SMOOTHING))

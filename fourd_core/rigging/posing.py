@@ -5,9 +5,10 @@ from jaxtyping import Float
 
 from fourd_core.progress import Progress, tracked
 from fourd_core.rigging.cues import Silhouette
-from fourd_core.rigging.puppet import Poses, Pull, Puppet, rigid_fits
+from fourd_core.rigging.puppet import Pose, Poses, Pull, Puppet, rigid_fits
 from fourd_core.rigging.template import spread_out
 from fourd_core.rigging.view import Views
+from fourd_core.threads import in_threads
 
 PINS = 800
 STEADY_SECONDS = 0.1
@@ -28,9 +29,11 @@ def pose_bones(
 ) -> Poses:
     chosen = np.array(spread_out(len(bones.labels), PINS))
     pins, markers, hold = bones.skin[chosen], patches.skin[chosen], bones.hinges.hold(firmness=JOINTS)
-    shares, poses = pins.table(len(bones.centres)) + 1e-9, np.empty((len(times), *bones.rest.shape), np.float32)
-    for frame, time in enumerate(tracked(times, "Posing the skeleton", len(times), progress)):
-        view, near = views(frame), slice(*times.searchsorted([time - 3 * STEADY_SECONDS, time + 3 * STEADY_SECONDS]))
+    shares = pins.table(len(bones.centres)) + 1e-9
+
+    def posed(frame: int) -> Pose:
+        view, time = views(frame), times[frame]
+        near = slice(*times.searchsorted([time - 3 * STEADY_SECONDS, time + 3 * STEADY_SECONDS]))
         weights = np.exp(-(((times[near] - time) / STEADY_SECONDS) ** 2) / 2)
         targets = markers.at(followed[frame])
         steadying = markers.at(np.average(followed[near], axis=0, weights=weights)) - targets
@@ -40,5 +43,6 @@ def pose_bones(
         pose = bones.step(rigid_fits(shares, pins.points, targets[None])[0], [hold, follow])
         for _ in range(ROUNDS):
             pose = bones.step(pose, [hold, follow, silhouette.pull(bones, pose)])
-        poses[frame] = pose
-    return poses
+        return pose.astype(np.float32)
+
+    return np.array(list(tracked(in_threads(posed, range(len(times))), "Posing the skeleton", len(times), progress)))

@@ -10,8 +10,9 @@ from fourd_core.geometry.mesh import Mesh
 from fourd_core.geometry.walks import edge_graph, far_apart, joined_graph
 from fourd_core.progress import Progress, tracked
 from fourd_core.rigging.view import View, Views, outline
+from fourd_core.threads import in_threads
 
-CANDIDATES = 32
+CANDIDATES = 20
 JUDGED_FACES = 3000
 LOOSE = 0.03
 """What each loose piece takes from a frame's score."""
@@ -24,7 +25,8 @@ def spread_out(count: int, most: int) -> list[int]:
 def choose_key(views: Views, candidates: Sequence[int], progress: Progress) -> int:
     """The frame whose limbs are best apart."""
     chosen = [candidates[i] for i in spread_out(len(candidates), CANDIDATES)]
-    return max(tracked(chosen, "Choosing the clearest frame", len(chosen), progress), key=lambda i: apartness(views(i)))
+    scores = in_threads(lambda position: apartness(views(position)), chosen)
+    return chosen[np.argmax(list(tracked(scores, "Choosing the clearest frame", len(chosen), progress)))]
 
 
 def apartness(view: View) -> float:

@@ -1,6 +1,8 @@
 """A UV atlas, painted from every frame that sees each texel."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import iadd
 
 import cv2
 import numba
@@ -17,6 +19,7 @@ from fourd_core.render.raster import Hits, rasterise
 from fourd_core.rigging.puppet import Poses, Puppet
 from fourd_core.rigging.unseen import filled
 from fourd_core.rigging.view import SIDE, SKIN_DEPTH, View, Views
+from fourd_core.threads import in_threads
 
 GUTTER = 3
 """Texels between charts."""
@@ -32,15 +35,17 @@ def bake(puppet: Puppet, poses: Poses, views: Views, key: int, size: int, progre
     rest = puppet.mesh()
     uv = unwrap(rest, size)
     texels = _texels(rest, uv, size)
-    sums = np.zeros((len(texels.pixels), 4), np.float32)
-    for frame, pose in enumerate(tracked(poses, "Painting the texture", len(poses), progress)):
-        view, mesh = views(frame), puppet.mesh(pose)
+
+    def seen(frame: int) -> Float[np.ndarray, "texel 4"]:
+        view, mesh = views(frame), puppet.mesh(poses[frame])
         view = replace(view, side=max(min(max(cv2.boundingRect(view.mask.view(np.uint8))[2:]) * 3 // 2, size), SIDE))
         depths = view.depths(mesh)
         trust = overlap(np.isfinite(depths), view.solid) ** FIT * (KEY_SHARE if frame == key else 1 / len(poses))
         facing = np.einsum("vd,vd->v", mesh.vertex_normals(), -unit(mesh.vertices + view.origin))
         vertices = np.column_stack([view.project(mesh.vertices), facing]).astype(np.float32)
-        _gather(vertices, texels.corners, texels.weights, _trusted(view), depths, trust, sums)
+        return _gathered(vertices, texels.corners, texels.weights, view.crop.image, _trust(view) * trust, depths)
+
+    sums = reduce(iadd, tracked(in_threads(seen, range(len(poses))), "Painting the texture", len(poses), progress))
     image = texels.image(np.column_stack([filled(rest, texels, sums), np.ones(len(sums))]))
     nearest = distance_transform_edt(image[..., 3] == 0, return_distances=False, return_indices=True)
     return Texture(image[..., :3].clip(0, 255).round().astype(np.uint8)[tuple(nearest)], uv)
@@ -63,25 +68,24 @@ def _texels(mesh: Mesh, uv: Float[np.ndarray, "face 3 2"], size: int) -> Hits:
     return Hits(camera, hits.pixels, hits.faces, mesh.faces[hits.faces], hits.weights)
 
 
-def _trusted(view: View) -> Float[np.ndarray, "side side 4"]:
-    """The crop's colours, and a weight that falls to nothing at the outline."""
+def _trust(view: View) -> Float[np.ndarray, "side side"]:
+    """A weight for the crop's pixels that falls to nothing at the outline."""
     inland = cv2.distanceTransform((view.crop.alpha >= view.crop.alpha.max() * 0.9).view(np.uint8), cv2.DIST_L2, 3)
     pixel = max(view.lens.focal / view.camera.focal, view.side / 300)
-    weights = np.interp(inland / pixel, (0, *RIM), (0, 0.01, 1))
-    return np.dstack([view.crop.image, weights]).astype(np.float32)
+    return np.interp(inland, np.array([0, *RIM]) * pixel, (0, 0.01, 1))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _gather(
+def _gathered(
     vertices: np.ndarray,
     corners: np.ndarray,
     shares: np.ndarray,
     picture: np.ndarray,
+    trust: np.ndarray,
     depths: np.ndarray,
-    trust: float,
-    sums: np.ndarray,
-) -> None:
-    """Add one frame's colour times weight, and weight. `vertices` hold x, y, depth and the cosine to the camera."""
+) -> np.ndarray:
+    """Each texel's colour times weight, and weight. `vertices` hold x, y, depth and the cosine to the camera."""
+    sums = np.zeros((len(corners), 4), np.float32)
     for texel in range(len(corners)):
         x = y = depth = facing = 0.0
         for corner in range(3):
@@ -94,7 +98,8 @@ def _gather(
         for row in range(top, top + 2):
             for column in range(left, left + 2):
                 near = (1 - abs(row + 0.5 - y)) * (1 - abs(column + 0.5 - x))
-                weight = trust * facing**FACING * near * picture[row, column, 3]
+                weight = facing**FACING * near * trust[row, column]
                 sums[texel, 3] += weight
                 for channel in range(3):
                     sums[texel, channel] += weight * picture[row, column, channel]
+    return sums

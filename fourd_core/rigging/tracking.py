@@ -1,18 +1,19 @@
 """Following the patches through the clip, outwards from the frame that the mesh comes from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 from jaxtyping import Int
 
 from fourd_core.geometry.mesh import Points
 from fourd_core.progress import Progress, tracked
-from fourd_core.rigging.cues import Silhouette, flowed
+from fourd_core.rigging.cues import Flow, Silhouette
 from fourd_core.rigging.matching import COARSE, Dots, nearest, transported
 from fourd_core.rigging.puppet import Pose, Poses, Pull, Puppet
 from fourd_core.rigging.view import View, Views
+from fourd_core.threads import in_threads
 
 BLURS = np.geomspace(0.22, 0.035, 7)
 """The reach of each round of transport. The subject spans 2."""
@@ -31,9 +32,16 @@ ASTRAY, RECOVERY = 0.8, 0.6
 sooner because it cannot know which leg is which."""
 
 
+class Evidence:
+    """What a frame says, whatever the pose. It is gathered ahead of the tracking, which can only go in order."""
+
+    def __init__(self, before: View, view: View) -> None:
+        self.view, self.shift = view, view.mesh.centroid() - before.mesh.centroid()
+        self.dots, self.silhouette, self.flow = Dots.on(view.mesh, view), Silhouette(view), Flow(before, view)
+
+
 @dataclass(frozen=True)
 class Moment:
-    view: View
     pose: Pose
     speeds: Points | float = 0.0
     """Of the coarse dots about their mean, across the picture, in one frame."""
@@ -41,44 +49,47 @@ class Moment:
 
 def track(puppet: Puppet, views: Views, frames: Int[np.ndarray, " frame"], key: int, progress: Progress) -> Poses:
     """A pose for each view. `frames` are their numbers in the clip, which skip where there was no subject."""
-    poses, start = np.tile(puppet.rest.astype(np.float32), (len(frames), 1, 1, 1)), Moment(views(key), puppet.rest)
-    dots = Dots.on(puppet.mesh(), start.view)
+    poses = np.tile(puppet.rest.astype(np.float32), (len(frames), 1, 1, 1))
+    dots = Dots.on(puppet.mesh(), views(key))
 
     def outwards(positions: Sequence[int]) -> Iterator[None]:
-        moment, last = start, key
-        for position in positions:
-            moment = moment if abs(frames[position] - frames[last]) == 1 else replace(moment, speeds=0.0)
-            moment, last = _advanced(puppet, dots, moment, views(position)), position
+        moment, gathered = (
+            Moment(puppet.rest),
+            in_threads(lambda pair: Evidence(*pair), pairwise(map(views, positions))),
+        )
+        for (last, position), evidence in zip(pairwise(positions), gathered, strict=True):
+            moment = moment if abs(frames[position] - frames[last]) == 1 else Moment(moment.pose)
+            moment = _advanced(puppet, dots, moment, evidence)
             poses[position] = moment.pose
             yield
 
-    both = chain(outwards(range(key + 1, len(frames))), outwards(range(key)[::-1]))
+    both = chain(outwards(range(key, len(frames))), outwards(range(key, -1, -1)))
     for _ in tracked(both, "Tracking the mesh", len(frames) - 1, progress):
         pass
     return poses
 
 
-def _advanced(puppet: Puppet, dots: Dots, last: Moment, view: View) -> Moment:
-    pins, hold = puppet.skin[dots.vertices[:COARSE]], puppet.hinges.hold(HABIT * last.pose)
-    flow = flowed(puppet, puppet.skin[dots.vertices], last.pose, last.view, view)
-    pose = _shifted(last.pose, view.mesh.centroid() - last.view.mesh.centroid())
+def _advanced(puppet: Puppet, dots: Dots, last: Moment, evidence: Evidence) -> Moment:
+    view, pins, hold = evidence.view, puppet.skin[dots.vertices[:COARSE]], puppet.hinges.hold(HABIT * last.pose)
+    flow = evidence.flow.pull(puppet, puppet.skin[dots.vertices], last.pose)
+    pose = _shifted(last.pose, evidence.shift)
     coasting = Pull.evenly(pins, pins.at(pose) + MOMENTUM * last.speeds, GUESS)
     for _ in range(2):
         pose = puppet.step(pose, [hold, flow, coasting])
 
-    pose, misfit = _settled(puppet, dots, view, pose, hold, flow)
+    pose, misfit = _settled(puppet, dots, evidence, pose, hold, flow)
     if view.overlap(puppet.mesh(pose)) < ASTRAY:
         rest = _shifted(puppet.rest, view.mesh.centroid() - puppet.mesh().centroid())
-        afresh, new_misfit = _settled(puppet, dots, view, rest, puppet.hinges.hold(), flow.scaled(0))
+        afresh, new_misfit = _settled(puppet, dots, evidence, rest, puppet.hinges.hold(), flow.scaled(0))
         if new_misfit < RECOVERY * misfit:
-            return Moment(view, afresh)
+            return Moment(afresh)
     moves = pins.at(pose) - pins.at(last.pose)
-    return Moment(view, pose, (moves - moves.mean(axis=0)) @ view.flattening(0))
+    return Moment(pose, (moves - moves.mean(axis=0)) @ view.flattening(0))
 
 
-def _settled(puppet: Puppet, dots: Dots, view: View, pose: Pose, hold: Pull, flow: Pull) -> tuple[Pose, float]:
+def _settled(puppet: Puppet, dots: Dots, evidence: Evidence, pose: Pose, hold: Pull, flow: Pull) -> tuple[Pose, float]:
     """The pose that fits the frame, from coarse to fine, and what is left of the misfit."""
-    skin, theirs, silhouette = puppet.skin, Dots.on(view.mesh, view), Silhouette(view)
+    skin, view, theirs, silhouette = puppet.skin, evidence.view, evidence.dots, evidence.silhouette
     few, their_few = dots.first(COARSE), theirs.first(COARSE)
     for blur, stiffening in zip(BLURS, STIFFENINGS, strict=True):
         matches = transported(skin, few.posed(skin, pose), their_few, view, blur)

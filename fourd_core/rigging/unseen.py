@@ -16,8 +16,9 @@ NORMAL = 0.08
 """The distance that opposite normals count for half of."""
 REACH = 0.15
 """A mirror image that lands much further than this from the surface is not used. The subject spans 2."""
-FRONTAL = 1.25
-"""A plane that runs towards the camera wins unless it fits this much worse. Else a face would show from behind too."""
+FRONTAL, SIDE_ON = 1.22, 1.1
+"""How much worse a plane may fit, and still win, if the subject then faces the camera or is seen from the side.
+The first is larger, or else a face would show from behind too."""
 
 Sums = Float[np.ndarray, "texel 4"]
 """Colour times weight, and weight."""
@@ -38,7 +39,8 @@ def mirror_plane(mesh: Mesh) -> Vector:
     angles, tree = np.radians(np.arange(-90, 90, 4)), KDTree(points)
     normals = np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)])
     misfits = np.array([tree.query(_reflected(points[:500], normal))[0].mean() for normal in normals])
-    return normals[(misfits / np.where(np.abs(angles) < np.radians(20), FRONTAL, 1)).argmin()]
+    allowances = np.select([np.abs(angles) < np.radians(20), np.abs(angles) > np.radians(70)], [FRONTAL, SIDE_ON], 1)
+    return normals[(misfits / allowances).argmin()]
 
 
 def _reflected(vectors: Points, normal: Vector) -> Points:

@@ -11,7 +11,7 @@ from fourd_core.formats.meshes import read_mesh
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import Sampling, noise, sample
 from fourd_core.swit.window import Window
-from tests.clips import CAMERA, walk
+from tests.clips import CAMERA, SMALL_RIG, walk
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +37,9 @@ def test_a_parallel_stream_network_streams_as_it_runs_all_at_once(balls):
 
 def test_it_runs_through_generate(balls, frame_folder, tmp_path, monkeypatch):
     monkeypatch.setattr("fourd_core.pipelines.generate.load_backbone", lambda *_: balls)
-    assert generate(frame_folder, tmp_path, max_frames=3, baseline=True).baseline == "Twelve balls, frame by frame"
+    assert (
+        generate(frame_folder, tmp_path, max_frames=3, baseline=True, **SMALL_RIG).baseline
+        == "Twelve balls, frame by frame"
+    )
     mesh = read_mesh(tmp_path / "meshes" / "00002.ply")
     assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume

@@ -26,9 +26,9 @@ from fourd_core.formats.meshes import read_mesh
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import Sampling, sample
 from fourd_core.swit.window import Window
-from tests.clips import CAMERA, walk
+from tests.clips import CAMERA, SMALL_RIG, walk
 
-QUICK = {"steps": 2, "tokens": 24, "resolution": 24, "max_frames": 3, "device": "cpu"}
+QUICK = {"steps": 2, "tokens": 24, "resolution": 24, "max_frames": 3, "device": "cpu", **SMALL_RIG}
 
 
 def test_generate_runs_a_checkpoint_folder(tiny_folder, frame_folder, tmp_path, capsys):

@@ -13,6 +13,7 @@ from tests.clips import save_video
 def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp_path, capsys):
     flags = "--point 120,90 --backbone compact --window 3 --seed 1 --steps 2 --fps 10 --max-frames 3 --baseline"
     flags += " --fov 30 --no-trajectory --start 0.1 --end 0.7 --device cpu --dtype float32 --guidance 2"
+    flags += " --faces 600 --bones 4 --texture-size 128"
     main(["generate", str(frame_folder), "-o", str(tmp_path), *flags.split()])
     out, err = capsys.readouterr()
     assert out.startswith("Wrote 3 meshes")
@@ -23,17 +24,26 @@ def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp
     assert not (tmp_path / "trajectory.csv").exists()
 
 
-def test_trajectory_takes_an_earlier_folder(finished, tmp_path, capsys):
-    main(["trajectory", str(shutil.copytree(finished.folder, tmp_path / "a")), "--fov", "32", "--height", "1.6"])
+def test_rig_and_export_take_an_earlier_folder(earlier, tmp_path, capsys):
+    main(["rig", str(earlier), "--faces", "500", "--bones", "6", "--texture-size", "128"])
+    main(["export", str(earlier), "-o", str(tmp_path / "a.npz"), "--floor"])
+    assert "500 triangles" in capsys.readouterr().out
+    assert np.load(tmp_path / "a.npz")["vertices"][..., 1].min() == pytest.approx(0, abs=1e-5)
+
+
+def test_trajectory_takes_an_earlier_folder(earlier, capsys):
+    main(["trajectory", str(earlier), "--fov", "32", "--height", "1.6"])
     assert "field of view 32° (given)" in capsys.readouterr().out
-    assert json.loads((tmp_path / "a" / "report.json").read_text())["trajectory"]["unit"] == "metre"
+    assert json.loads((earlier / "report.json").read_text())["trajectory"]["unit"] == "metre"
 
 
 def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
     main(["evaluate", str(finished.folder / "animation.glb"), str(truth_folder), "--points", "500", "--json"])
     scores = json.loads(capsys.readouterr().out)
     assert scores.pop("feature_weights").startswith("pointnet-")
-    assert " ".join(scores) == "cd f_score precision recall delta_cd occupancy_kl feature_cosine feature_dtw"
+    assert " ".join(scores) == (
+        "cd f_score precision recall delta_cd occupancy_kl feature_cosine feature_dtw cd_3d cd_4d cd_m"
+    )
     assert 0 < scores["cd"] < 0.1
     assert 0.7 < scores["feature_cosine"] < 1
 

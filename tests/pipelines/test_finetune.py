@@ -20,7 +20,7 @@ from fourd_core.formats.weights import read_weights
 from fourd_core.geometry.camera import orbit
 from fourd_core.synthetic.filming import Shot, film, looped
 from fourd_core.training import loop, tuning_recipes
-from tests.clips import save_frames, walk
+from tests.clips import MESHES_ONLY, save_frames, walk
 
 CLIP = {"fps": 15, "fov": 30}
 
@@ -67,10 +67,10 @@ def rat(data, tmp_path_factory):
         *film(looped(character, choose_animation(character, "walk", path), 6, 15), Shot(80)), strict=True
     )
     write_flip_book(folder / "truth.glb", meshes, np.arange(6) / 15)
-    before = generate(save_frames(folder / "frames", pictures), folder / "before", trajectory=False, **CLIP)
+    before = generate(save_frames(folder / "frames", pictures), folder / "before", **MESHES_ONLY, **CLIP)
 
     def scores(adapter):
-        made = generate(folder / "frames", adapter.parent / "out", adapter=adapter, trajectory=False, **CLIP)
+        made = generate(folder / "frames", adapter.parent / "out", adapter=adapter, **MESHES_ONLY, **CLIP)
         return evaluate(made.folder, folder / "truth.glb")
 
     before = evaluate(before.folder, folder / "truth.glb")
@@ -103,7 +103,7 @@ def test_an_adapter_records_what_it_stacks_on_and_leaves_the_baseline_alone(
     glb, frame_folder, finished, adapter, tmp_path
 ):
     finetune(glb, adapter, steps=2)
-    generate(frame_folder, tmp_path / "out", adapter=adapter, trajectory=False, baseline=True, **CLIP)
+    generate(frame_folder, tmp_path / "out", adapter=adapter, **MESHES_ONLY, baseline=True, **CLIP)
     report, details = (
         json.loads((tmp_path / "out" / "report.json").read_text()),
         read_weights(adapter, "adapter").details,
@@ -123,7 +123,7 @@ def test_a_full_fine_tune_on_a_folder_changes_every_weight(glb, backbone, frame_
         (folder / name).write_text("litter")
     finetune(folder, adapter, full=True, steps=2)
     assert set(tensors(adapter)) == {f"{name}.change" for name, _ in backbone.network.named_parameters()}
-    assert len(generate(frame_folder, tmp_path / "out", adapter=adapter, max_frames=1, trajectory=False).times) == 1
+    assert len(generate(frame_folder, tmp_path / "out", adapter=adapter, max_frames=1, **MESHES_ONLY).times) == 1
 
 
 @pytest.mark.parametrize("source", ["glb", "meshes", "alone", "paper"])

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -9,18 +8,13 @@ from PIL import Image
 from fourd_core import InputError, evaluate, generate
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
-from tests.clips import read, save_frames, walk
+from tests.clips import FINISHED, MESHES_ONLY, SMALL_RIG, read, save_frames, walk
 
-EXPORTS = {"Writing meshes", "Drawing the preview", "Drawing the overlay", "Writing the world"}
+EXPORTS = {"Writing meshes", "Writing the animation", "Drawing the preview"}
 
 
 def contents(folder):
     return {file.relative_to(folder): file.read_bytes() for file in sorted(folder.rglob("*.*"))}
-
-
-@pytest.fixture
-def earlier(finished, tmp_path):
-    return shutil.copytree(finished.folder, tmp_path / "earlier")
 
 
 @pytest.mark.parametrize("part", [".", "baseline"])
@@ -37,11 +31,10 @@ def test_meshes_are_closed_coloured_and_in_the_subject_frame(finished, part):
 
 
 def test_the_animation_and_the_preview_keep_the_clips_times(finished):
-    book = read_character(finished.folder / "animation.glb")
-    assert book.animations[0].key_times == pytest.approx(np.arange(8) / 15)
-    assert np.array_equal(
-        book.pose(book.animations[0], 0.21).vertices, read_mesh(finished.folder / "meshes/00003.ply").vertices
-    )
+    asset, book = (read_character(finished.folder / part / "animation.glb") for part in (".", "baseline"))
+    assert all(each.animations[0].key_times == pytest.approx(np.arange(8) / 15) for each in (asset, book))
+    page = read_mesh(finished.folder / "baseline/meshes/00003.ply")
+    assert np.array_equal(book.pose(book.animations[0], 0.21).vertices, page.vertices)
     assert [frame.time for frame in read(finished.folder / "preview.mp4")] == pytest.approx(np.arange(8) / 15)
 
 
@@ -62,28 +55,31 @@ def test_the_result_is_near_the_truth_and_steadier_than_the_baseline(finished, t
 
 def test_a_window_of_one_is_the_baseline_and_reuses_masks_and_features(frame_folder, finished, earlier):
     stages = set()
-    generate(frame_folder, earlier, window=1, fps=15, fov=30, progress=lambda stage, *_: stages.add(stage))
+    generate(frame_folder, earlier, window=1, **FINISHED, **MESHES_ONLY, progress=lambda stage, *_: stages.add(stage))
     assert contents(earlier / "meshes") == contents(finished.folder / "baseline" / "meshes")
-    assert stages == {*EXPORTS, "Watching the background", "Fitting the path"}
+    assert stages == EXPORTS
+    assert (earlier / "animation.glb").read_bytes() == (finished.folder / "baseline/animation.glb").read_bytes()
     assert not (earlier / "baseline").exists()
 
 
 def test_the_seed_decides_the_result(frame_folder, tmp_path):
-    runs = [generate(frame_folder, tmp_path / str(i), max_frames=2, seed=seed) for i, seed in enumerate((1, 1, 2))]
-    one, same, other = (contents(run.folder / "meshes") for run in runs)
+    options = {"max_frames": 2, "trajectory": False, **SMALL_RIG}
+    runs = [generate(frame_folder, tmp_path / str(i), seed=seed, **options) for i, seed in enumerate((1, 1, 2))]
+    one, same, other = ((contents(run.folder / "meshes"), (run.folder / "animation.glb").read_bytes()) for run in runs)
     assert one == same != other
 
 
 def test_one_image(frame_folder, tmp_path):
-    result = generate(frame_folder / "0.png", tmp_path)
+    result = generate(frame_folder / "0.png", tmp_path, **SMALL_RIG)
     assert (result.times, result.flicker, len(read(tmp_path / "preview.mp4"))) == ((0,), None, 1)
 
 
 def test_frames_with_no_subject_keep_their_place(tmp_path):
     pictures = [picture * (index not in (0, 3, 4)) for index, picture in enumerate(walk().pictures)]
-    result = generate(save_frames(tmp_path / "frames", pictures), tmp_path / "out")
+    result = generate(save_frames(tmp_path / "frames", pictures), tmp_path / "out", **SMALL_RIG)
     assert result.frames_without_subject == (0, 3, 4)
-    assert result.warnings == ("3 of 8 frames have no subject, and repeat the nearest mesh.",)
+    assert result.warnings[0] == "3 of 8 frames have no subject, and repeat the nearest mesh."
+    assert not set(result.rig.lost_frames) & {0, 3, 4}
     meshes = list(contents(result.folder / "meshes").values())
     assert [meshes.index(mesh) for mesh in meshes] == [0, 0, 2, 2, 4, 4, 6, 7]
     assert not np.any(Image.open(result.folder / "masks/00003.png"))
@@ -93,7 +89,7 @@ def test_frames_with_no_subject_keep_their_place(tmp_path):
     ("part", "warning"), [(np.s_[:, 100:], "cuts the subject off"), (np.s_[::6, ::6], "very small")]
 )
 def test_a_poor_view_gives_a_result_and_a_warning(tmp_path, part, warning):
-    result = generate(save_frames(tmp_path / "frames", [walk().pictures[0][part]]), tmp_path / "out")
+    result = generate(save_frames(tmp_path / "frames", [walk().pictures[0][part]]), tmp_path / "out", **SMALL_RIG)
     assert warning in " ".join(result.warnings)
     assert trimesh.load_mesh(result.folder / "meshes/00000.ply").is_volume
 
@@ -110,7 +106,7 @@ def test_bad_input_leaves_an_earlier_run_whole(frame_folder, earlier, options):
 
 def test_a_runs_own_masks_can_be_given_back(frame_folder, earlier):
     before = contents(earlier / "meshes")
-    generate(frame_folder, earlier, masks=earlier / "masks", fps=15, fov=30)
+    generate(frame_folder, earlier, masks=earlier / "masks", **FINISHED, **MESHES_ONLY)
     assert contents(earlier / "meshes") == before
 
 
@@ -120,13 +116,13 @@ def test_an_interrupted_run_is_not_finished_and_carries_on(frame_folder, earlier
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        generate(frame_folder, earlier, seed=1, progress=interrupt)
+        generate(frame_folder, earlier, seed=1, trajectory=False, **SMALL_RIG, progress=interrupt)
     assert not (earlier / "report.json").exists()
     with pytest.raises(InputError, match="did not finish"):
         evaluate(earlier, truth_folder)
     stages = set()
-    generate(frame_folder, earlier, seed=1, progress=lambda stage, *_: stages.add(stage))
-    assert stages == {*EXPORTS, "Watching the background", "Fitting the path"}
+    generate(frame_folder, earlier, seed=1, trajectory=False, **SMALL_RIG, progress=lambda stage, *_: stages.add(stage))
+    assert stages == EXPORTS
 
 
 @pytest.mark.gpu

@@ -13,7 +13,7 @@ from fourd_core.formats.meshes import read_mesh
 from fourd_core.geometry.camera import Camera
 from fourd_core.render.raster import peel
 from fourd_core.trajectory.ground import Ground
-from tests.clips import STAND, iou, read, save_frames, trip
+from tests.clips import MESHES_ONLY, STAND, iou, read, save_frames, trip
 
 FRAMES, GAPS = 18, (0, 8, 9)
 FILES = ("trajectory.csv", "world.glb", "overlay.mp4", "report.json")
@@ -24,7 +24,7 @@ def approach(tmp_path_factory):
     """A horse that comes 45% closer and is hidden in three frames. Tests must not change it."""
     pictures = [picture * (i not in GAPS) for i, picture in enumerate(trip("towards", FRAMES).pictures())]
     source = save_frames(tmp_path_factory.mktemp("approach"), pictures)
-    return generate(source, tmp_path_factory.mktemp("approached"), fps=FRAMES / 3, fov=STAND.camera.fov)
+    return generate(source, tmp_path_factory.mktemp("approached"), fps=FRAMES / 3, fov=STAND.camera.fov, rig=False)
 
 
 @pytest.fixture
@@ -83,8 +83,20 @@ def test_the_world_is_level_in_metres_and_holds_the_camera(earlier, approach):
     assert (np.degrees(lens["yfov"]), lens["aspectRatio"]) == pytest.approx((35, 560 / 316))
 
 
+def test_the_rigged_world_has_the_path_as_its_roots_motion(finished):
+    path, (here, there) = (
+        finished.trajectory,
+        (read_character(finished.folder / n) for n in ("animation.glb", "world.glb")),
+    )
+    ground = Ground(np.array(path.up), -path.camera_height, True)
+    seen = here.pose(here.animations[0], path.times[5]).vertices + path.positions[5]
+    assert there.pose(there.animations[0], path.times[5]).vertices == pytest.approx(
+        seen @ ground.turn.T + ground.eye, abs=1e-3
+    )
+
+
 def test_it_is_added_to_a_run_without_it_beside_a_users_own_files(frame_folder, tmp_path):
-    assert generate(frame_folder, tmp_path, max_frames=2, trajectory=False).trajectory is None
+    assert generate(frame_folder, tmp_path, max_frames=2, **MESHES_ONLY).trajectory is None
     (tmp_path / "notes.txt").write_text("mine")
     path = recover_trajectory(tmp_path)
     assert (path.fov, path.fov_source, path.unit) == (Camera.from_fov(240, 200).fov, "assumed", "subject")
@@ -120,7 +132,7 @@ def test_a_folder_that_cannot_be_used_says_why(earlier, harm, message):
 
 def test_a_moving_camera_is_warned_of_once(data, tmp_path):
     clip = data / "videos" / "davis_dog"
-    result = generate(clip / "video.mp4", tmp_path, masks=clip / "masks", max_frames=4)
+    result = generate(clip / "video.mp4", tmp_path, masks=clip / "masks", max_frames=4, rig=False)
     assert (result.trajectory.camera_moves, result.trajectory.ground_source) == (True, "assumed")
     recover_trajectory(tmp_path)
     warnings = json.loads((tmp_path / "report.json").read_text())["warnings"]

@@ -9,19 +9,25 @@ import pytest
 
 from fourd_core.geometry.crop import crop_subject
 from fourd_core.render.painting import painted
-from fourd_core.render.preview import BACKDROP, draw_on_cpu, painter
+from fourd_core.render.preview import BACKDROP, LIGHT, draw_on_cpu, painter
 from fourd_core.render.shading import Light, draw, over
 from tests.clips import CAMERA, ball, iou, walk
 
 
-def test_pyrender_and_the_cpu_draw_the_same_picture():
+def test_pyrender_and_the_cpu_draw_the_same_picture(monkeypatch):
     if sys.platform == "linux" and not find_library("EGL"):
         pytest.skip("needs OpenGL")
+    monkeypatch.setattr("fourd_core.render.preview.SOFTWARE_OPENGL", ())
     with painter(CAMERA) as paint:
         opengl, cpu = paint(walk().meshes[0]), draw_on_cpu(CAMERA, walk().meshes[0])
     assert not np.array_equal(opengl, cpu), "OpenGL did not open"
     assert iou(*(np.abs(picture - BACKDROP).max(axis=2) > 25 for picture in (opengl, cpu))) > 0.9
     assert np.abs(opengl - cpu.astype(int))[walk().masks[0]].mean() < 15
+
+
+def test_lighting_the_vertices_looks_like_lighting_every_pixel():
+    mesh = walk().meshes[0]
+    assert np.abs(draw_on_cpu(CAMERA, mesh) - over(draw(mesh, CAMERA, LIGHT), BACKDROP).astype(int)).mean() < 1
 
 
 def test_without_opengl_the_cpu_draws():

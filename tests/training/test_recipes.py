@@ -39,7 +39,7 @@ def test_both_recipes_make_weights_that_generate_uses(training_data, frame_folde
     assert all((tmp_path / "run" / recipe / "loss.png").is_file() for recipe in ("base", "temporal"))
     adapter = read_weights(tmp_path / "run" / "compact-temporal.safetensors", "adapter")
     assert all(factor.any() for factor in adapter.tensors.values())
-    generate(frame_folder, tmp_path / "out", backbone=str(tmp_path / "run"), max_frames=2)
+    generate(frame_folder, tmp_path / "out", backbone=str(tmp_path / "run"), max_frames=2, rig=False)
     report = json.loads((tmp_path / "out" / "report.json").read_text())
     assert report["weights"] == {"backbone": adapter.details["base"], "adapters": [adapter.digest]}
 

@@ -1,0 +1,112 @@
+import io
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+import trimesh
+
+from fourd_core import InputError, add_rig, evaluate, export, recover_trajectory
+from fourd_core.formats.glb import Glb
+from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.sequences import open_sequence
+from fourd_core.metrics.sequences import chamfer
+from tests.clips import read, walk
+
+
+@pytest.fixture(scope="module")
+def played(finished):
+    return list(open_sequence(finished.folder / "animation.glb", None))
+
+
+@pytest.mark.parametrize("name", ["animation.glb", "world.glb"])
+def test_the_asset_is_one_skinned_textured_primitive(finished, name):
+    document = Glb((finished.folder / name).read_bytes()).document
+    ((primitive,),), (skin,) = (mesh["primitives"] for mesh in document["meshes"]), document["skins"]
+    assert set(primitive["attributes"]) == {"POSITION", "NORMAL", "TEXCOORD_0", "JOINTS_0", "WEIGHTS_0"}
+    assert "targets" not in primitive
+    assert "baseColorTexture" in document["materials"][primitive["material"]]["pbrMetallicRoughness"]
+    children = [child for joint in skin["joints"] for child in document["nodes"][joint].get("children", [])]
+    assert sorted(children) == skin["joints"][1:]
+    assert 24 <= len(skin["joints"]) == finished.rig.joints <= 48
+
+
+def test_it_plays_as_close_to_the_truth_as_the_meshes_and_follows_the_body(finished, played, truth_folder, tmp_path):
+    write_flip_book(tmp_path / "frozen.glb", played[:1] * 8, finished.times)
+    sources = finished.folder / "animation.glb", finished.folder / "meshes", tmp_path / "frozen.glb"
+    rigged, raw, frozen = (evaluate(source, truth_folder, points=2000) for source in sources)
+    assert rigged.cd < 1.05 * raw.cd
+    assert raw.cd_m is None
+    assert rigged.cd_m < 0.85 * frozen.cd_m
+    assert (finished.rig.mean_overlap > 0.9, finished.rig.psnr > 18, finished.rig.lost_frames) == (True, True, ())
+    assert trimesh.Trimesh(played[3].vertices, played[3].faces).is_watertight
+
+
+def test_rigging_again_replaces_both_assets_and_the_path_keeps_it(earlier):
+    rig = add_rig(earlier, faces=500, bones=1, texture_size=128)
+    assert (rig.faces <= 500, rig.joints) == (True, 2)
+    assert len(next(iter(open_sequence(earlier / "world.glb", None))).faces) == rig.faces
+    assert json.loads((earlier / "report.json").read_text())["rig"]["faces"] == rig.faces
+    before = (earlier / "world.glb").read_bytes()
+    recover_trajectory(earlier)
+    assert len((earlier / "world.glb").read_bytes()) == pytest.approx(len(before), abs=200)
+
+
+def test_a_folder_from_before_there_were_rigs_takes_one(earlier):
+    shutil.rmtree(next(earlier.glob("work/rig-*")))
+    manifest, report = (json.loads((earlier / name).read_text()) for name in ("work/manifest.json", "report.json"))
+    del manifest["stages"]["rig"], report["rig"]
+    report["settings"] = {k: v for k, v in report["settings"].items() if k not in ("rig", "faces", "bones")}
+    (earlier / "work/manifest.json").write_text(json.dumps(manifest))
+    (earlier / "report.json").write_text(json.dumps(report))
+    with pytest.raises(InputError, match="has no rig: add one with `fourd rig`"):
+        export(earlier, earlier / "mine.npz")
+    add_rig(earlier, faces=500, texture_size=128)
+    assert len(np.load(export(earlier, earlier / "mine.npz"))["vertices"]) == 8
+
+
+def test_the_arrays_and_the_obj_files_are_the_glbs_frames(earlier, played, tmp_path):
+    arrays = np.load(export(earlier, tmp_path / "a.npz"))
+    assert arrays["times"] == pytest.approx(np.arange(8) / 15)
+    assert arrays["vertices"][5][arrays["faces"]] == pytest.approx(played[5].vertices[played[5].faces], abs=1e-5)
+    archive = zipfile.ZipFile(export(earlier, tmp_path / "a.ZIP"))
+    obj = trimesh.load_mesh(
+        io.BytesIO(archive.read("00005.obj")), "obj", resolver={n: archive.read(n) for n in archive.namelist()}
+    )
+    assert chamfer(obj.vertices, played[5].vertices) < 1e-5
+    coat = np.median(walk().pictures[0][walk().masks[0]], axis=0)
+    assert np.median(obj.visual.to_color().vertex_colors, axis=0) == pytest.approx(coat, abs=20)
+
+
+def test_usd_skins_to_the_same_frames(earlier, played, tmp_path):
+    from pxr import Usd, UsdGeom, UsdSkel
+
+    stage = Usd.Stage.Open(str(export(earlier, tmp_path / "a.usdz")))
+    cache, root, prim = UsdSkel.Cache(), UsdSkel.Root(stage.GetDefaultPrim()), stage.GetPrimAtPath("/subject/mesh")
+    cache.Populate(root, Usd.PrimDefaultPredicate)
+    moves = cache.GetSkelQuery(UsdSkel.Skeleton.Get(stage, "/subject/skeleton")).ComputeSkinningTransforms(5)
+    points = UsdGeom.Mesh(prim).GetPointsAttr().Get()
+    assert cache.GetSkinningQuery(prim).ComputeSkinnedPoints(moves, points)
+    assert chamfer(np.array(points), played[5].vertices) < 1e-4
+    assert "texture.jpg" in " ".join(zipfile.ZipFile(tmp_path / "a.usdz").namelist())
+
+
+def test_the_floor_and_the_turntable(earlier, tmp_path):
+    poses = open_sequence(export(earlier, tmp_path / "a.glb", floor=True), None)
+    assert [pose.bounds[0, 1] for pose in poses] == pytest.approx([0] * 8, abs=1e-4)
+    frames = read(export(earlier, tmp_path / "a.mp4"))
+    widths = [np.ptp(np.nonzero(frame.pixels[..., 2] < 150)[1]) for frame in frames]
+    assert frames[-1].time > 3.5
+    assert max(widths) > 2 * min(widths)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [("a.fbx", {}, "must end in"), ("animation.glb", {}, "run's own files"), ("a.glb", {"loop": True}, "not repeat")],
+)
+def test_an_export_that_cannot_be_made_says_why(earlier, name, options, message):
+    before = (earlier / "animation.glb").read_bytes()
+    with pytest.raises(InputError, match=message):
+        export(earlier, earlier / name, **options)
+    assert (earlier / "animation.glb").read_bytes() == before

@@ -1,0 +1,100 @@
+"""Rigging true meshes, so that what goes wrong is the rig's own doing."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fourd_core.geometry.camera import Camera, orbit
+from fourd_core.geometry.mesh import Mesh, joined, subject_scale
+from fourd_core.geometry.walks import joined_graph
+from fourd_core.progress import silent
+from fourd_core.render.shading import Light, draw, over
+from fourd_core.rigging.fidelity import fidelity, lost
+from fourd_core.rigging.patches import patched
+from fourd_core.rigging.skeleton import find_skeleton
+from fourd_core.rigging.template import choose_key, simplified
+from fourd_core.rigging.texture import bake
+from fourd_core.rigging.tracking import track
+from fourd_core.rigging.view import View
+from fourd_core.synthetic.creatures import creature
+from fourd_core.synthetic.filming import looped
+from tests.clips import ball
+
+CAMERA = Camera.from_fov(256, 256, 30)
+ORIGIN = np.array([0, 0, -5.0])
+GREEN = np.array([0, 255, 0])
+UNLIT = Light(sun=0, sky=1.4, gloss=0)
+
+
+def view_of(mesh, light=Light()):
+    picture = draw(mesh.transformed(shift=ORIGIN), CAMERA, light)
+    return View(mesh, over(picture, GREEN), picture[..., 3] > 127, CAMERA, ORIGIN)
+
+
+@pytest.fixture(scope="module")
+def stride():
+    """From the side, one leg passes behind the other and comes out in front."""
+    person = creature("person", cells=48)
+    walking = person.animations[0]
+    poses = [pose.transformed(orbit(80, 5)) for pose in looped(person, walking, 17, 16 / walking.duration)]
+    views = [view_of(pose.centred(subject_scale(np.array([p.bounds for p in poses])))) for pose in poses]
+    key = choose_key(views.__getitem__, range(9), silent)
+    views = views[key : key + 9]
+    patches = patched(Mesh(views[0].mesh.vertices, views[0].mesh.faces))
+    return views, patches, track(patches, views.__getitem__, np.arange(9), 0, silent)
+
+
+def feet(mesh):
+    low = mesh.vertices[:, 1] < mesh.bounds[0, 1] + 0.3
+    return low & (mesh.vertices[:, 0] < 0), low & (mesh.vertices[:, 0] > 0)
+
+
+def test_the_mesh_comes_from_a_frame_with_the_legs_apart(stride):
+    views, _, _ = stride
+    spans = [np.ptp([view.mesh.vertices[foot, 0].mean() for foot in feet(views[0].mesh)]) for view in views]
+    assert spans[0] > 0.7 * max(spans) > 2 * min(spans)
+
+
+def test_crossing_legs_do_not_swap(stride):
+    views, patches, poses = stride
+    for foot in feet(views[0].mesh):
+        start, true, found = (
+            x[foot].mean(axis=0) for x in (views[0].mesh.vertices, views[-1].mesh.vertices, patches.skin.at(poses[-1]))
+        )
+        assert np.linalg.norm(true - start) > 0.4
+        assert np.linalg.norm(found - true) < 0.1
+
+
+def test_bones_part_the_legs_and_hang_from_one_root(stride):
+    views, patches, poses = stride
+    skeleton = find_skeleton(patches, poses, bones=16)
+    assert skeleton.parents[0] == -1
+    assert all(0 <= parent < joint for joint, parent in enumerate(skeleton.parents) if joint)
+    left, right = (skeleton.puppet.skin[foot].table(16).max(axis=0) for foot in feet(views[0].mesh))
+    assert np.minimum(left, right).max() < 0.05
+
+
+def test_the_texture_takes_nothing_from_the_scenery_and_covers_the_far_side():
+    sphere = ball(0.9).transformed(np.diag([1.1, 0.7, 0.5]))
+    view = view_of(replace(sphere, colors=np.where(sphere.vertices[:, 1:2] > 0, [1.0, 0, 0], [0, 0, 1.0])), UNLIT)
+    loose = replace(view, mask=view.mask | np.roll(view.mask, 1, axis=0) | np.roll(view.mask, 1, axis=1))
+    puppet = patched(sphere)
+    texture = bake(puppet, puppet.rest[None], lambda _: loose, 0, 128, silent)
+    assert texture.image[..., 1].max() < 30
+    behind = view_of(sphere.textured(texture).transformed(orbit(180, 0)), UNLIT).image
+    assert (behind[108, 128].argmax(), behind[148, 128].argmax()) == (0, 2)
+
+
+def test_a_subject_that_has_turned_round_is_lost_though_it_fills_its_outline():
+    sphere = ball(0.9)
+    painted = replace(sphere, colors=np.where(sphere.vertices[:, :1] > 0, [1.0, 0.8, 0.6], [0.1, 0.1, 0.3]))
+    poses = painted, painted.transformed(orbit(180, 0)), painted.transformed(0.8)
+    assert lost([fidelity(pose, view_of(painted, UNLIT)) for pose in poses]).tolist() == [False, True, True]
+
+
+def test_loose_pieces_are_bridged_and_rigged_as_one():
+    pieces = joined([ball(0.1, (x, x**2, 0), 1) for x in np.linspace(-1, 1, 7)])
+    assert (joined_graph(pieces) != joined_graph(pieces).T).nnz == 0
+    patches = patched(simplified(pieces, 500))
+    assert (find_skeleton(patches, patches.rest[None], bones=5).parents == -1).sum() == 1
