@@ -116,8 +116,8 @@ def closer(subjects: dict[str, list[Mesh]]) -> None:
 def bones(subjects: dict[str, list[Mesh]]) -> None:
     """Whether the rig knows the distance better: by its silhouette, or by how far its bones had to stretch."""
     errors = defaultdict(list)
-    for poses, name in product(subjects.values(), ("towards", "curve")):
-        meshes = list(journey(poses, ROUTES[name], STAND))
+    for poses, route in product(subjects.values(), ROUTES.values()):
+        meshes = list(journey(poses, route, STAND))
         with tempfile.TemporaryDirectory() as scratch:
             masks, path = film_and_generate(meshes, Path(scratch))
             fourd_core.add_rig(Path(scratch, "out"), texture_size=128)
@@ -130,8 +130,8 @@ def bones(subjects: dict[str, list[Mesh]]) -> None:
         }
         for variant, found in paths.items():
             errors[variant].append(path_error(found, np.array([mesh.bounds.mean(axis=0) for mesh in meshes])))
-    rows = [[variant, *np.reshape(values, (-1, 2)).mean(axis=0)] for variant, values in errors.items()]
-    print_table(["Distance from", "towards", "curve"], rows, digits=2)
+    rows = [[name, *np.reshape(each, (-1, len(ROUTES))).mean(axis=0), np.mean(each)] for name, each in errors.items()]
+    print_table(["Distance from", *ROUTES, "All"], rows, digits=2)
 
 
 def real() -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fourd_core.pipelines.finetune import Finetuning, finetune
     from fourd_core.pipelines.generate import Generation, generate
     from fourd_core.pipelines.live import ActionStream
+    from fourd_core.pipelines.many import generate_many
     from fourd_core.pipelines.recognize import Recognition, recognize
     from fourd_core.pipelines.rig import Rig, add_rig
     from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
@@ -56,12 +57,14 @@ __all__ = [
     "export",
     "finetune",
     "generate",
+    "generate_many",
     "recognize",
     "recover_trajectory",
 ]
 
 _HOMES = {
     "generate": "pipelines.generate",
+    "generate_many": "pipelines.many",
     "Generation": "pipelines.generate",
     "recover_trajectory": "pipelines.trajectory",
     "Trajectory": "pipelines.trajectory",

@@ -1,5 +1,6 @@
 """Choosing where, and in what precision, the models run."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,9 +9,14 @@ import torch
 from fourd_core.errors import InputError
 
 
+def on_zero_gpu() -> bool:
+    """There torch says that it has a GPU, but has one only within the calls that ask for it."""
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if not on_zero_gpu() and torch.cuda.is_available() else "cpu")
     try:
         return torch.zeros(1, device=name).cpu().new_empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:

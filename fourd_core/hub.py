@@ -16,6 +16,13 @@ class HubModel:
     """The environment variable that names a local folder to use instead."""
     files: tuple[str, ...] = ("config.json", "model.safetensors")
 
+    def __str__(self) -> str:
+        return f"{self.repository} ({self.megabytes:,} MB)"
+
+    @property
+    def advice(self) -> str:
+        return f"set {self.folder_variable} to a folder that holds a whole copy"
+
 
 DINOV2 = HubModel("facebook/dinov2-small", 88, "FOURD_DINOV2")
 SAM2 = HubModel("facebook/sam2.1-hiera-tiny", 156, "FOURD_SAM2")
@@ -53,15 +60,29 @@ def local_folder(model: HubModel) -> Path | None:
 
     if chosen := os.environ.get(model.folder_variable):
         if missing := [name for name in model.files if not Path(chosen, name).is_file()]:
-            raise InputError(f"{chosen}, named by {model.folder_variable}, lacks {missing[0]} of {model.repository}.")
-        return Path(chosen)
+            raise InputError(f"{chosen}, named by {model.folder_variable}, lacks {missing[0]} of {model}.")
+        return _whole(model, Path(chosen))
     paths = [try_to_load_from_cache(model.repository, name) for name in model.files]
-    return _root(model, paths[0]) if isinstance(paths[0], str) and all(isinstance(p, str) for p in paths) else None
+    found = [path for path in paths if isinstance(path, str)]
+    return _whole(model, _root(model, found[0])) if len(found) == len(paths) else None
 
 
 def fetch(model: HubModel, progress: Progress = silent) -> Path:
     """The folder that holds `model`. The network is touched only if that is not in the cache."""
     return local_folder(model) or _download(model, progress)
+
+
+def _whole(model: HubModel, folder: Path) -> Path:
+    """A safetensors file's header says how long it should be."""
+    from safetensors import SafetensorError, safe_open
+
+    for file in (folder / name for name in model.files if name.endswith(".safetensors")):
+        try:
+            safe_open(file, "numpy")
+        except SafetensorError as error:
+            cause = f"{file} is only part of {model}, or is damaged"
+            raise InputError(f"{cause}: delete {file.resolve()} to download it again, or {model.advice}.") from error
+    return folder
 
 
 def _root(model: HubModel, first_file: str) -> Path:
@@ -87,7 +108,6 @@ def _download(model: HubModel, progress: Progress) -> Path:
         paths = [hf_hub_download(model.repository, name, tqdm_class=Reporter) for name in model.files]
     except OSError as error:
         raise InputError(
-            f"{model.repository} ({model.megabytes:,} MB) could not be downloaded: connect to the internet once, or "
-            f"set {model.folder_variable} to a folder that holds a copy of it."
+            f"{model} could not be downloaded: connect to the internet once, or {model.advice}."
         ) from error
     return _root(model, paths[0])

@@ -22,6 +22,14 @@ def pytest_configure(config):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay on one worker, as do all that share the app. Those come first, since they take longest."""
+    items.sort(key=lambda item: "app" not in item.fixturenames)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("app" if "app" in item.fixturenames else item.path.stem))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")

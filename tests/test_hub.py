@@ -1,9 +1,7 @@
 import huggingface_hub.constants
 import pytest
-import torch
 
 from fourd_core.errors import InputError
-from fourd_core.features import Dinov2
 from fourd_core.hub import DINOV2, fetch
 
 
@@ -34,5 +32,5 @@ def test_a_folder_may_stand_in_if_it_is_whole(monkeypatch, tmp_path):
     with pytest.raises(InputError, match=r"lacks model\.safetensors"):
         fetch(DINOV2)
     (tmp_path / "model.safetensors").write_bytes((cached / "model.safetensors").read_bytes()[: 10**6])
-    with pytest.raises(InputError, match="download it again"):
-        Dinov2(fetch(DINOV2), torch.device("cpu"), torch.float32)
+    with pytest.raises(InputError, match=r"only part of facebook/dinov2-small \(88 MB\).*again, or set FOURD_DINOV2"):
+        fetch(DINOV2)

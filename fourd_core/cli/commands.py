@@ -12,7 +12,6 @@ import fourd_core
 from fourd_core.cli.terminal import console, progress_bars
 from fourd_core.errors import InputError
 from fourd_core.settings import (
-    Dtype,
     EvaluateSettings,
     ExportSettings,
     FinetuneSettings,
@@ -40,22 +39,35 @@ def _options(command: object, settings: type) -> dict[str, Any]:
 class Generate(GenerateSettings):
     """Turn a video of one subject into an animated 3D asset."""
 
-    input: Annotated[Positional[Path], arg(metavar="INPUT")]
-    """A video, an animated GIF or WebP, a folder or zip of frames, or one image."""
+    inputs: Annotated[Positional[tuple[Path, ...]], arg(metavar="INPUT")]
+    """A video, an animated GIF or WebP, a folder or zip of frames, or one image. Several get a folder each in DIR."""
     output: Annotated[Path, arg(aliases=["-o"], metavar="DIR")]
     """The folder to write: a new one, an empty one, or an earlier run's."""
     point: Annotated[tuple[float, float] | None, POINT] = None
     """A pixel on the subject in the first frame, from the top left of the upright, full-size picture."""
 
     def run(self) -> None:
+        options, failed = _options(self, GenerateSettings), []
         with progress_bars() as progress:
-            result = fourd_core.generate(self.input, self.output, progress=progress, **_options(self, GenerateSettings))
-        meshes = "1 mesh" if len(result.times) == 1 else f"{len(result.times)} meshes"
-        print(f"Wrote {meshes}, animation.glb and preview.mp4 to {result.folder}")
-        if result.rig:
-            _print_rig(result.rig)
-        if result.trajectory:
-            _print_path(result.trajectory, result.folder)
+            for clip, result in fourd_core.generate_many(self.inputs, self.output, progress=progress, **options):
+                if not isinstance(result, InputError):
+                    _print_generation(result)
+                elif len(self.inputs) == 1:
+                    raise result
+                else:
+                    console.print(str(result))
+                    failed.append(str(clip))
+        if failed:
+            raise InputError(f"Nothing was made of {', '.join(failed)}.")
+
+
+def _print_generation(result: "fourd_core.Generation") -> None:
+    meshes = "1 mesh" if len(result.times) == 1 else f"{len(result.times)} meshes"
+    print(f"Wrote {meshes}, animation.glb and preview.mp4 to {result.folder}")
+    if result.rig:
+        _print_rig(result.rig)
+    if result.trajectory:
+        _print_path(result.trajectory, result.folder)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,43 +233,3 @@ def _print_actions(result: "fourd_core.Recognition") -> None:
         print(f"  then {', '.join(map(said, result.top[1:]))}")
     for segment in result.segments if result.searched else ():
         print(f"  {segment.start:6.1f} to {segment.end:6.1f} s  {said(segment, segment.unsure)}")
-
-
-@dataclass(frozen=True)
-class Check:
-    """Check a backbone's weights: make one demo frame, and score its silhouette against the mask."""
-
-    backbone: str = "triposg"
-    """triposg, compact, or a folder with either's weights."""
-    steps: int | None = GenerateSettings.steps
-    """Sampling steps; the backbone's own number if not given."""
-    device: str = GenerateSettings.device
-    """auto, cpu, cuda, cuda:1 and so on."""
-    dtype: Dtype = GenerateSettings.dtype
-    """The models' precision."""
-
-    def run(self) -> None:
-        from fourd_core.pipelines.check import PASSING_OVERLAP, demo_overlap
-
-        with progress_bars() as progress:
-            overlap = demo_overlap(progress, **asdict(self))
-        print(f"Silhouette IoU {overlap:.2f}; {PASSING_OVERLAP} passes.")
-        if overlap < PASSING_OVERLAP:
-            raise InputError(f"The weights of {self.backbone} load, but the shape that they make is not the horse's.")
-
-
-@dataclass(frozen=True)
-class App:
-    """Open the app in a browser."""
-
-    host: str | None = None
-    """The address to listen on; this machine only, if not given."""
-    port: int | None = None
-    """The first free one from 7860, if not given."""
-    share: bool = False
-    """Also make a public link through Gradio."""
-
-    def run(self) -> None:
-        from fourd_core.ui.app import launch
-
-        launch(self.host, self.port, self.share)

@@ -10,8 +10,6 @@ from tyro.conf import subcommand
 
 from fourd_core.cli.commands import (
     AddRig,
-    App,
-    Check,
     Evaluate,
     Export,
     Finetune,
@@ -19,6 +17,7 @@ from fourd_core.cli.commands import (
     Recognize,
     RecoverTrajectory,
 )
+from fourd_core.cli.machine import App, Check, Doctor, Download, Publish
 from fourd_core.cli.terminal import Messages, console
 from fourd_core.cli.train import TrainBase, TrainPointNet, TrainTemporal
 from fourd_core.cli.train_actions import TrainEncoder, TrainRecogniser, TrainSegmenter
@@ -45,6 +44,9 @@ Command: Any = (
     | Check
     | Annotated[Train, subcommand("train", description="Train the shipped weights again, or your own.")]
     | App
+    | Download
+    | Doctor
+    | Publish
 )
 
 

@@ -57,16 +57,14 @@ class Length:
 
 def read_frames(path: Path, selection: Selection, warn: Callable[[str], None]) -> Iterator[Frame]:
     """The selected frames of a video, an animated or still image, or a folder or zip of images."""
-    first = None
-    for index, frame in enumerate(
-        islice(_selected(_timed(path, selection.fps, warn), selection), selection.max_frames)
-    ):
+    if (selection.max_frames or math.inf) > MAX_FRAMES and _frames_selected(path, selection) > MAX_FRAMES:
+        raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames; trim it with --start and --end.")
+    first, selected = None, _selected(_timed(path, selection.fps, warn), selection)
+    for frame in islice(selected, min(selection.max_frames or MAX_FRAMES, MAX_FRAMES)):
         first = first or frame
         if frame.pixels.shape != first.pixels.shape:
             sizes = " and ".join(f"{f.pixels.shape[1]} × {f.pixels.shape[0]}" for f in (first, frame))
             raise InputError(f"{path} has frames of mixed sizes: {sizes}.")
-        if index == MAX_FRAMES:
-            raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames; trim it with --start and --end.")
         yield Frame(frame.time - first.time, frame.source_index, frame.pixels)
     if first is None:
         raise InputError(f"{path} has no frames" + (f" from {selection.start:g} s on." if selection.start else "."))
@@ -79,6 +77,14 @@ def measure(path: Path) -> Length:
         raise InputError(f"{path} has no frames.")
     fps = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else FOLDER_FPS
     return Length(len(times) / fps, fps)
+
+
+def _frames_selected(path: Path, selection: Selection) -> int:
+    """About how many, without decoding a video or a folder."""
+    length = measure(path)
+    rate = selection.fps or length.fps
+    seconds = length.seconds * length.fps / rate if is_frame_folder(path) else length.seconds
+    return round((min(seconds, selection.end or math.inf) - selection.start) * rate)
 
 
 def is_frame_folder(path: Path) -> bool:

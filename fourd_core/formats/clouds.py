@@ -12,12 +12,11 @@ from trimesh.exchange.ply import load_ply
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.gltf_reader import MALFORMED
-from fourd_core.formats.images import File
+from fourd_core.formats.images import File, check_bytes
 from fourd_core.geometry.mesh import Points
 
 TABLE_SUFFIXES = {".xyz", ".csv", ".tsv", ".txt"}
 CLOUD_SUFFIXES = {".ply", ".pcd", *TABLE_SUFFIXES}
-MAX_FILE_BYTES = 500 * 10**6
 FAILURES = (*MALFORMED, RuntimeError, MemoryError, struct.error, csv.Error, zipfile.BadZipFile)
 
 
@@ -26,7 +25,7 @@ def read_cloud(file: File) -> Points:
     if kind in TABLE_SUFFIXES:
         return read_table(file)[0]
     with reading(file, "a point cloud", *FAILURES), file.open("rb") as stream:
-        _check_size(file)
+        check_bytes(file)
         if kind == ".pcd":
             return PointCloud.from_fileobj(stream).numpy(("x", "y", "z")).reshape(-1, 3)  # type: ignore[arg-type]
         return np.reshape(load_ply(stream, skip_materials=True).get("vertices", ()), (-1, 3))
@@ -34,7 +33,7 @@ def read_cloud(file: File) -> Points:
 
 def read_table(file: File) -> tuple[Points, np.ndarray | None]:
     """The columns named x, y and z, or else the first three; and the column named frame, if there is one."""
-    if not _check_size(file):
+    if not check_bytes(file):
         return np.empty((0, 3)), None
     with reading(file, "a table of points in UTF-8", *FAILURES):
         rows = _cells(file.read_text(encoding="utf-8-sig"))
@@ -62,10 +61,3 @@ def _cells(text: str) -> list[list[str]]:
 
 def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?([\d.]+(e[-+]?\d+)?|nan|inf)|", cell, re.IGNORECASE))
-
-
-def _check_size(file: File) -> int:
-    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{file} is past the limit of {MAX_FILE_BYTES // 10**6} MB for a file of points.")
-    return size

@@ -42,7 +42,7 @@ def readings(depth: np.ndarray) -> Depth:
 
 
 def depth_clouds(depths: Sequence[Depth] | np.ndarray, focal: float | None, name: object) -> Iterator[Points]:
-    if not len(depths):
+    if not (len(depths) and depths[0].size):
         return
     first = readings(depths[0])
     focal = focal or FOCAL * first.shape[1]

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fourd_core.formats.images import MAX_PIXELS
+
 Json = dict[str, Any]
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -17,6 +19,8 @@ HEADER = struct.Struct("<4sIII4s")
 """Magic, version and the file's length; then the JSON chunk's length and type."""
 CHUNK = struct.Struct("<I4s")
 MAX_ELEMENTS = 30_000_000
+MAX_NUMBERS = 10**9
+"""In all the arrays. A few bytes of JSON can ask for any number of zeros."""
 
 
 class Glb:
@@ -31,6 +35,8 @@ class Glb:
         self._binary = memoryview(data)[json_end + CHUNK.size :]
         self._embedded: dict[str, memoryview] = {}
         self._images: dict[int, np.ndarray] = {}
+        if sum(each["count"] * SIZES.get(each["type"], 9) for each in self.document.get("accessors", ())) > MAX_NUMBERS:
+            raise ValueError(f"its arrays are past the limit of {MAX_NUMBERS:,} numbers")
 
     def array(self, index: int) -> np.ndarray:
         """An accessor's elements as rows, with sparse values applied and normalised integers as floats."""
@@ -55,7 +61,10 @@ class Glb:
         if index not in self._images:
             image = self.document["images"][index]
             data = self._data(image) if "uri" in image else self._view(image["bufferView"])
-            self._images[index] = np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
+            picture = Image.open(io.BytesIO(data))
+            if picture.width * picture.height > MAX_PIXELS:
+                raise ValueError(f"a texture is past the limit of {MAX_PIXELS // 10**6} megapixels")
+            self._images[index] = np.asarray(picture.convert("RGB"))
         return self._images[index]
 
     def _data(self, source: Json) -> memoryview:

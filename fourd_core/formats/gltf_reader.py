@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+from PIL.Image import DecompressionBombError
 from scipy.spatial.transform import Rotation
 
 from fourd_core.errors import InputError, reading
@@ -12,8 +13,10 @@ from fourd_core.geometry.animation import REST, Animation, Character, Morphs, No
 from fourd_core.geometry.mesh import GAMMA, Mesh, Texture
 
 COMPRESSION = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
-MALFORMED = (ValueError, TypeError, LookupError, AttributeError, struct.error)
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error, DecompressionBombError)
 TRIANGLES, STRIP, FAN = 4, 5, 6
+MAX_TRIANGLES = 50_000_000
+"""Enough for a flip-book of two thousand frames."""
 
 
 def read_character(path: Path) -> Character:
@@ -22,6 +25,8 @@ def read_character(path: Path) -> Character:
         document = glb.document
         if compression := COMPRESSION.intersection(document.get("extensionsRequired", ())):
             raise InputError(f"{path} is compressed with {compression.pop()}: export it without compression.")
+        if (triangles := _triangles(document)) > MAX_TRIANGLES:
+            raise InputError(f"{path} has {triangles:,} triangles, past the limit of {MAX_TRIANGLES:,}.")
         order, nodes = _hierarchy(document.get("nodes", []))
         parts = tuple(
             _part(glb, index, primitive, order)
@@ -34,9 +39,27 @@ def read_character(path: Path) -> Character:
             raise InputError(f"{path} holds no triangles.")
         animations = (_animation(glb, index, order) for index in range(len(document.get("animations", ()))))
         character = Character(nodes, parts, tuple(animation for animation in animations if animation.tracks))
-        for animation in (REST, *character.animations):
-            character.pose(animation)  # Indices that lead nowhere fail here, under the file's name.
+        for animation in (REST, *character.animations):  # Indices that lead nowhere fail here, under the file's name.
+            if not np.isfinite(character.pose(animation).vertices).all():
+                raise ValueError("it holds numbers that are not finite")
         return character
+
+
+def count_triangles(path: Path) -> int:
+    with reading(path, "a GLB file", *MALFORMED):
+        return _triangles(Glb(path.read_bytes()).document)
+
+
+def _triangles(document: Json) -> int:
+    """In all the copies of every mesh, from the header. Every three vertices of a morph target count as one more."""
+
+    def of(primitive: Json) -> int:
+        corners = primitive.get("indices", primitive["attributes"]["POSITION"])
+        counts = [document["accessors"][index]["count"] for index in (corners, primitive["attributes"]["POSITION"])]
+        return int(max(counts) + counts[1] * len(primitive.get("targets", ()))) // 3
+
+    sizes = [sum(map(of, mesh["primitives"])) for mesh in document.get("meshes", ())]
+    return sum(sizes[node["mesh"]] for node in document.get("nodes", ()) if "mesh" in node)
 
 
 def choose_animation(character: Character, name: str | None, path: Path) -> Animation:

@@ -20,6 +20,7 @@ File = Path | zipfile.Path
 IMAGE_SUFFIXES = {".png", ".apng", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
 IMAGE_FAILURES = (ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, Image.DecompressionBombError)
 MAX_PIXELS = 70_000_000
+MAX_FILE_BYTES = 500 * 10**6
 MAX_UNPACKED_BYTES = 20 * 10**9
 
 
@@ -43,6 +44,14 @@ def list_files(path: Path, suffixes: Collection[str], kind: str) -> list[File]:
 def check_size(name: object, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise InputError(f"{name} is {width} × {height}, past the limit of {MAX_PIXELS // 10**6} megapixels a frame.")
+
+
+def check_bytes(file: File) -> int:
+    """The size of one frame's file of points or triangles, which is read whole."""
+    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{file} is past the limit of {MAX_FILE_BYTES // 10**6} MB for one frame's file.")
+    return size
 
 
 def read_image(file: File) -> Image.Image:

@@ -7,7 +7,7 @@ import trimesh
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.gltf_reader import MALFORMED
-from fourd_core.formats.images import File, list_files
+from fourd_core.formats.images import File, check_bytes, list_files
 from fourd_core.geometry.mesh import Mesh
 
 MESH_SUFFIXES = {".ply", ".obj", ".stl", ".off", ".glb"}
@@ -19,6 +19,7 @@ def list_meshes(folder: Path) -> list[File]:
 
 def read_mesh(file: File) -> Mesh:
     with reading(file, "a mesh", *MALFORMED), file.open("rb") as stream:
+        check_bytes(file)
         kind = Path(file.name).suffix[1:].lower()
         mesh = trimesh.load_mesh(stream, kind, process=False, skip_materials=True)
         if not (len(mesh.faces) and 0 < mesh.area < np.inf):

@@ -1,7 +1,7 @@
 """Video files, through PyAV."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,9 @@ def packet_times(path: Path) -> list[float]:
     """When each frame is shown, without decoding any. Headers often lack or misstate a video's length."""
     with _opened(path) as (container, stream):
         clock, interval = float(stream.time_base or 0), 1 / float(stream.guessed_rate or 24)
-        stamps = [packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard]
+        stamps: list[int | None] = []
+        with suppress(av.FFmpegError):  # Decoding warns of the damage.
+            stamps.extend(packet.pts for packet in container.demux(stream) if packet.size and not packet.is_discard)
     return sorted({index * interval if stamp is None else stamp * clock for index, stamp in enumerate(stamps)})
 
 

@@ -1,6 +1,5 @@
 """Choosing how to find the subject: given masks, transparency, a plain backdrop, or a model."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,9 +15,10 @@ from fourd_core.formats.stores import FrameStore
 from fourd_core.geometry.crop import Mask
 from fourd_core.hub import SAM2, fetch
 from fourd_core.masks.backdrop import key_out, plain_backdrop
-from fourd_core.masks.outline import one_subject, tidied
+from fourd_core.masks.outline import one_subject
 from fourd_core.masks.prompts import clicked_subject, likeliest_subject
 from fourd_core.masks.sam import Sam
+from fourd_core.masks.u2net import salient
 from fourd_core.progress import Progress
 from fourd_core.settings import GenerateSettings
 
@@ -42,7 +42,7 @@ def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progres
         keys = _key_masks(frames, settings.key_masks)
         return Found("sam", _tracked(frames, keys, load_models(settings, progress)[0], redraw=False))
     if settings.segmenter == "rembg":
-        return Found("rembg", enumerate(one_subject(_rembg(frames), point)))
+        return Found("rembg", enumerate(one_subject(salient(map(frames.image, indices)), point)))
     if settings.segmenter == "auto":
         if sum(map(frames.has_alpha, indices)) > len(frames) / 2:
             return Found("alpha", enumerate(one_subject(map(frames.alpha, indices), point)))
@@ -93,18 +93,3 @@ def _tracked(frames: FrameStore, keys: dict[int, Mask], sam: Sam, redraw: bool) 
         for run in ([index for index in own if index >= key], [index for index in own[::-1] if index < key]):
             if run:
                 yield from zip(run, sam.follow(frames.image(key), keys[key], map(frames.image, run)), strict=True)
-
-
-def _rembg(frames: FrameStore) -> Iterator[Mask]:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import rembg  # Late, because its first import compiles for a minute.
-
-    try:
-        session = rembg.new_session("u2net")
-    except OSError as error:
-        raise InputError(
-            "rembg's u2net model (176 MB) could not be downloaded: connect to the internet once, "
-            "or set U2NET_HOME to a folder that holds u2net.onnx."
-        ) from error
-    for index in range(len(frames)):
-        yield tidied(np.asarray(rembg.remove(frames.image(index), session=session, only_mask=True)) > 127)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from fourd_core.errors import reading
 from fourd_core.features import load_pretrained, normalised, quieten_transformers
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.outline import tidied
+from fourd_core.masks.skipping import skipping
 
 SIZE = 512
 """Half the size that SAM was trained at, and a quarter of the work. Following the subject wins the detail back."""
@@ -94,14 +96,19 @@ class Sam:
         session.add_mask_inputs(session.obj_id_to_idx(0), 0, torch.from_numpy(prompt)[None, None])
         session.obj_with_new_inputs = [0]
         model(session, frame_idx=0, frame=self._pixels(key_image[view]))
-        for step, image in enumerate(images, start=1):
-            session.processed_frames = None
+        steps = count(1)
+
+        def track(image: Image) -> Mask:
+            nonlocal view, span
+            step, session.processed_frames = next(steps), None
             session.output_dict_per_obj[0]["non_cond_frame_outputs"].pop(step - REMEMBERED_FRAMES - 1, None)
             logits = model(session, frame_idx=step, frame=self._pixels(image[view])).pred_masks
             mask = np.zeros(image.shape[:2], bool)
             mask[view] = Proposal(logits[0, 0].float().cpu().numpy(), 1.0).mask(mask[view].shape)
             view, span = _view_round(mask, span)
-            yield mask
+            return mask
+
+        return skipping(track, images)
 
     def _pixels(self, image: Image) -> torch.Tensor:
         method = cv2.INTER_AREA if min(image.shape[:2]) > SIZE else cv2.INTER_LINEAR

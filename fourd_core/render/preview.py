@@ -41,6 +41,11 @@ def painter(camera: Camera) -> Iterator[Painter]:
                 renderer.delete()
 
 
+def has_graphics_card() -> bool:
+    with painter(Camera(8, 8, 8)) as paint:
+        return getattr(paint, "func", None) is _draw_with_pyrender
+
+
 def draw_on_cpu(camera: Camera, mesh: Mesh) -> Image:
     """Lit at the vertices, with four rays a pixel."""
     lit_mesh = replace(mesh, colors=lit(mesh, mesh.vertices, mesh.vertex_normals(), mesh.colors_or_clay(), LIGHT))

@@ -113,8 +113,8 @@ def open_demo(bench: ActionBench, progress: Progress, *controls: Any, name: str)
     yield bench.show(Opened(demos()[name], "The demo", SYNTHETIC), Choices(*controls), progress)
 
 
-def open_file(bench: ActionBench, progress: Progress, file: str, *controls: Any) -> Iterator[News]:
-    yield bench.show(Opened(Path(file), Path(file).name), Choices(*controls), progress)
+def open_file(bench: ActionBench, progress: Progress, file: Path, *controls: Any) -> Iterator[News]:
+    yield bench.show(Opened(file, file.name), Choices(*controls), progress)
 
 
 def use_first_tab(bench: ActionBench, progress: Progress, *controls: Any) -> Iterator[News]:
@@ -124,8 +124,8 @@ def use_first_tab(bench: ActionBench, progress: Progress, *controls: Any) -> Ite
     yield bench.show(Opened(Path(copy), "The first tab's result", UNLIKE), Choices(*controls), progress)
 
 
-def open_recogniser(bench: ActionBench, progress: Progress, file: str, *controls: Any) -> Iterator[News]:
-    labels = read_recogniser(Path(file)).labels
+def open_recogniser(bench: ActionBench, progress: Progress, file: Path, *controls: Any) -> Iterator[News]:
+    labels = read_recogniser(file).labels
     bench.own, bench.switch_to = Path(shutil.copy(file, bench.visit.new_folder("recogniser"))), OWN
     yield News(f"This recogniser knows {len(labels)} actions. Choose a recording.")
     if bench.opened:

@@ -10,6 +10,7 @@ from fourd_core.ui import action_bench as jobs
 from fourd_core.ui import teaching
 from fourd_core.ui.events import AT_ONCE, Wiring
 from fourd_core.ui.jobs import News
+from fourd_core.ui.uploads import as_paths
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import actions_value, lessons_value, status_line, widget
 
@@ -24,7 +25,7 @@ def action_tab(bench_of: Callable[[gr.Request], jobs.ActionBench]) -> None:
             gr.HTML("<h2><b>1</b> Choose a synthetic demo, or a recording</h2>")
             with gr.Row(elem_id="demos"):
                 demos = {name: gr.Button(name.capitalize(), size="md", min_width=130) for name in jobs.demos()}
-            upload = gr.File(label=KINDS, height=110, elem_id="recording", elem_classes="upload")
+            upload = as_paths(gr.File(label=KINDS, height=110, elem_id="recording", elem_classes="upload"))
             reuse = gr.Button("Send the first tab's result here", size="md")
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Choose a recogniser, and make it hard</h2>")
@@ -34,7 +35,9 @@ def action_tab(bench_of: Callable[[gr.Request], jobs.ActionBench]) -> None:
                 dropped = gr.Slider(0, 95, 0, step=5, label="Points dropped (%)", min_width=200)
             with gr.Accordion("Axes, and a recogniser from a file", open=False):
                 axes = gr.Radio(AXES, value="y-up", label="Axes of uploaded points")
-                saved = gr.File(label="A recogniser (.safetensors)", height=110, elem_id="saved", elem_classes="upload")
+                saved = as_paths(
+                    gr.File(label="A recogniser (.safetensors)", height=110, elem_id="saved", elem_classes="upload")
+                )
     with gr.Column(elem_classes="card"):
         gr.HTML("<h2><b>3</b> See what it makes of it</h2>")
         view = widget("actions", "player", "result", "plots")
@@ -44,8 +47,10 @@ def action_tab(bench_of: Callable[[gr.Request], jobs.ActionBench]) -> None:
             name = gr.Textbox(
                 label="The action's name", info="Name it, then add a few recordings of it.", min_width=240
             )
-            takes = gr.File(
-                label="Its recordings", file_count="multiple", height=110, elem_id="takes", elem_classes="upload"
+            takes = as_paths(
+                gr.File(
+                    label="Its recordings", file_count="multiple", height=110, elem_id="takes", elem_classes="upload"
+                )
             )
         lessons = widget("lessons")
         with gr.Row():
@@ -58,7 +63,7 @@ def action_tab(bench_of: Callable[[gr.Request], jobs.ActionBench]) -> None:
         shown = {view: gr.update(value=actions_value(bench.shown)), lessons: gr.update(value=lessons_value(bench))}
         return shown | ({model: chosen} if chosen else {})
 
-    wiring = Wiring(bench_of, status, [view, lessons, model], updates)
+    wiring = Wiring(bench_of, status, [view, lessons, model], updates, lane="actions")
     after, controls = wiring.tell(Visit.resume), [model, noise, dropped, axes]
     for demo, button in demos.items():
         wiring.queue(button.click(after, **AT_ONCE), partial(jobs.open_demo, name=demo), controls)

@@ -1,23 +1,21 @@
-"""The page, and the visits that are open on it."""
+"""The page, and serving it."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import gradio as gr
 
-from fourd_core.ui.action_bench import ActionBench
+from fourd_core.errors import InputError
 from fourd_core.ui.action_tab import action_tab
-from fourd_core.ui.path_bench import PathBench
+from fourd_core.ui.api import add_endpoints
 from fourd_core.ui.path_tab import path_tab
-from fourd_core.ui.tuning_bench import TuningBench
 from fourd_core.ui.tuning_tab import tuning_tab
+from fourd_core.ui.uploads import MAX_UPLOAD
 from fourd_core.ui.video_tab import VideoTab
-from fourd_core.ui.visit import Visit
+from fourd_core.ui.visitors import Visitors
 from fourd_core.ui.widgets import PLOTLY, static
-from fourd_core.ui.workbench import Workbench
 
-MAX_UPLOAD = "500mb"
 HOUR = 3600
+MAX_WAITING = 200
 THEME = gr.themes.Base(
     primary_hue="indigo",
     neutral_hue="slate",
@@ -32,30 +30,9 @@ THEME = gr.themes.Base(
 )
 
 
-class Benches:
-    """One visitor's work, in every tab."""
-
-    def __init__(self) -> None:
-        # Gradio serves files from its upload folder, and Plotly's script, and nothing else.
-        root = Path(gr.utils.get_upload_folder()) / "visits"
-        self.video = Workbench(Visit(root))
-        self.path, self.tuning = PathBench(self.video, root), TuningBench(root)
-        self.actions = ActionBench(self.video, root)
-
-    def close(self) -> None:
-        visits = self.path.visit, self.tuning.visit, self.actions.visit, self.video.visit
-        for visit in visits:
-            visit.cancel()
-        for visit in visits:
-            visit.close()
-
-
-def build() -> gr.Blocks:
-    visitors: defaultdict[str, Benches] = defaultdict(Benches)
-
+def build(visitors: Visitors) -> gr.Blocks:
     def leave(request: gr.Request) -> None:
-        if benches := visitors.pop(request.session_hash, None):
-            benches.close()
+        visitors.leave(request.session_hash)
 
     gr.set_static_paths([PLOTLY])
     with gr.Blocks(title="fourd", analytics_enabled=False, delete_cache=(HOUR, 6 * HOUR), fill_width=True) as page:
@@ -69,19 +46,29 @@ def build() -> gr.Blocks:
                 tuning_tab(lambda request: visitors[request.session_hash].tuning, tabs, first.adapter)
             with gr.Tab("Actions"):
                 action_tab(lambda request: visitors[request.session_hash].actions)
+        add_endpoints(visitors)
         page.unload(leave)
-    return page
+    return page.queue(max_size=MAX_WAITING)
 
 
 def launch(host: str | None, port: int | None, share: bool) -> None:
-    build().launch(
-        server_name=host,
-        server_port=port,
-        share=share,
-        theme=THEME,
-        css=static("page.css"),
-        js=static("page.js"),
-        max_file_size=MAX_UPLOAD,
-        footer_links=["settings"],
-        ssr_mode=False,
-    )
+    """Without a `host`, Gradio listens on the loopback address, or where a Space tells it to."""
+    # Gradio serves files from its upload folder, and Plotly's script, and nothing else.
+    visitors = Visitors(Path(gr.utils.get_upload_folder()))
+    try:
+        build(visitors).launch(
+            server_name=host,
+            server_port=port,
+            share=share,
+            theme=THEME,
+            css=static("page.css"),
+            js=static("page.js"),
+            max_file_size=MAX_UPLOAD,
+            footer_links=["api", "settings"],
+            ssr_mode=False,
+            enable_monitoring=False,
+        )
+    except OSError as error:
+        raise InputError(f"The app cannot listen there ({str(error).split('.')[0]}): try another --port.") from error
+    finally:
+        visitors.leave_all()

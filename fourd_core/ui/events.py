@@ -2,12 +2,13 @@
 Then its own job waits its turn."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from fourd_core.ui.jobs import Job, News, run
+from fourd_core.ui.jobs import STOPPED, Job, News, files_among, run
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import status_line
 
@@ -21,18 +22,22 @@ class Wiring:
     outputs: list[Any]
     updates: Callable[[Any, News], dict[Any, Any]]
     """From the bench and the news to what the `outputs` show."""
+    lane: str = "models"
+    """Jobs in one lane take turns, across all visitors. A long fine-tune holds up only other fine-tunes."""
+    _queued: list[Any] = field(default_factory=list)
 
     def tell(self, order: Callable[[Visit], None]) -> Callable[..., None]:
-        def handler(request: gr.Request) -> None:
-            order(self.bench_of(request).visit)
+        def handler(request: gr.Request, *uploads: Any) -> None:
+            order(visit := self.bench_of(request).visit)
+            visit.uploads.update(files_among(uploads))
 
         return handler
 
     def take_upload(self, box: gr.File, file: gr.State, order: Callable[[Visit], None] = Visit.supersede) -> Any:
         """The event after which `file` holds an upload. Emptied, the box takes the next one."""
 
-        def handler(path: str, request: gr.Request) -> tuple[str, None]:
-            order(self.bench_of(request).visit)
+        def handler(path: Path | list[Path], request: gr.Request) -> tuple[Path | list[Path], None]:
+            self.tell(order)(request, path)
             return path, None
 
         return box.upload(handler, box, [file, box], **AT_ONCE)
@@ -43,12 +48,22 @@ class Wiring:
             for news in run(job, bench, lambda stage, done, total: bar((done, total), stage, unit=""), *values):
                 yield self.updates(bench, news) | {self.status: status_line(news.text, news.problem)}
 
-        event.then(
+        queued = event.then(
             handler,
             inputs,
             [self.status, *self.outputs],
-            concurrency_id="models",
+            concurrency_id=self.lane,
             show_progress_on=self.status,
             api_visibility="private",
             trigger_mode="multiple",
         )
+        self._queued.append(queued)
+
+    def cancel_on(self, button: gr.Button) -> None:
+        """It stops the job that is running, and takes those that wait out of the queue."""
+
+        def handler(request: gr.Request) -> str:
+            self.bench_of(request).visit.cancel()
+            return status_line(STOPPED.text)
+
+        button.click(handler, None, self.status, cancels=self._queued, **AT_ONCE)

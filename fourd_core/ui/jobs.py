@@ -1,7 +1,7 @@
 """What the tabs' jobs share. A job yields news whenever the page has something new to show."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from fourd_core.errors import InputError
 from fourd_core.hub import shipped
 from fourd_core.progress import Progress
+from fourd_core.ui.uploads import check_upload
 from fourd_core.ui.visit import Cancelled, Visit
 from fourd_core.ui.workbench import Trim
 
@@ -33,6 +34,8 @@ class News:
     """For the sliders, when a new clip is open."""
 
 
+STOPPED = News("Stopped.")
+
 Job = Callable[..., Iterator[News]]
 """Takes the bench, the progress callback and its controls' values."""
 
@@ -42,18 +45,27 @@ def examples() -> list[Path]:
 
 
 def run(job: Job, bench: Bench, progress: Progress, *values: Any) -> Iterator[News]:
-    """What a user can fix becomes news, with files under the names that the user knows."""
+    """What a user can fix becomes news."""
     try:
         with bench.visit.job(progress) as checked:
+            for file in files_among(values):
+                check_upload(file)
             yield from job(bench, checked, *values)
     except Cancelled:
-        yield News("Stopped.")
+        yield STOPPED
     except InputError as error:
-        text = str(error)
-        for file in (
-            bench.source,
-            *(each for value in values for each in (value if isinstance(value, list) else [value])),
-        ):
-            if isinstance(file, str | Path) and Path(file).is_absolute():
-                text = text.replace(f"{Path(file).parent}{os.sep}", "")
-        yield News(text, problem=True)
+        yield News(in_users_words(error, [bench.source, *values]), problem=True)
+
+
+def files_among(values: Iterable[Any]) -> list[Path]:
+    """Uploads, and lists of them, as against what a visitor has typed."""
+    flat = (each for value in values for each in (value if isinstance(value, list) else [value]))
+    return [each for each in flat if isinstance(each, Path)]
+
+
+def in_users_words(error: Exception, values: Iterable[Any]) -> str:
+    """With files under the names that the user knows."""
+    text = str(error)
+    for file in files_among(values):
+        text = text.replace(f"{file.parent}{os.sep}", "")
+    return text

@@ -34,8 +34,8 @@ class PathBench:
         """For a clip that is opened here, so that the first tab keeps its own."""
         self.trim: Trim | None = None
         """Of that clip, while it is the one in use."""
-        self.fov: float | None = None
-        """What its meshes were made with. A new height needs no new meshes."""
+        self.made_from: tuple[Path | None, float | None] | None = None
+        """The clip and the field of view behind its asset. A new height needs no new one."""
         self.shown: ShownPath | None = None
 
     @property
@@ -67,8 +67,8 @@ def use_first_tab(bench: PathBench, progress: Progress, *known: float | None) ->
     return find_path(bench, progress, *known)
 
 
-def open_file(bench: PathBench, progress: Progress, file: str | Path, *known: float | None) -> Iterator[News]:
-    bench.trim = bench.own.open(Path(file))
+def open_file(bench: PathBench, progress: Progress, file: Path, *known: float | None) -> Iterator[News]:
+    bench.trim, bench.made_from = bench.own.open(file), None
     return find_path(bench, progress, *known)
 
 
@@ -79,9 +79,10 @@ def open_example(bench: PathBench, progress: Progress, *known: float | None) -> 
 def find_path(bench: PathBench, progress: Progress, *known: float | None) -> Iterator[News]:
     """`known` are the field of view and the height, each empty or 0 where it is not."""
     settings = TrajectorySettings(fov=known[0] or None, height=known[1] or None)
-    if bench.trim and (bench.own.finished is None or settings.fov != bench.fov):
+    if bench.trim and bench.made_from != (wanted := (bench.own.source, settings.fov)):
+        bench.made_from = None
         bench.own.generate_plainly(bench.trim, settings.fov, progress)
-        bench.fov = settings.fov
+        bench.made_from = wanted
     if (output := bench.in_use.finished) is None:
         raise InputError("Choose a clip first.")
     path = recover_trajectory(output, progress=progress, fov=settings.fov, height=settings.height)

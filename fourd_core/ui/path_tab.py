@@ -6,6 +6,7 @@ import gradio as gr
 
 from fourd_core.ui import path_bench as jobs
 from fourd_core.ui.events import AT_ONCE, Wiring
+from fourd_core.ui.uploads import as_paths
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import path_value, status_line, widget
 from fourd_core.ui.workbench import Trim
@@ -19,7 +20,7 @@ def path_tab(bench_of: Callable[[gr.Request], jobs.PathBench]) -> None:
                 reuse = gr.Button("Use the first tab's result", variant="primary", min_width=210)
                 example = gr.Button("Try the dog", min_width=120)
             label = f"Or a new clip (its first {Trim.end:g} s)"
-            upload = gr.File(label=label, height=120, elem_classes="upload")
+            upload = as_paths(gr.File(label=label, height=120, elem_classes="upload"))
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Add what you know</h2>")
             with gr.Row():
@@ -40,4 +41,4 @@ def path_tab(bench_of: Callable[[gr.Request], jobs.PathBench]) -> None:
     wiring.queue(example.click(first, **AT_ONCE), jobs.open_example, known)
     wiring.queue(wiring.take_upload(upload, file), jobs.open_file, [file, *known])
     wiring.queue(gr.on([again.click, fov.submit, height.submit], first, **AT_ONCE), jobs.find_path, known)
-    cancel.click(wiring.tell(Visit.cancel), **AT_ONCE)
+    wiring.cancel_on(cancel)

@@ -25,7 +25,7 @@ EXAMPLE_PEOPLE = 3
 STRANGER = "Synthetic: a procedural person who is not among those that it was taught from."
 
 
-def add(bench: ActionBench, progress: Progress, files: list[str], name: str, axes: Axes) -> Iterator[News]:
+def add(bench: ActionBench, progress: Progress, files: list[Path], name: str, axes: Axes) -> Iterator[News]:
     """One file that cannot be read keeps none of the others out."""
     if not 0 < len(name := " ".join(name.split())) <= MAX_NAME:
         raise InputError(f"First give the action a name, of up to {MAX_NAME} letters. Then add its recordings.")
@@ -34,7 +34,7 @@ def add(bench: ActionBench, progress: Progress, files: list[str], name: str, axe
     failures = []
     for file in tracked(files, "Reading recordings", len(files), progress):
         try:
-            recording = _lesson(Path(file), axes)
+            recording = _lesson(file, axes)
         except InputError as error:
             failures.append(str(error))
         else:

@@ -139,9 +139,9 @@ def open_example(bench: TuningBench, progress: Progress, species: str) -> Iterat
     return _opened(bench, example_subject(species, bench.visit.new_folder("subject")), progress)
 
 
-def open_file(bench: TuningBench, progress: Progress, file: str) -> Iterator[News]:
-    bench.source, folder = Path(file), bench.visit.new_folder("subject")
-    subject = glb_subject(Path(file), folder) if is_glb(Path(file)) else video_subject(Path(file), folder, progress)
+def open_file(bench: TuningBench, progress: Progress, file: Path) -> Iterator[News]:
+    bench.source, folder = file, bench.visit.new_folder("subject")
+    subject = glb_subject(file, folder) if is_glb(file) else video_subject(file, folder, progress)
     return _opened(bench, subject, progress)
 
 

@@ -10,6 +10,7 @@ from fourd_core.ui import tuning_bench as jobs
 from fourd_core.ui.events import AT_ONCE, Wiring
 from fourd_core.ui.jobs import News
 from fourd_core.ui.subjects import EXAMPLES
+from fourd_core.ui.uploads import as_paths
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import outcome_value, status_line, training_value, widget
 from fourd_core.ui.workbench import Trim
@@ -26,7 +27,7 @@ def tuning_tab(bench_of: Callable[[gr.Request], jobs.TuningBench], tabs: gr.Tabs
             with gr.Row():
                 examples = {species: gr.Button(species.capitalize(), min_width=90) for species in EXAMPLES}
             label = f"Or an animated GLB, or a clip (its first {Trim.end:g} s)"
-            upload = gr.File(label=label, height=120, elem_classes="upload")
+            upload = as_paths(gr.File(label=label, height=120, elem_classes="upload"))
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Give it some time</h2>")
             info = "It films the subject and learns for this long. You can stop sooner, and keep what it has learnt."
@@ -63,7 +64,7 @@ def tuning_tab(bench_of: Callable[[gr.Request], jobs.TuningBench], tabs: gr.Tabs
         made = bench_of(request).outcome
         return (str(made.adapter), gr.Tabs(selected="video")) if made else (gr.skip(), gr.skip())
 
-    wiring = Wiring(bench_of, status, [training, outcome, start, use], updates)
+    wiring = Wiring(bench_of, status, [training, outcome, start, use], updates, lane="training")
     first, file = wiring.tell(Visit.supersede), gr.State()
     for species, button in examples.items():
         wiring.queue(button.click(first, **AT_ONCE), partial(jobs.open_example, species=species), [])

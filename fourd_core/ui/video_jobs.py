@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fourd_core.backbones.choice import cost_warning
+from fourd_core.devices import on_zero_gpu
 from fourd_core.progress import Progress
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui.jobs import News, examples
@@ -14,12 +15,12 @@ from fourd_core.ui.workbench import Model, Trim, Workbench
 METHODS = {"alpha": "from its transparency", "backdrop": "against its plain backdrop", "sam": "with SAM 2.1"}
 
 
-def open_file(bench: Workbench, progress: Progress, file: str | Path | None) -> Iterator[News]:
+def open_file(bench: Workbench, progress: Progress, file: Path | None) -> Iterator[News]:
     if file is None:
         yield News("Choose a clip of one moving subject.")
         return
-    trim = bench.open(Path(file))
-    yield News(f"Reading {Path(file).name}.", trim=trim)
+    trim = bench.open(file)
+    yield News(f"Reading {file.name}.", trim=trim)
     yield from outline(bench, progress, trim.start, trim.end, trim.fps)
 
 
@@ -59,7 +60,7 @@ def generate(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[N
 def change_model(bench: Workbench, progress: Progress, *controls: Any) -> Iterator[News]:
     """A result on show is made again at once, unless that could take long."""
     model, trim = Model(*controls[:4]), Trim(*controls[4:])
-    if warning := cost_warning(GenerateSettings(**asdict(model), baseline=True), trim.frames):
+    if not on_zero_gpu() and (warning := cost_warning(GenerateSettings(**asdict(model), baseline=True), trim.frames)):
         yield News(f"{warning} Make it 4D to go ahead.", problem=True)
     elif bench.result is None or model.backbone != "compact":
         yield News("Make it 4D to see the result.")

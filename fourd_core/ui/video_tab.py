@@ -14,7 +14,8 @@ from fourd_core.pipelines.subject import Click
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui import video_jobs as jobs
 from fourd_core.ui.events import AT_ONCE, Wiring
-from fourd_core.ui.jobs import News, examples
+from fourd_core.ui.jobs import News, examples, files_among
+from fourd_core.ui.uploads import as_paths
 from fourd_core.ui.visit import Visit
 from fourd_core.ui.widgets import asset_value, comparison_value, status_line, subject_value, widget
 from fourd_core.ui.workbench import TRIM_STEP, Trim, Workbench
@@ -48,14 +49,13 @@ class VideoTab:
         gr.HTML("<h2><b>1</b> Choose a clip</h2>")
         with gr.Tabs():
             with gr.Tab("Upload"):
-                self.upload = gr.File(label="Video, GIF, image or zip of frames", height=132, elem_classes="upload")
+                self.upload = as_paths(
+                    gr.File(label="Video, GIF, image or zip of frames", height=132, elem_classes="upload")
+                )
             with gr.Tab("Webcam"):
                 unmirrored = gr.WebcamOptions(mirror=False)
-                self.webcam = gr.Video(
-                    sources=["webcam"], webcam_options=unmirrored, show_label=False, height=280, elem_id="webcam"
-                )
-                # Gradio's own step mutes the recording with a system FFmpeg, and there may be none.
-                self.webcam.preprocess = lambda recording: recording and recording.path
+                looks = {"show_label": False, "height": 280, "elem_id": "webcam"}
+                self.webcam = as_paths(gr.Video(sources=["webcam"], webcam_options=unmirrored, **looks))
         posters = [(_poster(path), path.stem.capitalize()) for path in examples()]
         self.examples = gr.Gallery(
             posters, show_label=False, columns=len(posters), allow_preview=False, buttons=[], elem_id="examples"
@@ -75,7 +75,7 @@ class VideoTab:
         with gr.Row(elem_id="choices"):
             self.backbone = gr.Radio(BACKBONES, value=backbone_name(GenerateSettings()), label="Model", scale=2)
             self.baseline = gr.Radio(BASELINES, value=GenerateSettings.baseline_kind, label="Compare with", scale=3)
-            self.adapter = gr.File(label="Adapter (optional)", height=76, scale=2, elem_id="adapter")
+            self.adapter = as_paths(gr.File(label="Adapter (optional)", height=76, scale=2, elem_id="adapter"))
         self.comparison = widget("comparison", "player", "result", "glb", "stage")
 
     def _connect(self) -> None:
@@ -91,15 +91,16 @@ class VideoTab:
             self.bench_of(request).visit.supersede()
             return event.index
 
-        def note_change(request: gr.Request) -> None:
+        def note_change(request: gr.Request, adapter: Path | None) -> None:
             """The rig of a result that is about to be replaced is not waited for."""
             bench = self.bench_of(request)
+            bench.visit.uploads.update(files_among([adapter]))
             (Visit.supersede if bench.rigging else Visit.resume)(bench.visit)
 
         trim, example, file = [self.start, self.end, self.fps], gr.State(0), gr.State()
         first, after = wiring.tell(Visit.supersede), wiring.tell(Visit.resume)
         wiring.queue(wiring.take_upload(self.upload, file), jobs.open_file, [file])
-        wiring.queue(self.webcam.change(first, **AT_ONCE), jobs.open_file, [self.webcam])
+        wiring.queue(self.webcam.change(first, self.webcam, **AT_ONCE), jobs.open_file, [self.webcam])
         wiring.queue(self.examples.select(note_example, None, example, **AT_ONCE), jobs.open_example, [example])
         wiring.queue(gr.on([slider.release for slider in trim], first, **AT_ONCE), jobs.outline, trim)
         wiring.queue(self.subject.select(note_click, **AT_ONCE), jobs.apply_clicks, [])
@@ -108,8 +109,8 @@ class VideoTab:
         controls = [self.backbone, self.window, self.baseline, self.adapter, *trim]
         wiring.queue(self.make.click(after, **AT_ONCE), jobs.generate, controls)
         changes = [self.backbone.change, self.window.release, self.baseline.change, self.adapter.change]
-        wiring.queue(gr.on(changes, note_change, **AT_ONCE), jobs.change_model, controls)
-        self.cancel.click(wiring.tell(Visit.cancel), **AT_ONCE)
+        wiring.queue(gr.on(changes, note_change, self.adapter, **AT_ONCE), jobs.change_model, controls)
+        wiring.cancel_on(self.cancel)
 
     def _updates(self, bench: Workbench, news: News) -> dict[Any, Any]:
         updates = {

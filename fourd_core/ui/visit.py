@@ -18,6 +18,7 @@ class Visit:
     def __init__(self, root: Path) -> None:
         self.folder = root / secrets.token_hex(16)
         """Its files are served to whoever knows their names, so its own cannot be guessed."""
+        self.uploads: set[Path] = set()
         self._stop = threading.Event()
         self._busy = threading.Lock()
 

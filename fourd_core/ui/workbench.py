@@ -3,21 +3,24 @@
 import math
 import shutil
 from collections import deque
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 
+from fourd_core.backbones.choice import backbone_name
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import is_frame_folder, measure
 from fourd_core.formats.images import read_mask, write_mask
 from fourd_core.formats.output import REPORT, numbered
 from fourd_core.formats.stores import FrameStore, MaskStore
 from fourd_core.pipelines.generate import Generation, generate
+from fourd_core.pipelines.rig import add_rig
 from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
 from fourd_core.progress import Progress, tracked
 from fourd_core.settings import BaselineKind, GenerateSettings
 from fourd_core.ui.downloads import ShownAsset, rig_for_download
 from fourd_core.ui.pictures import write_picture
 from fourd_core.ui.visit import Visit
+from fourd_core.ui.zero_gpu import on_gpu
 
 MAX_FRAMES = 360
 TRIM_STEP = 0.05
@@ -35,6 +38,17 @@ class Trim:
     def frames(self) -> int:
         return max(round((self.end - self.start) * self.fps), 1)
 
+    def check(self) -> None:
+        if not all(isinstance(value, int | float) and math.isfinite(value) for value in astuple(self)):
+            raise InputError("The start, the end and the frame rate must be numbers.")
+        if self.end <= self.start:
+            raise InputError("The end must come after the start.")
+        if self.frames > MAX_FRAMES:
+            raise InputError(
+                f"That is {self.frames} frames and the app takes {MAX_FRAMES}: trim the clip, lower the frame rate, "
+                "or use `fourd generate`, which takes any length."
+            )
+
 
 @dataclass(frozen=True)
 class Model:
@@ -43,7 +57,7 @@ class Model:
     backbone: str
     window: int
     baseline_kind: BaselineKind
-    adapter: str | None
+    adapter: Path | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,10 @@ class Result:
     folder: Path
     """Holds flip-book.glb, baseline.glb, preview.mp4 and the asset's folder, which later runs leave alone."""
     asset: ShownAsset | None = None
+
+
+def _generate(clip: Path, output: Path, settings: GenerateSettings, progress: Progress) -> Generation:
+    return generate(clip, output, progress=progress, **asdict(settings))
 
 
 class Workbench:
@@ -91,13 +109,7 @@ class Workbench:
 
     def select(self, trim: Trim, progress: Progress) -> FrameStore:
         """Read the frames that `trim` keeps. Clicks on other frames are dropped with them."""
-        if trim.end <= trim.start:
-            raise InputError("The end must come after the start.")
-        if trim.frames > MAX_FRAMES:
-            raise InputError(
-                f"That is {trim.frames} frames and the app takes {MAX_FRAMES}: trim the clip, lower the frame rate, "
-                "or use `fourd generate`, which takes any length."
-            )
+        trim.check()
         if self.frames is None or trim != self._trim:
             self._forget_frames()
             self._trim = trim
@@ -113,7 +125,7 @@ class Workbench:
     def outline(self, trim: Trim, progress: Progress) -> MaskStore:
         """Find the subject in every frame, from the clicked frames if there are any."""
         frames = self.select(trim, progress)
-        masks = prepare_masks(self._clip, self._output, self._settings, progress)
+        masks = on_gpu(prepare_masks, self._clip, self._output, self._settings, progress)
         if masks != self.masks:
             folder, indices = self.visit.new_folder("outlines"), range(len(frames))
             self.pictures = [
@@ -151,7 +163,7 @@ class Workbench:
     def generate(self, trim: Trim, model: Model, progress: Progress) -> Result:
         self.outline(trim, progress)
         settings = replace(self._settings, **asdict(model), baseline=True, rig=False, trajectory=False)
-        generation = generate(self._clip, self._output, progress=progress, **asdict(settings))
+        generation = on_gpu(_generate, self._clip, self._output, settings, progress)
         folder = self.visit.new_folder("result")
         shutil.copy(self._output / "animation.glb", folder / "flip-book.glb")
         shutil.copy(self._output / "baseline" / "animation.glb", folder / "baseline.glb")
@@ -171,9 +183,13 @@ class Workbench:
         self.result = replace(result, asset=asset)
         return asset
 
-    def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> None:
-        """Meshes with every default, and nothing to compare them with."""
-        generate(self._clip, self._output, progress=progress, **asdict(trim), fov=fov, trajectory=False)
+    def generate_plainly(self, trim: Trim, fov: float | None, progress: Progress) -> Path:
+        """The output folder, with the asset by every default, and nothing to compare it with."""
+        trim.check()
+        settings = GenerateSettings(**asdict(trim), backbone=backbone_name(GenerateSettings()), fov=fov)
+        on_gpu(_generate, self._clip, self._output, replace(settings, rig=False, trajectory=False), progress)
+        add_rig(self._output, progress=progress)
+        return self._output
 
     @property
     def finished(self) -> Path | None:

@@ -6,6 +6,8 @@ import av
 import numpy as np
 import pytest
 from av.video.reformatter import ColorPrimaries, ColorTrc
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from fourd_core.errors import InputError
@@ -155,6 +157,7 @@ def test_a_truncated_video_gives_what_is_readable_and_a_warning(tmp_path, rng, n
     path, warnings = save_video(tmp_path / name, noise, codec, movflags="faststart"), []
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert 5 < len(read(path, warnings.append)) < 20
+    assert 0.5 < measure(path).seconds < 2
     assert len(warnings) == 1
     assert warnings[0].startswith(f"{name} is cut short")
 
@@ -205,6 +208,19 @@ def test_limits_are_checked_from_headers(tmp_path):
         archive.getinfo("0.png").file_size = 10**11
     with pytest.raises(InputError, match="unpacks to more than"):
         read(tmp_path / "a.zip")
+
+
+@given(st.lists(st.integers(20, 400), min_size=1, max_size=8), st.integers(1, 60))
+def test_resampling_takes_the_nearest_frame_at_every_tick(tmp_path_factory, delays, fps):
+    first, *rest = map(Image.fromarray, CARDS[: len(delays) + 1])
+    first.save(
+        path := tmp_path_factory.getbasetemp() / "any.png", save_all=True, append_images=rest, duration=[*delays, 50]
+    )
+    times, frames = np.cumsum([0, *delays]) / 1000, read(path, fps=fps)
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(len(frames)) / fps)
+    assert frames[-1].time > times[-1] - 1 / fps - 1e-6
+    for frame, number in zip(frames, numbers(frames), strict=True):
+        assert abs(times[number] - frame.time) == pytest.approx(np.abs(times - frame.time).min(), abs=1e-6)
 
 
 def test_written_video_is_h264_at_the_given_times_whatever_the_size(tmp_path):

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fourd_core.errors import InputError
+from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.gltf_writer import write_flip_book
 from tests.clips import ball
@@ -122,6 +123,36 @@ def test_animations_are_chosen_by_part_of_a_name(tmp_path):
 def test_refusals_name_the_cause(tmp_path, document, cause):
     with pytest.raises(InputError, match=rf"a\.glb .*{cause}"):
         read_character(save_glb(tmp_path / "a.glb", [], **document))
+
+
+def test_several_meshes_are_one_subject(tmp_path):
+    path = save_glb(tmp_path / "a.glb", [], nodes=[{"mesh": 0}, {"mesh": 0, "translation": [5, 0, 0]}])
+    assert posed(path) == pytest.approx(np.vstack([TRIANGLE, TRIANGLE + (5, 0, 0)]))
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_any_one_wrong_value_gives_a_character_or_a_message(tmp_path_factory, data):
+    def places(value):
+        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+            yield from [(value, key), *places(value[key])]
+
+    arrays = [[0, 1], [[0, 0, 0, 1], QUARTER_TURN], np.zeros((3, 4), "<u4"), np.ones((3, 4)), TRIANGLE]
+    primitive = {"attributes": {"POSITION": 0, "JOINTS_0": 3, "WEIGHTS_0": 4}, "targets": [{"POSITION": 5}]}
+    nodes = [{"translation": [0, 1, 0], "children": [1]}, {"mesh": 0, "skin": 0, "weights": [0.5]}]
+    path, rest = (
+        tmp_path_factory.getbasetemp() / "any.glb",
+        {"skins": [{"joints": [0]}], "animations": [keyed("rotation")]},
+    )
+    document = Glb(save_glb(path, arrays, primitive, nodes=nodes, **rest).read_bytes()).document
+    holder, key = data.draw(st.sampled_from(list(places(document))))
+    holder[key] = data.draw(st.sampled_from([None, -1, 0, 1, 2, 10**12, 10**30, 0.5, float("nan"), "x", [], {}, [0]]))
+    try:
+        character = read_character(save_glb(path, arrays, **document))
+    except InputError as error:
+        assert "any.glb" in str(error)
+    else:
+        assert all(np.isfinite(character.pose(each, 0.5).vertices).all() for each in character.animations)
 
 
 @given(st.floats(0, 0.999))

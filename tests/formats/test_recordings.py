@@ -5,6 +5,7 @@ import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pypcd4 import Encoding, PointCloud
 from scipy.io import savemat
@@ -186,6 +187,28 @@ def test_any_table_gives_points_or_a_message(tmp_path_factory, content):
         assert read_table(path)[0].shape[1:] == (3,)
     except InputError as error:
         assert "any.csv" in str(error)
+
+
+@given(
+    arrays(float, st.tuples(st.integers(1, 4), st.just(3)), elements=st.floats(-1e20, 1e20)),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ","), (" ", ".")]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
+    st.booleans(),
+)
+def test_any_points_survive_any_usual_spelling(tmp_path_factory, points, marks, end, encoding, named):
+    header, path = (marks[0].join("XYZ") + end) * named, tmp_path_factory.getbasetemp() / "spelt.csv"
+    text(header, marks[0], encoding, marks[1], end=end)(path, points)
+    assert np.array_equal(read_table(path)[0], points)
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, 40, 2**31, 2**32 - 1]), min_size=3, max_size=3), st.binary(max_size=20))
+def test_any_header_of_msr_depth_gives_a_recording_or_a_message(tmp_path_factory, header, pattern):
+    (path := tmp_path_factory.getbasetemp() / "any.bin").write_bytes(np.array(header, "<u4").tobytes() + pattern * 999)
+    try:
+        assert np.isfinite(read_recording(path).points).all()
+    except InputError as error:
+        assert "any.bin" in str(error)
 
 
 def test_a_table_passes_over_blank_rows_and_names_a_missing_column(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from fourd_core import GenerateSettings, InputError
 from fourd_core.hub import shipped
 from fourd_core.masks.outline import deepest_point
+from fourd_core.masks.skipping import skipping
 from fourd_core.pipelines.subject import Click, apply_click, prepare_frames, prepare_masks
 from fourd_core.progress import silent
 from fourd_core.render.shading import over
@@ -98,6 +99,17 @@ def test_a_key_mask_is_kept_and_tracked_both_ways(find, tmp_path):
     _, masks = find(pictures, key_masks=save_frames(tmp_path / "keys", truth[2:3], "2.png"))
     assert np.array_equal(masks[2], truth[2])
     assert worst(masks, truth) > 0.8
+
+
+@pytest.mark.parametrize(("jump", "tracked"), [(0, 7), (40, 10)])
+def test_flow_stands_in_for_the_tracker_only_while_the_motion_is_smooth(jump, tracked):
+    picture, truth = meadow()[0][0], meadow()[1][0]
+    frames = [(np.roll(picture, 2 * i, axis=1), np.roll(truth, 2 * i, axis=1)) for i in range(11)]
+    frames[6:] = [(image, np.roll(mask, jump * (i // 2 % 2), axis=0)) for i, (image, mask) in enumerate(frames[6:])]
+    answers, asked = {id(image): mask for image, mask in frames}, []
+    masks = list(skipping(lambda image: asked.append(0) or answers[id(image)], (image for image, _ in frames)))
+    assert worst(masks, [mask for _, mask in frames]) > 0.93
+    assert len(asked) == pytest.approx(tracked, abs=1)
 
 
 def test_clicks_add_and_remove(tmp_path):

@@ -1,9 +1,5 @@
 import json
-import os
 import shutil
-import socket
-import subprocess
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -21,6 +17,7 @@ from fourd_core.geometry.camera import orbit
 from fourd_core.synthetic.filming import Shot, film, looped
 from fourd_core.training import loop, tuning_recipes
 from tests.clips import MESHES_ONLY, save_frames, walk
+from tests.programs import launched
 
 CLIP = {"fps": 15, "fov": 30}
 
@@ -158,13 +155,8 @@ def test_a_time_budget_ends_the_run(on_tiny, glb, adapter):
 
 def test_two_processes_give_one_processs_result(on_tiny, glb, frame_folder, truth_folder, adapter, tmp_path):
     options = on_tiny | CLIP | {"meshes": truth_folder, "steps": 6, "chunk": 3, "batch": 2, "device": "cpu"}
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = f"--multi_gpu --num_processes 2 --main_process_port {port} -m fourd_core finetune".split()
     words = [glb, frame_folder, "-o", adapter, *(f"--{name}={value}" for name, value in options.items())]
-    variables = os.environ | {"ACCELERATE_USE_CPU": "true", "CUDA_VISIBLE_DEVICES": ""}
-    command = [sys.executable, "-m", "accelerate.commands.launch", *launch, *words]
-    run = subprocess.run(command, env=variables, capture_output=True, text=True)
+    run = launched("finetune", *words)
     assert (run.returncode, run.stdout.count("Wrote")) == (0, 1), run.stderr
 
     alone = finetune([glb, frame_folder], tmp_path / "alone.safetensors", **options)

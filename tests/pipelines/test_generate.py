@@ -86,7 +86,7 @@ def test_frames_with_no_subject_keep_their_place(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("part", "warning"), [(np.s_[:, 100:], "cuts the subject off"), (np.s_[::6, ::6], "very small")]
+    ("part", "warning"), [(np.s_[1:, 101:], "cuts the subject off"), (np.s_[::6, ::6], "very small")]
 )
 def test_a_poor_view_gives_a_result_and_a_warning(tmp_path, part, warning):
     result = generate(save_frames(tmp_path / "frames", [walk().pictures[0][part]]), tmp_path / "out", **SMALL_RIG)

@@ -2,7 +2,6 @@
 
 import time
 
-import pytest
 from playwright.sync_api import expect
 
 
@@ -23,11 +22,10 @@ def open_tab(page, name):
     expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
 
 
-def leave(page, uploads):
-    """Close the page, and wait for the visit's files to go."""
-    page.close()
+def left_behind(uploads, before):
+    """What is new in the app's folder, once closed pages have had time to be noticed."""
     for _ in range(120):
-        if not any((uploads / "visits").iterdir()):
-            return
+        if not (new := set(uploads.rglob("*")) - before - {uploads / "visits"}):
+            break
         time.sleep(1)
-    pytest.fail("The visit's folder is still there.")
+    return new

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import zipfile
 
 import numpy as np
@@ -9,7 +8,7 @@ from playwright.sync_api import expect
 
 from fourd_core.formats.weights import read_weights
 from fourd_core.ui.subjects import example_subject
-from tests.ui.actions import leave, open_tab, press, says, upload
+from tests.ui.actions import left_behind, open_tab, press, says, upload
 
 
 def train_briefly(page):
@@ -26,13 +25,13 @@ def adapters_used(page, clip):
     upload(page, clip)
     says(page, "6 of 6 frames")
     press(page, "Make it 4D")
-    says(page, "Made 6 meshes")
+    says(page, "and the asset below them")
     with page.expect_download() as download:
         page.get_by_text("Everything (ZIP)").click()
     return json.loads(zipfile.ZipFile(download.value.path()).read("report.json"))["weights"]["adapters"]
 
 
-def test_an_adapter_is_trained_judged_downloaded_and_used_by_its_visitor_alone(page, clip):
+def test_an_adapter_is_trained_judged_downloaded_and_used_by_its_visitor_alone(page, visit, clip):
     open_tab(page, "Fine-tune")
     press(page, "Alligator")
     says(page, "judged on another, 'snap'")
@@ -49,18 +48,19 @@ def test_an_adapter_is_trained_judged_downloaded_and_used_by_its_visitor_alone(p
 
     press(page, "Use it in the first tab")
     expect(page.locator("#adapter")).to_contain_text("alligator")
-    shipped, own = adapters_used(page, clip)
+    _, own = adapters_used(page, clip)
     assert own == digest
     expect(page.locator("#comparison")).to_contain_text("Compact model, adapted")
 
-    stranger = page.context.new_page()
-    stranger.goto(page.url)
-    says(stranger, "Choose a clip")
-    assert adapters_used(stranger, clip) == [shipped]
+    stranger = visit()
+    upload(stranger, clip)
+    says(stranger, "6 of 6 frames")
+    press(stranger, "Make it 4D")
+    expect(stranger.locator("#comparison")).to_contain_text("Compact model, window of 5")
 
 
 def test_bad_input_a_video_alone_and_leaving_while_it_trains(page, clip, tmp_path, uploads):
-    shutil.rmtree(uploads / "visits", ignore_errors=True)
+    before = set(uploads.rglob("*"))
     open_tab(page, "Fine-tune")
     press(page, "Start training")
     says(page, "Choose a subject first.")
@@ -75,7 +75,8 @@ def test_bad_input_a_video_alone_and_leaving_while_it_trains(page, clip, tmp_pat
     expect(page.locator("#outcome .warnings")).to_contain_text("steadiness more than shape")
     press(page, "Start training")
     expect(page.locator("#outcome .empty")).to_be_visible()
-    leave(page, uploads)
+    page.close()
+    assert not left_behind(uploads, before)
 
 
 def test_no_example_is_judged_on_what_it_learns_from(tmp_path):

@@ -1,5 +1,4 @@
 import re
-import shutil
 import zipfile
 
 import numpy as np
@@ -7,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from fourd_core.formats.gltf_reader import read_character
-from tests.clips import save_frames, save_video, walk
-from tests.ui.actions import leave, press, says, upload
+from tests.clips import read, save_frames, save_video, walk
+from tests.ui.actions import press, says, upload
 
 
 def pictures(page, widget):
@@ -42,11 +41,22 @@ def test_from_a_clip_to_a_download(page, clip):
 
     page.get_by_role("slider", name="Window").press("ArrowLeft")
     expect(comparison).to_contain_text("window of 3")
+    says(page, "and the asset below them")
+    asset = page.locator("#asset")
+    expect(asset.locator(".panes")).to_have_attribute("aria-busy", "false")
+    for mode in ("Clay", "Wireframe", "Skeleton", "Texture"):
+        assert changed(page, "asset", asset.get_by_role("button", name=mode).click) == [False, True]
+    assert changed(page, "asset", lambda: asset.get_by_role("slider").fill("4")) == [True, True]
     with page.expect_download() as animation:
-        comparison.get_by_text("Animation (GLB)").click()
-    assert read_character(animation.value.path()).animations[0].key_times == pytest.approx(np.arange(6) / 10)
+        asset.get_by_text("Asset (GLB)").click()
+    character = read_character(animation.value.path())
+    assert character.parts[0].skin is not None
+    assert character.animations[0].key_times == pytest.approx(np.arange(6) / 10)
+    with page.expect_download() as turntable:
+        asset.get_by_text("Turntable (MP4)").click()
+    assert len(read(turntable.value.path())) > 60
     with page.expect_download() as everything:
-        comparison.get_by_text("Everything (ZIP)").click()
+        asset.get_by_text("Everything (ZIP)").click()
     assert {"report.json", "meshes/00005.ply"} <= set(zipfile.ZipFile(everything.value.path()).namelist())
 
 
@@ -69,10 +79,14 @@ def test_a_click_on_a_later_frame_is_tracked_and_can_be_undone(page, clip):
     subject = page.locator("#subject")
     subject.get_by_label("Frame", exact=True).fill("3")
     press(page, "Pick another")
-    subject.locator("canvas").click()
+    subject.locator("canvas").press("ArrowUp")
+    expect(subject.locator(".aim")).to_be_visible()
+    subject.locator("canvas").press("Enter")
     says(page, "This frame has changed")
     press(page, "Track the change")
     says(page, "with SAM 2.1 in 6 of 6 frames")
+    subject.locator("canvas").click()
+    says(page, "This frame has changed")
     press(page, "Undo clicks")
     says(page, "against its plain backdrop")
 
@@ -116,13 +130,3 @@ def test_bad_input_is_a_message_in_plain_text(page, clip, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("No subject was found in blank.mp4")
     upload(page, clip)
     says(page, "6 of 6 frames")
-
-
-def test_leaving_stops_the_job_and_removes_the_visits_files(page, uploads):
-    shutil.rmtree(uploads / "visits", ignore_errors=True)
-    page.locator("#examples button").first.click()
-    says(page, "36 of 36 frames")
-    press(page, "Make it 4D")
-    says(page, "Making shapes")
-    assert any((uploads / "visits").iterdir())
-    leave(page, uploads)

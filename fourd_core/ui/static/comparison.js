@@ -39,7 +39,7 @@ for (const canvas of canvases) {
     look({ zoom: clamp(view.zoom * Math.exp(-Math.sign(event.deltaY) / 12), 0.5, 4) });
   };
   canvas.onkeydown = (event) => {
-    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    const step = ARROWS[event.key];
     if (!step) return;
     event.preventDefault();
     turn(step[0] / 8, step[1] / 8);

@@ -1,3 +1,5 @@
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
 /** A play button and a scrub bar over frames with their own times. It paints the frame's picture on `canvas`. */
 class Player {
   constructor(container, canvas, onFrame = () => {}) {

@@ -3,13 +3,24 @@ const find = (selector) => root.querySelector(selector);
 const canvas = find("canvas");
 const player = new Player(find(".player"), canvas);
 const action = choice(find(".choice"));
+const aim = [0.5, 0.5];
 
-canvas.onclick = (event) => {
+function select([across, down]) {
   player.play(false);
   const [width, height] = props.value.size;
-  const x = (event.offsetX / canvas.clientWidth) * width;
-  const y = (event.offsetY / canvas.clientHeight) * height;
-  trigger("select", { frame: player.frame, x, y, action: action() });
+  trigger("select", { frame: player.frame, x: across * width, y: down * height, action: action() });
+}
+function moveAim(step = [0, 0]) {
+  step.forEach((sign, axis) => (aim[axis] = Math.min(Math.max(aim[axis] + sign / 50, 0), 0.999)));
+  find(".aim").style.translate = `${(aim[0] - 0.5) * canvas.clientWidth}px ${(aim[1] - 0.5) * canvas.clientHeight}px`;
+}
+canvas.onclick = (event) => select([event.offsetX / canvas.clientWidth, event.offsetY / canvas.clientHeight]);
+canvas.onfocus = () => moveAim();
+canvas.onkeydown = (event) => {
+  if (event.key === "Enter") select(aim);
+  if (!ARROWS[event.key]) return;
+  event.preventDefault();
+  moveAim(ARROWS[event.key]);
 };
 find("#track").onclick = () => trigger("submit");
 find("#forget").onclick = () => trigger("clear");

@@ -1,0 +1,31 @@
+"""rembg's segmenter, which judges each frame alone."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fourd_core.errors import InputError
+from fourd_core.geometry.crop import Image, Mask
+from fourd_core.masks.outline import tidied
+
+
+def load_u2net() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import rembg  # Late, because its first import compiles for a minute.
+
+    try:
+        return rembg.new_session("u2net")
+    except OSError as error:
+        raise InputError(
+            "rembg's u2net model (176 MB) could not be downloaded: connect to the internet once, "
+            "or set U2NET_HOME to a folder that holds u2net.onnx."
+        ) from error
+
+
+def salient(images: Iterable[Image]) -> Iterator[Mask]:
+    session = load_u2net()
+    from rembg import remove
+
+    return (tidied(np.asarray(remove(image, session=session, only_mask=True)) > 127) for image in images)

@@ -1,0 +1,62 @@
+"""`generate` on many clips, shared between the processes of `accelerate launch`."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from accelerate import PartialState
+
+from fourd_core.errors import InputError
+from fourd_core.pipelines.generate import Generation, generate
+from fourd_core.progress import Progress, silent
+from fourd_core.settings import GenerateSettings
+
+log = logging.getLogger(__name__)
+
+PATIENCE = timedelta(days=7)
+
+
+def generate_many(
+    sources: Sequence[str | Path], output: str | Path, *, progress: Progress = silent, **options: Any
+) -> Iterator[tuple[Path, Generation | InputError]]:
+    """Each of this process's clips, as it is finished, with its result or the cause of its failure.
+
+    Several clips get a folder each within `output`, and find their `masks` and `key_masks` under the same name.
+    `options` are the fields of `GenerateSettings`.
+    """
+    settings, clips = GenerateSettings(**options), list(dict.fromkeys(Path(source) for source in sources))
+    if not clips:
+        raise InputError("Give at least one clip.")
+    team = PartialState(timeout=PATIENCE)
+    if team.num_processes > 1 and settings.device in ("auto", "cuda"):
+        settings = replace(settings, device=str(team.device))
+
+    for clip, name in list(zip(clips, folder_names(clips), strict=True))[team.process_index :: team.num_processes]:
+        if name:
+            log.info("Starting %s.", clip)
+        masks, keys = (folder and folder / name for folder in (settings.masks, settings.key_masks))
+        result: Generation | InputError
+        try:
+            own = asdict(replace(settings, masks=masks, key_masks=keys))
+            result = generate(clip, Path(output, name), progress=progress, **own)
+        except InputError as error:
+            result = error
+        yield clip, result
+    team.wait_for_everyone()  # Once one process has failed, the launcher stops the rest.
+
+
+def folder_names(clips: Sequence[Path]) -> list[str]:
+    """The clips' stems; or, where those clash, their paths from a folder that holds them all. One clip has none."""
+    if len(clips) == 1:
+        return [""]
+    paths = [Path(os.path.abspath(clip)) for clip in clips]  # noqa: PTH100, since a link keeps its own name.
+    stems = [path.name if path.is_dir() else path.stem for path in paths]
+    common = os.path.commonpath([path.parent for path in paths])
+    for names in (stems, ["-".join(path.relative_to(common).parts).replace(".", "-") for path in paths]):
+        if len({name.casefold() for name in names if name.strip(". ")}) == len(names):
+            return names
+    raise InputError("Two of the clips would share one output folder: give each once, or rename one.")
