@@ -19,6 +19,7 @@ from fourd_core.hub import data_folder
 from fourd_core.settings import Dtype
 
 FRAMES = 48
+MESH_STAGES = ("features", "shapes", "meshes")
 
 
 def dinov2_seconds(dtype: torch.dtype) -> float:
@@ -41,14 +42,22 @@ def main(clip: str = "davis_camel", dtype: Dtype = "auto", given_masks: bool = T
         fourd_core.generate(folder / "video.mp4", Path(scratch, "loading"), max_frames=2, **options)
         start = time.perf_counter()
         result = fourd_core.generate(folder / "video.mp4", Path(scratch, "timed"), max_frames=FRAMES, **options)
-        total = time.perf_counter() - start
+        total, size = time.perf_counter() - start, (result.folder / "animation.glb").stat().st_size / 1e6
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     alone = dinov2_seconds(precision)
     print(f"{len(result.times)} frames, {torch.get_num_threads()} threads, {precision}\n")
     print_table(list(result.timings), [list(result.timings.values())], digits=1)
-    print_table(
-        ["generate (s)", "DINOv2 alone (s)", "Ratio", "Peak memory (GB)"], [[total, alone, total / alone, peak]], 1
-    )
+    meshes = sum(result.timings[stage] for stage in MESH_STAGES)
+    figures = {
+        "All (s)": total,
+        "Meshes (s)": meshes,
+        "DINOv2 alone (s)": alone,
+        "Meshes ÷ DINOv2": meshes / alone,
+        "Rig ÷ meshes": result.timings["rig"] / meshes,
+        "Peak memory (GB)": peak,
+        "animation.glb (MB)": size,
+    }
+    print_table(list(figures), [list(figures.values())], digits=1)
 
 
 if __name__ == "__main__":

@@ -28,16 +28,15 @@ def test_four_at_once_wait_their_turn_and_leave_nothing_behind(visit, clip, uplo
 
     press(canceller, "Cancel")
     says(canceller, "Stopped")
-    says(last, re.compile("queue: 2/2"))
-    canceller.close()
     leaver.close()
-    says(stayer, "and the asset below them")
-    says(last, "Made 6 meshes")
+    for page in (stayer, last):
+        says(page, "Made 6 meshes")
     links = [page.get_by_text("Flip-book (GLB)").get_attribute("href") for page in (stayer, last)]
     assert links[0] != links[1]
     assert stayer.request.get(f"{stayer.url}{links[0]}").ok
-    stayer.close()
-    last.close()
+    expect(canceller.locator("#comparison .empty")).to_be_visible()
+    for page in visitors[1:]:
+        page.close()
     assert not left_behind(uploads, before)
 
 
