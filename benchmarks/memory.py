@@ -18,7 +18,7 @@ from benchmarks.table import print_table
 from fourd_core.backbones.choice import load_backbone
 from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.presets import Preset
-from fourd_core.formats.stores import CropStore, StoredConditions
+from fourd_core.formats.stores import CropStore
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
@@ -48,7 +48,7 @@ def measure(name: str, frames: int) -> tuple[float, float]:
         for index, (picture, _) in enumerate(film(looped(horse, horse.animations[0], POSES, 15), shot)):
             crop = backbone.crop(picture[..., :3], picture[..., 3] > 127, shot.camera)
             store.write(index, crop, backbone.observe([crop])[0])
-        conditions = StoredConditions(store, [i % POSES for i in range(frames)], backbone.condition_type, "cpu")
+        conditions = store.conditions([i % POSES for i in range(frames)], backbone.condition_type, "cpu")
         # The same share of the clip is kept as at full size, where the values are half as large.
         workspace = Workspace(key_budget=SETTINGS.key_cache * 1e9 * 2 / NARROWING)
         Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.

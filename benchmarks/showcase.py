@@ -9,8 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import fourd_core
 from fourd_core.formats.clips import Selection, read_frames
-from fourd_core.formats.meshes import read_mesh
-from fourd_core.formats.output import numbered
+from fourd_core.formats.sequences import open_sequence
 from fourd_core.geometry.camera import Camera, orbit
 from fourd_core.hub import shipped
 from fourd_core.render.preview import draw_on_cpu, fitted
@@ -29,14 +28,14 @@ def _labelled(picture: np.ndarray, label: str) -> np.ndarray:
 def main(demo: str = "horse", output: Path = Path("docs/demo.webp")) -> None:
     source, pages = shipped("demos") / f"{demo}.mp4", []
     with tempfile.TemporaryDirectory() as scratch:
-        result = fourd_core.generate(source, scratch, fps=FPS, baseline=True)
-        runs = {"fourd": Path(scratch, "meshes"), "The same model, frame by frame": Path(scratch, "baseline/meshes")}
+        result = fourd_core.generate(source, scratch, fps=FPS, baseline=True, trajectory=False)
+        files = {"fourd: one rigged mesh": "animation.glb", "A new mesh for every frame": "baseline/meshes"}
+        runs = {label: open_sequence(Path(scratch, file), None) for label, file in files.items()}
         for index, frame in enumerate(read_frames(source, Selection(fps=FPS), print)):
             turn = orbit(360 * index / len(result.times), 10)
             panels = [_labelled(fitted(frame.pixels[..., :3], CAMERA.width, CAMERA.height), "Video")]
-            for label, folder in runs.items():
-                mesh = read_mesh(numbered(folder, index, ".ply"))
-                panels.append(_labelled(draw_on_cpu(CAMERA, mesh.transformed(turn, AWAY)), label))
+            for label, meshes in runs.items():
+                panels.append(_labelled(draw_on_cpu(CAMERA, meshes[index].transformed(turn, AWAY)), label))
             pages.append(Image.fromarray(np.hstack(panels)))
     pages[0].save(output, save_all=True, append_images=pages[1:], duration=1500 // FPS, quality=80, loop=0)
 

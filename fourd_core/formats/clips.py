@@ -70,9 +70,9 @@ def read_frames(path: Path, selection: Selection, warn: Callable[[str], None]) -
         raise InputError(f"{path} has no frames" + (f" from {selection.start:g} s on." if selection.start else "."))
 
 
-def measure(path: Path) -> Length:
-    """Quickly, however long the input is."""
-    times = packet_times(path) if _is_video(path) else [time for time, _ in _timed(path, None, lambda _: None)]
+def measure(path: Path, fps: float | None = None) -> Length:
+    """Quickly, however long the input is. `fps` is the rate of a frame folder."""
+    times = packet_times(path) if _is_video(path) else [time for time, _ in _timed(path, fps, lambda _: None)]
     if not times:
         raise InputError(f"{path} has no frames.")
     fps = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else FOLDER_FPS
@@ -81,22 +81,20 @@ def measure(path: Path) -> Length:
 
 def _frames_selected(path: Path, selection: Selection) -> int:
     """About how many, without decoding a video or a folder."""
-    length = measure(path)
-    rate = selection.fps or length.fps
-    seconds = length.seconds * length.fps / rate if is_frame_folder(path) else length.seconds
-    return round((min(seconds, selection.end or math.inf) - selection.start) * rate)
+    length = measure(path, selection.fps)
+    return round((min(length.seconds, selection.end or math.inf) - selection.start) * (selection.fps or length.fps))
 
 
-def is_frame_folder(path: Path) -> bool:
+def _is_frame_folder(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() == ".zip"
 
 
 def _is_video(path: Path) -> bool:
-    return not is_frame_folder(path) and path.suffix.lower() not in IMAGE_SUFFIXES
+    return not _is_frame_folder(path) and path.suffix.lower() not in IMAGE_SUFFIXES
 
 
 def _timed(path: Path, fps: float | None, warn: Callable[[str], None]) -> Timed:
-    if is_frame_folder(path):
+    if _is_frame_folder(path):
         files = list_files(path, IMAGE_SUFFIXES, "images")
         return ((index / (fps or FOLDER_FPS), partial(_still, file)) for index, file in enumerate(files))
     return decode_video(path, warn) if _is_video(path) else _animated_image(path)

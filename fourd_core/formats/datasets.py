@@ -12,8 +12,9 @@ import h5py
 import numpy as np
 
 from fourd_core.errors import InputError, reading
-from fourd_core.formats.depths import FOCAL, DepthFiles, readings
+from fourd_core.formats.depths import FOCAL, read_depth, readings
 from fourd_core.formats.images import list_files
+from fourd_core.formats.lazy import Lazy
 from fourd_core.formats.recordings import FPS, Recording, is_recording, read_recording, recorded, turned
 from fourd_core.formats.sequences import entries
 from fourd_core.formats.video import decode_video
@@ -98,8 +99,8 @@ def _whole_depths(depths: Callable[[], Iterable[Depth]], focal: float | None, pa
     return read
 
 
-def _pictures(folder: Path) -> DepthFiles:
-    return DepthFiles(list_files(folder, {".png"}, "depth PNGs"))
+def _pictures(folder: Path) -> Lazy[np.ndarray]:
+    return Lazy(read_depth, list_files(folder, {".png"}, "depth PNGs"))
 
 
 def _ntu(folder: Path) -> Iterator[Example]:

@@ -1,8 +1,6 @@
 """Depth images as point clouds of the person alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,21 +15,14 @@ GLANCES = 48
 """Frames in which the room is looked for."""
 
 
-@dataclass(frozen=True)
-class DepthFiles(Sequence[Depth]):
-    files: Sequence[File]
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, frame: Any) -> Any:
-        image = read_image(self.files[frame])
-        if image.mode.startswith(("I", "F")):
-            return np.asarray(image)
-        colors = np.asarray(image.convert("RGB"))
-        if np.ptp(colors, axis=-1).any():
-            raise InputError(f"{self.files[frame]} is a colour picture, not a depth image with one number a pixel.")
-        return colors[..., 0]
+def read_depth(file: File) -> Depth:
+    image = read_image(file)
+    if image.mode.startswith(("I", "F")):
+        return np.asarray(image)
+    colors = np.asarray(image.convert("RGB"))
+    if np.ptp(colors, axis=-1).any():
+        raise InputError(f"{file} is a colour picture, not a depth image with one number a pixel.")
+    return colors[..., 0]
 
 
 def readings(depth: np.ndarray) -> Depth:

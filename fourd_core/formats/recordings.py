@@ -13,9 +13,10 @@ from natsort import natsorted
 from fourd_core.errors import InputError
 from fourd_core.formats.arrays import ARRAY_SUFFIXES, read_arrays
 from fourd_core.formats.clouds import CLOUD_SUFFIXES, TABLE_SUFFIXES, read_cloud, read_table
-from fourd_core.formats.depths import DepthFiles, depth_clouds
+from fourd_core.formats.depths import depth_clouds, read_depth
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.images import list_files
+from fourd_core.formats.lazy import Lazy
 from fourd_core.formats.output import REPORT
 from fourd_core.formats.sequences import Poses, is_glb
 from fourd_core.geometry.depth import depth_points
@@ -121,7 +122,7 @@ def _from_files(path: Path, settings: RecordingSettings) -> Iterable[Points]:
         raise InputError(f"{path} holds frames in {len(folders)} folders: give one recording at a time.")
     _check_length(path, len(files))
     if kind == ".png":
-        return depth_clouds(DepthFiles(files), settings.focal, path)
+        return depth_clouds(Lazy(read_depth, files), settings.focal, path)
     return (turned(read_cloud(file), settings.axes) for file in files)
 
 

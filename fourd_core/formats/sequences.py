@@ -11,24 +11,13 @@ from natsort import natsorted, ns
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.gltf_reader import choose_animation, read_character
-from fourd_core.formats.images import File
+from fourd_core.formats.lazy import Lazy
 from fourd_core.formats.meshes import MESH_SUFFIXES, list_meshes, read_mesh
 from fourd_core.formats.output import REPORT
 from fourd_core.geometry.animation import Animation, Character
 from fourd_core.geometry.mesh import Mesh
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class MeshFiles(Sequence[Mesh]):
-    files: Sequence[File]
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, frame: Any) -> Any:
-        return read_mesh(self.files[frame])
 
 
 @dataclass(frozen=True)
@@ -52,12 +41,12 @@ def is_glb(path: Path) -> bool:
     return path.suffix.lower() == ".glb" and not path.is_dir()
 
 
-def open_sequence(path: Path, name: str | None) -> MeshFiles | Poses:
+def open_sequence(path: Path, name: str | None) -> Sequence[Mesh]:
     """Meshes that are read when asked for. A GLB's are the poses at the keys of the animation that `name` picks."""
     if not is_glb(path):
         if (path / "work").is_dir() and not (path / REPORT).exists():
             raise InputError(f"{path} holds a run that did not finish.")
-        return MeshFiles(list_meshes(path / "meshes" if (path / REPORT).exists() else path))
+        return Lazy(read_mesh, list_meshes(path / "meshes" if (path / REPORT).exists() else path))
     character = read_character(path)
     animation = choose_animation(character, name if len(character.animations) > 1 else None, path)
     if len(character.animations) > 1:

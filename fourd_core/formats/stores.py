@@ -13,6 +13,7 @@ from safetensors import torch as torch_files
 
 from fourd_core.formats.clips import Frame
 from fourd_core.formats.images import write_mask
+from fourd_core.formats.lazy import Lazy
 from fourd_core.formats.output import numbered, read_json, write_json
 from fourd_core.geometry.asset import Asset, Motion
 from fourd_core.geometry.camera import Camera
@@ -126,22 +127,11 @@ class CropStore(Store):
         arrays = numpy_files.load_file(numbered(self.folder, index, ".crop"))
         return Crop(arrays["image"], arrays["alpha"], arrays["turn"], arrays["spread"].item())
 
+    def conditions(self, frames: Sequence[int], condition_type: type, device: object) -> Sequence[Any]:
+        def read(index: int) -> Any:
+            return condition_type(**torch_files.load_file(numbered(self.folder, index, ".condition"), str(device)))
 
-@dataclass(frozen=True)
-class StoredConditions(Sequence[Any]):
-    """The conditions of some frames of a `CropStore`, each read when it is asked for."""
-
-    store: CropStore
-    frames: Sequence[int]
-    condition_type: type
-    device: str
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __getitem__(self, position: Any) -> Any:
-        path = numbered(self.store.folder, self.frames[position], ".condition")
-        return self.condition_type(**torch_files.load_file(path, self.device))
+        return Lazy(read, frames)
 
 
 class MeshStore(Store):

@@ -7,12 +7,11 @@ from typing import Any
 
 from fourd_core.backbones.choice import cost_warning, load_backbone
 from fourd_core.devices import advice_on_memory
-from fourd_core.formats.output import claim
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import overlap
 from fourd_core.hub import shipped
 from fourd_core.pipelines.generate import MEMORY_ADVICE, choose_sampling
-from fourd_core.pipelines.stages import find_subject, make_shapes, observe_crops, read_clip
+from fourd_core.pipelines.trial import Trial
 from fourd_core.progress import Progress
 from fourd_core.render.raster import peel
 from fourd_core.settings import GenerateSettings
@@ -28,11 +27,7 @@ def demo_overlap(progress: Progress, **options: Any) -> float:
     source, settings = shipped("demos") / "horse.mp4", GenerateSettings(**options, max_frames=1, window=1)
     if warning := cost_warning(settings, frames=1):
         log.warning(warning)
-    with advice_on_memory(MEMORY_ADVICE), tempfile.TemporaryDirectory() as scratch, claim(Path(scratch)) as folder:
-        backbone = load_backbone(settings, progress)
-        frames = read_clip(folder, source, settings, progress)
-        masks = find_subject(folder, source, frames, settings, progress)
-        crops = observe_crops(folder, frames, masks, backbone, settings, progress)
-        shapes = make_shapes(folder, masks, crops, backbone, choose_sampling(backbone, settings), settings, progress)
-        drawn, mask = peel(shapes.mesh(0), Camera.from_fov(*frames.size)).faces[..., 0] >= 0, masks.mask(0)
-    return overlap(drawn, mask)
+    with advice_on_memory(MEMORY_ADVICE), tempfile.TemporaryDirectory() as scratch:
+        trial = Trial(source, Path(scratch), load_backbone(settings, progress), settings, progress)
+        mesh = trial.meshes(choose_sampling(trial.backbone, settings), progress).raw.mesh(0)
+        return overlap(peel(mesh, Camera.from_fov(*trial.frames.size)).faces[..., 0] >= 0, trial.masks.mask(0))

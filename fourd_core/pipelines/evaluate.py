@@ -1,7 +1,7 @@
 """Scoring a mesh sequence against the truth, or a folder of them into a table."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ import numpy as np
 
 from fourd_core.errors import InputError, writing
 from fourd_core.formats.gltf_writer import write_flip_book
-from fourd_core.formats.sequences import MeshFiles, Poses, list_sequences, open_sequence
+from fourd_core.formats.sequences import Poses, list_sequences, open_sequence
 from fourd_core.formats.tables import write_table
+from fourd_core.geometry.mesh import Mesh
 from fourd_core.metrics.alignment import moves, sampled
 from fourd_core.metrics.figures import error_coloured, write_curves
 from fourd_core.metrics.motion import motion_scores
@@ -84,7 +85,7 @@ def evaluate_folder(
     return results
 
 
-def _paired(predicted: Path, truth: Path, animation: str | None) -> tuple[MeshFiles | Poses, MeshFiles | Poses]:
+def _paired(predicted: Path, truth: Path, animation: str | None) -> tuple[Sequence[Mesh], Sequence[Mesh]]:
     """The two sequences, with as many frames. Between two GLBs, the prediction's keys decide."""
     ours, theirs = open_sequence(predicted, animation), open_sequence(truth, animation)
     if isinstance(theirs, Poses):

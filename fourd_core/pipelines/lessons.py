@@ -1,15 +1,16 @@
 """Turning a user's material into lessons. What is slow is kept in the work folder, so a resumed run skips it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fourd_core.errors import InputError
+from fourd_core.formats.lazy import Lazy
 from fourd_core.formats.output import OutputFolder
-from fourd_core.formats.stores import CropStore, MaskStore, MeshStore, StoredConditions
+from fourd_core.formats.stores import CropStore, MaskStore, MeshStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, subject_scale
@@ -60,26 +61,15 @@ def lessons_from(
     )
     if not recipe.refilming:
         return [recorded]
-    recital = Recital(_OnDemand(lambda i: placed.mesh(i).transformed(clip.crops[i].turn / size), len(clip.crops)))
+    poses = Lazy(lambda i: placed.mesh(i).transformed(clip.crops[i].turn / size), range(len(clip.crops)))
+    recital = Recital(poses)
     return [recorded, Filmed(backbone, material.path, lambda frames, rng: recital.perform(frames, recipe.freedom, rng))]
-
-
-@dataclass(frozen=True)
-class _OnDemand(Sequence[Any]):
-    read: Callable[[int], Any]
-    length: int
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, position: Any) -> Any:
-        return self.read(range(self.length)[position])
 
 
 def _views(crops: CropStore, masks: MaskStore, backbone: Backbone[Any]) -> Views:
     present = masks.present
-    conditions = StoredConditions(crops, present, backbone.condition_type, str(backbone.device))
-    return Views(_OnDemand(lambda position: crops.crop(present[position]), len(present)), conditions, crops.folder.name)
+    conditions = crops.conditions(present, backbone.condition_type, backbone.device)
+    return Views(Lazy(crops.crop, present), conditions, crops.folder.name)
 
 
 def _consensus(

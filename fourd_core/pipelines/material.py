@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from fourd_core.errors import InputError
-from fourd_core.formats.clips import is_frame_folder, measure
+from fourd_core.formats.clips import measure
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.images import IMAGE_SUFFIXES
+from fourd_core.formats.lazy import Lazy
 from fourd_core.formats.output import OutputFolder, fingerprint
-from fourd_core.formats.sequences import MeshFiles, Poses, entries, is_glb, open_sequence
+from fourd_core.formats.sequences import Poses, entries, is_glb, open_sequence
 from fourd_core.formats.stores import FrameStore
 from fourd_core.geometry.animation import Character
+from fourd_core.geometry.mesh import Mesh
 from fourd_core.pipelines.stages import read_clip
 from fourd_core.progress import Progress, tracked
 from fourd_core.settings import FinetuneSettings, GenerateSettings
@@ -38,7 +40,7 @@ class Video:
     path: Path
     settings: GenerateSettings
     frames: FrameStore
-    truth: MeshFiles | Poses | None = None
+    truth: Sequence[Mesh] | None = None
     """One mesh for each of the frames."""
     truth_key: object = None
     """Changes whenever they do."""
@@ -96,23 +98,20 @@ def _videos(
         yield video
 
 
-def _matched(
-    truth: MeshFiles | Poses, name: Path, frames: FrameStore, clip: Path, fps: float | None
-) -> MeshFiles | Poses:
+def _matched(truth: Sequence[Mesh], name: Path, frames: FrameStore, clip: Path, fps: float | None) -> Sequence[Mesh]:
     """Meshes pair with all of the clip's frames, or with those that were selected.
 
     An animation pairs by its keys, or else by time, if it is as long as the clip.
     """
-    length, sources = measure(clip), frames.source_indices
+    length, sources = measure(clip, fps), frames.source_indices
     total = round(length.seconds * length.fps)
     if len(truth) in (total, len(frames)):
         kept = sources if len(truth) == total else list(range(len(frames)))
         if isinstance(truth, Poses):
             return replace(truth, times=truth.times[kept])
-        return MeshFiles([truth.files[index] for index in kept])
-    if isinstance(truth, MeshFiles):
+        return Lazy(truth.__getitem__, kept)
+    if not isinstance(truth, Poses):
         raise InputError(f"{name} has {len(truth)} meshes but {clip} has {total} frames.")
-    rate = fps if fps and is_frame_folder(clip) else length.fps
-    if abs(np.ptp(truth.times) - total / rate) > 1.5 / rate:
-        raise InputError(f"{name} lasts {np.ptp(truth.times):.2f} s but {clip} lasts {total / rate:.2f} s.")
-    return replace(truth, times=truth.times[0] + np.array(sources) / rate)
+    if abs(np.ptp(truth.times) - length.seconds) > 1.5 / length.fps:
+        raise InputError(f"{name} lasts {np.ptp(truth.times):.2f} s but {clip} lasts {length.seconds:.2f} s.")
+    return replace(truth, times=truth.times[0] + np.array(sources) / length.fps)

@@ -13,7 +13,7 @@ from fourd_core.devices import choose_device
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import Selection, read_frames
 from fourd_core.formats.output import OutputFolder, fingerprint
-from fourd_core.formats.stores import CropStore, FrameStore, GrowthStore, MaskStore, MeshStore, StoredConditions
+from fourd_core.formats.stores import CropStore, FrameStore, GrowthStore, MaskStore, MeshStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh
@@ -110,7 +110,7 @@ def make_shapes(
     progress: Progress,
 ) -> MeshStore:
     present, done = masks.present, count(1)
-    conditions = StoredConditions(crops, present, backbone.condition_type, str(backbone.device))
+    conditions = crops.conditions(present, backbone.condition_type, backbone.device)
     stage = "Making shapes" if sampling.window.frames > 1 else "Making shapes frame by frame"
 
     def advance() -> None:

@@ -11,7 +11,6 @@ from PIL import Image
 from fourd_core.errors import InputError
 from fourd_core.formats.images import Rgba
 from fourd_core.formats.output import OutputFolder, numbered
-from fourd_core.formats.stores import StoredConditions
 from fourd_core.geometry.mesh import Mesh, subject_scale
 from fourd_core.metrics.alignment import Sampled, aligned, sampled
 from fourd_core.metrics.sequences import Scores, score
@@ -65,7 +64,7 @@ class Trial:
         """That frame's raw mesh, from its own window alone, which is quick."""
         backbone, crop = self.backbone, self.crops.crop(self.middle)
         near = [index for index in self.masks.present if abs(index - self.middle) <= sampling.window.frames // 2]
-        conditions = StoredConditions(self.crops, near, backbone.condition_type, str(backbone.device))
+        conditions = self.crops.conditions(near, backbone.condition_type, backbone.device)
         position = near.index(self.middle)
         latents, condition = list(sample(backbone, conditions, sampling))[position], conditions[position]
         if (shape := backbone.decode(latents, crop, condition, None, sampling.sharp)) is None:

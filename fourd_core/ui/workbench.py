@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fourd_core.backbones.choice import backbone_name
 from fourd_core.errors import InputError
-from fourd_core.formats.clips import is_frame_folder, measure
+from fourd_core.formats.clips import measure
 from fourd_core.formats.images import read_mask, write_mask
 from fourd_core.formats.output import REPORT, numbered
 from fourd_core.formats.stores import FrameStore, MaskStore
@@ -97,14 +97,12 @@ class Workbench:
 
     def open(self, source: Path) -> Trim:
         """Start on a new clip, and suggest its trim. One that cannot be read changes nothing."""
-        length = measure(source)
+        length = measure(source, Trim.fps)
         shutil.rmtree(self.visit.folder, ignore_errors=True)
         self._forget_frames()
         self.source, self.result = source, None
         fps = min(Trim.fps, max(round(length.fps), 1))
-        # The rate of a frame folder is whatever is asked for.
-        seconds = length.seconds * length.fps / fps if is_frame_folder(source) else length.seconds
-        self.seconds = round(math.ceil(seconds / TRIM_STEP - 0.01) * TRIM_STEP, 2)
+        self.seconds = round(math.ceil(length.seconds / TRIM_STEP - 0.01) * TRIM_STEP, 2)
         return Trim(end=min(Trim.end, self.seconds), fps=fps)
 
     def select(self, trim: Trim, progress: Progress) -> FrameStore:

@@ -1,11 +1,10 @@
 /* Results side by side, with one scrub bar and one orbit. `props.value` names each pane's label, file and note. */
 const MOST_PANES = 3;
 const find = (selector) => root.querySelector(selector);
-find(".panes").insertAdjacentHTML(
-  "beforeend",
+find(".panes").innerHTML =
+  `<figure><canvas id="input" aria-label="The input"></canvas><figcaption><b>Input</b></figcaption></figure>` +
   `<figure><canvas class="stage" tabindex="0"></canvas><figcaption><b></b><span class="quiet"></span></figcaption></figure>`
-    .repeat(MOST_PANES),
-);
+    .repeat(MOST_PANES);
 find("#views").innerHTML = `<button value="0 0">Camera</button> <button value="90 8">Side</button> <button value="0 89">Top</button>`;
 const canvases = [...root.querySelectorAll(".stage")];
 const view = { azimuth: 0.6, elevation: 0.2, zoom: 1, ground: -1, surface: "colour" };
