@@ -1,5 +1,6 @@
 """DINOv2 patch tokens, for backbones and for finding the subject."""
 
+import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -18,6 +19,9 @@ from fourd_core.progress import Progress, silent
 PATCH = 14
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+
+loading = threading.RLock()
+"""Held while a model loads. `transformers` then imports lazily and changes torch's defaults, so threads take turns."""
 
 
 def normalised(images: UInt8[np.ndarray, "image height width 3"]) -> Float[Tensor, "image 3 height width"]:
@@ -87,4 +91,5 @@ _loaded = lru_cache(1)(Dinov2)
 
 def load_dinov2(device: torch.device, dtype: torch.dtype, progress: Progress = silent) -> Dinov2:
     """DINOv2-small, downloaded on first use and shared by all its users."""
-    return _loaded(fetch(DINOV2, progress), device, dtype)
+    with loading:
+        return _loaded(fetch(DINOV2, progress), device, dtype)

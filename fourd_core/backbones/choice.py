@@ -14,7 +14,7 @@ from fourd_core.backbones.triposg.dit import DitSize
 from fourd_core.backbones.triposg.presets import choose_preset, operations_per_second, sampling_operations
 from fourd_core.devices import choose_device, choose_dtype
 from fourd_core.errors import InputError
-from fourd_core.features import load_dinov2
+from fourd_core.features import load_dinov2, loading
 from fourd_core.hub import TRIPOSG, fetch, local_folder, shipped
 from fourd_core.progress import Progress, silent
 from fourd_core.settings import GenerateSettings
@@ -50,7 +50,8 @@ def load_backbone(settings: GenerateSettings, progress: Progress = silent) -> Ba
     folder = folder or fetch(TRIPOSG, progress)
     progress("Loading TripoSG", 0, None)
     stamp = tuple(file.stat().st_mtime_ns for file in sorted(folder.glob("*/*.*")))
-    return TripoSG(_checkpoint(folder.resolve(), stamp, device, _triposg_dtype(settings)), choose_preset(settings))
+    with loading:
+        return TripoSG(_checkpoint(folder.resolve(), stamp, device, _triposg_dtype(settings)), choose_preset(settings))
 
 
 def cost_warning(settings: GenerateSettings, frames: int) -> str | None:

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import struct
 import zipfile
 from pathlib import Path
 
@@ -11,13 +10,13 @@ from pypcd4 import PointCloud
 from trimesh.exchange.ply import load_ply
 
 from fourd_core.errors import InputError, reading
-from fourd_core.formats.gltf_reader import MALFORMED
 from fourd_core.formats.images import File, check_bytes
+from fourd_core.formats.meshes import TRIMESH_FAILURES
 from fourd_core.geometry.mesh import Points
 
 TABLE_SUFFIXES = {".xyz", ".csv", ".tsv", ".txt"}
 CLOUD_SUFFIXES = {".ply", ".pcd", *TABLE_SUFFIXES}
-FAILURES = (*MALFORMED, RuntimeError, MemoryError, struct.error, csv.Error, zipfile.BadZipFile)
+FAILURES = (*TRIMESH_FAILURES, RuntimeError, csv.Error, zipfile.BadZipFile)
 
 
 def read_cloud(file: File) -> Points:

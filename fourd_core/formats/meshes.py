@@ -11,6 +11,8 @@ from fourd_core.formats.images import File, check_bytes, list_files
 from fourd_core.geometry.mesh import Mesh
 
 MESH_SUFFIXES = {".ply", ".obj", ".stl", ".off", ".glb"}
+TRIMESH_FAILURES = (*MALFORMED, UnboundLocalError, MemoryError)
+"""It raises the second for a PLY whose properties have names that it does not know."""
 
 
 def list_meshes(folder: Path) -> list[File]:
@@ -18,7 +20,7 @@ def list_meshes(folder: Path) -> list[File]:
 
 
 def read_mesh(file: File) -> Mesh:
-    with reading(file, "a mesh", *MALFORMED), file.open("rb") as stream:
+    with reading(file, "a mesh", *TRIMESH_FAILURES), file.open("rb") as stream:
         check_bytes(file)
         kind = Path(file.name).suffix[1:].lower()
         mesh = trimesh.load_mesh(stream, kind, process=False, skip_materials=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourd_core.devices import choose_device, choose_dtype
 from fourd_core.errors import InputError
-from fourd_core.features import Dinov2, load_dinov2
+from fourd_core.features import Dinov2, load_dinov2, loading
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
 from fourd_core.formats.stores import FrameStore
 from fourd_core.geometry.crop import Mask
@@ -59,7 +59,8 @@ def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progres
 def load_models(settings: GenerateSettings, progress: Progress) -> tuple[Sam, Dinov2]:
     device = choose_device(settings.device)
     dtype = choose_dtype(settings.dtype, device)
-    return _load_sam(fetch(SAM2, progress), device, dtype), load_dinov2(device, dtype, progress)
+    with loading:
+        return _load_sam(fetch(SAM2, progress), device, dtype), load_dinov2(device, dtype, progress)
 
 
 def _given(frames: FrameStore, folder: Path) -> Iterator[Mask]:

@@ -58,7 +58,7 @@ def describe_machine() -> str:
 def findings() -> Iterator[Finding]:
     """Nothing is downloaded or loaded."""
     roomy = psutil.virtual_memory().total >= LEAST_MEMORY
-    yield Finding("Memory", roomy, f"{LEAST_MEMORY / 1e9:.0f} GB is enough for a clip of any length.")
+    yield Finding("Memory", roomy, f"{LEAST_MEMORY / 1e9:.0f} GB is enough for the compact backbone.")
     yield _needs("Video to 4D, paths and fine-tuning", DINOV2)
     yield _needs("Finding a subject in scenery", SAM2)
     yield Finding("Recognising actions", True, "Its models come with fourd.")

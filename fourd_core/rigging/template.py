@@ -1,5 +1,6 @@
 """The one mesh: which frame it comes from, and how it is brought to size."""
 
+import threading
 from collections.abc import Sequence
 
 import fast_simplification
@@ -16,6 +17,9 @@ CANDIDATES = 20
 JUDGED_FACES = 3000
 LOOSE = 0.03
 """What each loose piece takes from a frame's score."""
+
+_simplifier = threading.Lock()
+"""The library keeps its mesh in global variables."""
 
 
 def spread_out(count: int, most: int) -> list[int]:
@@ -46,7 +50,8 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
     """With no more than about this many faces, and no colours."""
     if len(mesh.faces) <= faces:
         return Mesh(mesh.vertices, mesh.faces)
-    vertices, kept = fast_simplification.simplify(mesh.vertices, mesh.faces, target_count=faces, agg=5)
+    with _simplifier:
+        vertices, kept = fast_simplification.simplify(mesh.vertices, mesh.faces, target_count=faces, agg=5)
     # A thin part or a narrow tunnel may collapse to two faces back to back.
     _, kinds, counts = np.unique(np.sort(kept), axis=0, return_inverse=True, return_counts=True)
     used, corners = np.unique(kept[counts[kinds] == 1], return_inverse=True)

@@ -9,6 +9,10 @@ from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.sequences import open_sequence
 from tests.clips import ball
 
+ODD_PLY = (
+    "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n"
+    "element face 1\nproperty list uchar int corners\nend_header\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n"
+)
 RADII = [1 + index / 4 for index in range(11)]
 
 
@@ -39,7 +43,12 @@ def test_sequences_of_different_lengths(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
-    [("a.ply", "", "is empty"), ("a.ply", "hello", "cannot be read"), ("a.obj", "v 0 0 0\n", "has no surface")],
+    [
+        ("a.ply", "", "is empty"),
+        ("a.ply", "hello", "cannot be read"),
+        ("a.obj", "v 0 0 0\n", "has no surface"),
+        ("a.ply", ODD_PLY, "cannot be read"),
+    ],
 )
 def test_a_bad_mesh_is_named(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)

@@ -17,7 +17,7 @@ from tests.clips import CAMERA, ball, iou, walk
 def test_pyrender_and_the_cpu_draw_the_same_picture(monkeypatch):
     if sys.platform == "linux" and not find_library("EGL"):
         pytest.skip("needs OpenGL")
-    monkeypatch.setattr("fourd_core.render.preview.SOFTWARE_OPENGL", ())
+    monkeypatch.setattr("fourd_core.render.preview.SOFTWARE_OPENGL", [b"no such renderer"])
     with painter(CAMERA) as paint:
         opengl, cpu = paint(walk().meshes[0]), draw_on_cpu(CAMERA, walk().meshes[0])
     assert not np.array_equal(opengl, cpu), "OpenGL did not open"

@@ -1,5 +1,6 @@
 """Rigging true meshes, so that what goes wrong is the rig's own doing."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -91,6 +92,13 @@ def test_a_subject_that_has_turned_round_is_lost_though_it_fills_its_outline():
     painted = replace(sphere, colors=np.where(sphere.vertices[:, :1] > 0, [1.0, 0.8, 0.6], [0.1, 0.1, 0.3]))
     poses = painted, painted.transformed(orbit(180, 0)), painted.transformed(0.8)
     assert lost([fidelity(pose, view_of(painted, UNLIT)) for pose in poses]).tolist() == [False, True, True]
+
+
+def test_meshes_simplified_in_several_threads_do_not_mix():
+    balls = [ball(radius, subdivisions=5) for radius in range(1, 7)]
+    with ThreadPoolExecutor(3) as pool:
+        small = list(pool.map(simplified, balls, [500] * 6))
+    assert [(len(mesh.faces), round(mesh.bounds.max())) for mesh in small] == [(500, r) for r in range(1, 7)]
 
 
 def test_loose_pieces_are_bridged_and_rigged_as_one():
