@@ -75,13 +75,23 @@ def main(options: Options) -> None:
                     fits[group].append([rig.mean_overlap, rig.psnr, 100 * len(rig.lost_frames) / len(own)])
 
     means = {group: dict(zip(ROWS, np.mean(rows, axis=0), strict=True)) for group, rows in scores.items()}
-    print_table(["", "CD", "CD-3D", "CD-4D", "CD-M"], [[row, *means["All"][row]] for row in ROWS])
-    header = ["", "CD over per-frame", "CD-M", "Frozen", "Nearest-point", "IoU", "PSNR (dB)", "Frames lost (%)"]
+    print_table(["Sequence", "CD", "CD-3D", "CD-4D", "CD-M"], [[row, *means["All"][row]] for row in ROWS])
+    header = [
+        "Character",
+        "CD over per-frame",
+        "CD-M",
+        "Frozen",
+        "Nearest-point",
+        "IoU",
+        "PSNR (dB)",
+        "Frames lost (%)",
+    ]
     table = []
     for group in (*(path.stem for path in subjects), "All"):
         mean, (overlap, psnr, lost) = means[group], np.mean(fits[group], axis=0)
         motion = (mean[row][-1] for row in (RIG, FROZEN, NEAREST))
-        table.append([group, mean[RIG][0] / mean[PER_FRAME][0], *motion, overlap, f"{psnr:.1f}", f"{lost:.1f}"])
+        ratio = mean[RIG][0] / mean[PER_FRAME][0]
+        table.append([group, f"{ratio:.2f}", *motion, overlap, f"{psnr:.1f}", f"{lost:.1f}"])
     print_table(header, table, digits=3)
 
 

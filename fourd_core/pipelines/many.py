@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from accelerate import PartialState
+from accelerate import Accelerator, InitProcessGroupKwargs
 
 from fourd_core.errors import InputError
 from fourd_core.pipelines.generate import Generation, generate
@@ -31,7 +31,7 @@ def generate_many(
     settings, clips = GenerateSettings(**options), list(dict.fromkeys(Path(source) for source in sources))
     if not clips:
         raise InputError("Give at least one clip.")
-    team = PartialState(timeout=PATIENCE)
+    team = Accelerator(kwargs_handlers=[InitProcessGroupKwargs(timeout=PATIENCE)])
     if team.num_processes > 1 and settings.device in ("auto", "cuda"):
         settings = replace(settings, device=str(team.device))
 

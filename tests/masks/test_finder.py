@@ -1,5 +1,6 @@
 import os
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -128,9 +129,13 @@ def test_clicks_add_and_remove(tmp_path):
     assert iou(clicked(left, "pick"), right) > 0.75
 
 
-def test_rembg(find):
+def test_rembg(find, monkeypatch):
     if not Path(os.environ.get("U2NET_HOME", "~/.u2net"), "u2net.onnx").expanduser().exists():
         pytest.skip("needs u2net.onnx in U2NET_HOME")
+    with monkeypatch.context() as patch:  # On import it would spend a minute compiling what we never call.
+        patch.setattr("numba.config.DISABLE_JIT", True)
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
+        import_module("rembg")
     pictures, truth = meadow()
     method, masks = find(pictures[:1], segmenter="rembg")
     assert method == "rembg"

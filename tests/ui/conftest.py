@@ -37,11 +37,11 @@ def uploads(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def app(uploads):
-    """`python app.py`, with its models cached, the tiny checkpoint as TripoSG, no GPU and no Hub to reach."""
+    """The app, with its models cached, the tiny checkpoint as TripoSG, no GPU and no Hub to reach."""
     fetch(DINOV2), fetch(SAM2)
     variables = {"HF_HUB_OFFLINE": "1", "GRADIO_TEMP_DIR": str(uploads), "CUDA_VISIBLE_DEVICES": ""}
-    variables["FOURD_TRIPOSG"] = str(data_folder() / "triposg" / "tiny")
-    with serving([sys.executable, ROOT / "app.py"], env=os.environ | variables) as served:
+    variables |= {"FOURD_TRIPOSG": str(data_folder().resolve() / "triposg" / "tiny"), "GRADIO_HEARTBEAT_INTERVAL": "1"}
+    with serving([sys.executable, "-m", "tests.ui.small_app"], cwd=ROOT, env=os.environ | variables) as served:
         yield served
 
 

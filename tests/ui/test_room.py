@@ -18,6 +18,7 @@ def test_four_at_once_wait_their_turn_and_leave_nothing_behind(visit, clip, uplo
     before = set(uploads.rglob("*"))
     for page in visitors[1:]:
         upload(page, clip)
+    for page in visitors[1:]:
         says(page, "6 of 6 frames")
     leaver.locator("#examples button").first.click()
     says(leaver, "36 of 36 frames")

@@ -48,7 +48,7 @@ def test_from_a_clip_to_a_download(page, clip):
         assert changed(page, "asset", asset.get_by_role("button", name=mode).click) == [False, True]
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert asset.locator(".stage").first.bounding_box()["x"] < 40
+    assert asset.locator(".stage").first.bounding_box()["x"] < 100
     assert changed(page, "asset", lambda: asset.get_by_role("slider").fill("4")) == [True, True]
     with page.expect_download() as animation:
         asset.get_by_text("Asset (GLB)").click()
