@@ -46,9 +46,7 @@ def roughened(frames: Frames, noise: float, dropped: float) -> Frames:
     """As a worse camera would have them: Gaussian `noise` in the frames' own unit, and a share of the points lost."""
     rng, rough = np.random.default_rng(0), np.empty_like(frames)
     for frame, points in zip(rough, frames, strict=True):
-        repeats = np.flatnonzero(
-            (points == points[0]).all(axis=1)
-        )  # A frame that was short of points goes round again.
+        repeats = np.flatnonzero((points == points[0]).all(axis=1))  # A frame short of points goes round again.
         kept = points[: max(round((repeats[1] if len(repeats) > 1 else len(points)) * (1 - dropped)), 1)]
         frame[:] = np.resize(kept + rng.normal(0, noise, kept.shape), frame.shape)
     return rough

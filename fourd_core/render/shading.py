@@ -64,11 +64,6 @@ def sunlit(mesh: Mesh, points: Points, light: Light) -> Float[np.ndarray, " poin
     return (depth < blocker + 6 * radius / size).astype(np.float32)
 
 
-def illuminate(mesh: Mesh, hits: Hits, colors: Colors, normals: Points, light: Light) -> Colors:
-    """`colors` under `light`, given a normal for each vertex."""
-    return lit(mesh, hits.interpolate(mesh.vertices), unit(hits.interpolate(normals)), colors, light)
-
-
 def lit(mesh: Mesh, points: Points, normals: Points, colors: Colors, light: Light) -> Colors:
     """The `colors` of some `points` of the mesh under `light`. Faces are lit from either side."""
     view = unit(-points)
@@ -85,7 +80,8 @@ def lit(mesh: Mesh, points: Points, normals: Points, colors: Colors, light: Ligh
 def draw(mesh: Mesh, camera: Camera, light: Light, samples: int = 2) -> UInt8[np.ndarray, "height width 4"]:
     """A picture on a transparent background, from `samples` × `samples` rays a pixel."""
     hits = rasterise(mesh, camera.scaled(samples))
-    colors = illuminate(mesh, hits, albedo(mesh, hits), mesh.vertex_normals(), light)
+    points, normals = hits.interpolate(mesh.vertices), unit(hits.interpolate(mesh.vertex_normals()))
+    colors = lit(mesh, points, normals, albedo(mesh, hits), light)
     fine = hits.image(np.column_stack([colors, np.ones(len(colors), np.float32)]))
     picture = cv2.resize(fine, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
     picture[..., :3] /= np.maximum(picture[..., 3:], 1e-6)

@@ -98,7 +98,7 @@ class Body:
             + [bones[[bone] * len(bead.vertices)] for bone, bead in self.beads]
         )
         mesh = joined([replace(surface, colors=colors), *(bead for _, bead in self.beads)])
-        return self._rigged(mesh.with_vertices(mesh.vertices), weights)
+        return self.rigged(mesh.with_vertices(mesh.vertices), weights)
 
     def _surface(self, cells: int) -> Mesh:
         boxes = []
@@ -117,7 +117,7 @@ class Body:
             distance[region] = np.minimum(old, new) - fillet
         return smoothed(iso_surface(distance / cell - 0.15), 2).transformed(cell, low)
 
-    def _rigged(self, mesh: Mesh, weights: Float[np.ndarray, "vertex bone"]) -> Character:
+    def rigged(self, mesh: Mesh, weights: Float[np.ndarray, "vertex bone"]) -> Character:
         joints: Points = np.array(self.joints, float)
         count = len(joints)
         offsets = joints - np.vstack([joints, np.zeros(3)])[self.parents]

@@ -1,5 +1,6 @@
 """Training footage: a character reshaped, repainted, lit, filmed and degraded at random, to look less like a render."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,9 +14,13 @@ from fourd_core.geometry.camera import Camera, orbit
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Mesh, Points, unit
 from fourd_core.render.raster import rasterise
-from fourd_core.render.shading import Colors, Light, albedo, draw, illuminate
+from fourd_core.render.shading import Colors, Light, albedo, draw, lit
+from fourd_core.synthetic.improvising import PACE, Sway
 
 FLAWED_SHARE = 0.15
+IMPROVISED_SHARE = 0.2
+ODDS = {"walk|run|gallop|trot|fly|flap|glide|swim": 2.5, "death|dead|sleep|roll": 0.4}
+"""People film their subjects on the move, and seldom lying down. Any other animation has odds of 1."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Actor:
         return self.character.pose((REST, *self.character.animations)[-1])
 
     @cached_property
+    def bind(self) -> Mesh:
+        """As it was modelled, with its left and right alike."""
+        return self.character.pose()
+
+    @cached_property
     def samples(self) -> Points:
         return self.rest.sample(512, np.random.default_rng(0))
 
@@ -47,7 +57,8 @@ class Actor:
 
 def film_at_random(actor: Actor, frames: int, rng: np.random.Generator) -> Iterator[Take]:
     animations = actor.character.animations or (REST,)
-    animation = animations[rng.integers(len(animations))]
+    odds = np.array([next((x for word, x in ODDS.items() if re.search(word, a.name, re.I)), 1) for a in animations])
+    animation = animations[rng.choice(len(animations), p=odds / odds.sum())]
     interval = 1 / rng.uniform(10, 30)
     start = rng.uniform(0, max(animation.duration - interval * (frames - 1), 0))
     build, paint, flaws = _Build(actor, rng), _Paint(actor, rng), _Flaws(rng)
@@ -59,16 +70,23 @@ def film_at_random(actor: Actor, frames: int, rng: np.random.Generator) -> Itera
     sun = (rng.normal(0, 0.7), rng.uniform(0.1, 1.2), rng.normal(0.6, 0.5))
     strength = rng.uniform(0.1, 1)
     light = Light(sun, strength, rng.uniform(0.8, 1.5) - 0.6 * strength, rng.exponential(0.03), rng.choice([0, 160]))
-    smooth = rng.random() < 0.55
+    smooth, faceted = rng.random() < 0.5, rng.random() < 0.7
 
-    poses = (build.apply(actor.character.pose(animation, start + frame * interval)) for frame in range(frames))
+    times = start + interval * np.arange(frames)
+    if animation.tracks and rng.random() < IMPROVISED_SHARE:
+        sway = Sway(actor.character, animation, rng.uniform(0.2, 0.7), rng)
+        poses = (build.apply(sway.pose(time, PACE * time)) for time in times)
+    else:
+        poses = (build.apply(actor.character.pose(animation, time)) for time in times)
     turned = (pose.transformed(orbit(azimuth + drift * i, elevation) @ tilt) for i, pose in enumerate(poses))
     for mesh, camera in _followed(turned, spread, side):
-        normals = _smooth_normals(mesh, actor.welded) if smooth else mesh.vertex_normals()
         hits = rasterise(mesh, camera)
-        colors = illuminate(
-            mesh, hits, paint.apply(albedo(mesh, hits), hits.interpolate(paint.anchors)), normals, light
-        )
+        if smooth:
+            normals = hits.interpolate(_smooth_normals(mesh, actor.welded))
+        else:
+            normals = mesh.face_vectors()[hits.faces] if faceted else hits.interpolate(mesh.vertex_normals())
+        colors = paint.apply(albedo(mesh, hits), hits.interpolate(paint.anchors))
+        colors = lit(mesh, hits.interpolate(mesh.vertices), unit(normals), colors, light)
         picture = hits.image(np.column_stack([colors, np.ones(len(colors), np.float32)]))
         yield Take(*flaws.apply(picture), camera, mesh)
 
@@ -86,7 +104,7 @@ def film_as_it_is(poses: Sequence[Mesh], rng: np.random.Generator) -> Iterator[T
 
 def _viewpoint(rng: np.random.Generator) -> tuple[float, float]:
     """Azimuth and elevation: any side, but most often those that people film from."""
-    azimuth = rng.uniform(0, 360) if rng.random() < 0.55 else rng.choice([-1, 1]) * rng.normal(70, 28)
+    azimuth = rng.uniform(0, 360) if rng.random() < 0.45 else rng.choice([-1, 1]) * rng.normal(68, 26)
     return azimuth, rng.normal(10, 9) if rng.random() < 0.8 else rng.uniform(-20, 55)
 
 
@@ -108,14 +126,18 @@ def _smooth_normals(mesh: Mesh, welded: np.ndarray) -> Points:
 
 
 class _Build:
-    """Other proportions: stretched, tapered towards head or feet, longer or shorter in the leg, perhaps mirrored."""
+    """Other proportions: stretched, tapered towards head or feet, longer or shorter in the leg, perhaps mirrored.
+
+    Some parts, such as the head or both hands, also swell or shrink.
+    """
 
     def __init__(self, actor: Actor, rng: np.random.Generator) -> None:
         amount = rng.uniform(0, 1) ** 0.7
         self.floor, self.height = actor.samples[:, 1].min(), np.ptp(actor.samples, axis=0).max()
-        self.stretch = np.exp(amount * rng.normal(0, 0.17, 3))
+        self.stretch = np.exp(amount * rng.normal(0, 0.13, 3))
         self.taper, self.legs = amount * rng.normal(0, 0.35), amount * rng.uniform(-0.5, 0.5)
         self.mirror = np.diag([rng.choice([-1.0, 1.0]), 1, 1])
+        self.swellings = [part for _ in range(rng.integers(4)) for part in _swelling(actor, rng)]
         self.size = np.sqrt(self._warp(actor.samples).var(axis=0).sum())
 
     def _warp(self, points: Points) -> Points:
@@ -125,7 +147,20 @@ class _Build:
         return np.column_stack([points[:, 0] * girth, raised, points[:, 2] * girth**0.5]) * self.stretch
 
     def apply(self, mesh: Mesh) -> Mesh:
-        return mesh.with_vertices(self._warp(mesh.vertices)).transformed(self.mirror / self.size)
+        points = mesh.vertices
+        for weights, growth in self.swellings:
+            points = points + growth * weights[:, None] * (points - weights @ points / weights.sum())
+        return mesh.with_vertices(self._warp(points)).transformed(self.mirror / self.size)
+
+
+def _swelling(actor: Actor, rng: np.random.Generator) -> list[tuple[np.ndarray, float]]:
+    """How much each vertex belongs to a part of the body, and how much the part grows; then its twin, if it has one."""
+    low, high = actor.bind.bounds
+    centre = actor.bind.vertices[rng.integers(len(actor.bind.vertices))] - (low + high) / 2
+    reach, growth = (high - low).max() * rng.uniform(0.08, 0.25), rng.uniform(-0.35, 0.7)
+    centres = [centre, centre * (-1, 1, 1)] if abs(centre[0]) > reach else [centre * (0, 1, 1)]
+    gaps = (np.linalg.norm(actor.bind.vertices - (low + high) / 2 - point, axis=1) for point in centres)
+    return [(np.exp(-((gap / reach) ** 2).clip(max=30)), growth) for gap in gaps]
 
 
 class _Paint:

@@ -34,7 +34,9 @@ class Design:
     gaits: tuple[Gait, ...]
 
     def build(self, cells: int) -> Character:
-        character = self.body.character(cells)
+        return self.animated(self.body.character(cells))
+
+    def animated(self, character: Character) -> Character:
         return replace(character, animations=tuple(self._animation(character, gait) for gait in self.gaits))
 
     def _animation(self, character: Character, gait: Gait) -> Animation:

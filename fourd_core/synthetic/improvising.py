@@ -41,7 +41,7 @@ class Repertoire:
         animation = self.animations[rng.integers(len(self.animations))]
         clock, length = np.arange(frames) / rng.uniform(12, 30), self.share * animation.duration
         times = there_and_back(rng.uniform(0, max(length - clock[-1], length / 2)) + clock, length)
-        sway, body = _Sway(self.character, animation, freedom, rng), lean(freedom, rng) / self.size
+        sway, body = Sway(self.character, animation, freedom, rng), lean(freedom, rng) / self.size
         return [sway.pose(time, PACE * tick).transformed(body) for time, tick in zip(times, clock, strict=True)]
 
 
@@ -77,7 +77,7 @@ def lean(freedom: float, rng: np.random.Generator) -> Matrix:
     return Rotation.from_rotvec(rng.normal(0, spread, 3) * (1, 0, 1)).as_matrix()
 
 
-class _Sway:
+class Sway:
     """Every joint swinging about the pose that the animation gives it, on top of a posture that is held."""
 
     def __init__(self, character: Character, animation: Animation, freedom: float, rng: np.random.Generator) -> None:

@@ -1,5 +1,7 @@
 """The parrot: in the air with its wings spread, or on foot with them folded."""
 
+from functools import partial
+
 import numpy as np
 
 from fourd_core.synthetic.body import SIDES, Body, Triple
@@ -52,7 +54,8 @@ def parrot(genes: Genes) -> Design:
         joints.append((x * 0.09, foot[1] - 0.005, foot[2] + (-0.07 if flying else 0.11)))
         body.limb(f"{side} leg", "body", joints, [0.075, 0.028, 0.022, 0.022], [main, SLATE, SLATE])
     if flying:
-        return Design(body, (Gait("fly", 0.9, _fly, lambda phase: 0.4 + 0.12 * min(0.0, wave(phase))),))
+        fly = partial(_fly, genes.size(38, 0.25), genes.near(-14, 18), genes.near(0, 20))
+        return Design(body, (Gait("fly", 0.9, fly, lambda phase: 0.4 + 0.12 * min(0.0, wave(phase))),))
     return Design(body, (Gait("walk", 0.9, _strut),))
 
 
@@ -69,14 +72,14 @@ def _spread_wing(body: Body, side: str, shoulder: np.ndarray, span: float, pluma
             body.flesh(root + 0.6 * feather, root + feather, (0.052, 0.04), tips, (1, 0.36, 1))
 
 
-def _fly(phase: float) -> Pose:
+def _fly(beat: float, pitch: float, sweep: float, phase: float) -> Pose:
     pose: Pose = {
-        "body": (-14 + 3 * wave(phase + 0.1), 0, 0),
+        "body": (pitch + 3 * wave(phase + 0.1), 0, 0),
         "head": (12 - 3 * wave(phase + 0.1), 0, 0),
         "tail": (6 + 7 * wave(phase - 0.2), 0, 0),
     }
     for side, x in SIDES:
-        pose[f"{side} wing 0"] = (0, x * 6 * wave(phase + 0.25), x * (14 + 38 * wave(phase)))
+        pose[f"{side} wing 0"] = (0, x * (sweep + 6 * wave(phase + 0.25)), x * (14 + beat * wave(phase)))
         pose[f"{side} wing 1"] = (0, 0, x * (-6 + 24 * wave(phase - 0.17)))
     return pose
 

@@ -1,0 +1,79 @@
+"""A body with other proportions and odd trimmings, so that a model has to look at a subject and cannot recall it."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from fourd_core.geometry.mesh import unit
+from fourd_core.synthetic.body import Body, Flesh, Triple
+
+LIMBS = ("arm", "leg", "fore", "hind", "wing", "neck", "tail")
+TRIMMINGS = 5
+"""At most, each with its mirror image."""
+
+
+def caricature(body: Body, amount: float, rng: np.random.Generator) -> Body:
+    """The same bones, so the same gaits fit. Left and right stay alike."""
+    chubby, wild = amount * rng.random() * (rng.random() < 0.6 * amount), amount * rng.uniform(0.3, 1)
+    parts = [re.sub(r"^(left|right) | \d+$", "", name) for name in body.names]
+    styles = {part: _style(part, chubby, wild, rng) for part in dict.fromkeys(parts)}
+    styles["jaw"] = styles["head"]
+    stretches, girths, colors = zip(*(styles[part] for part in parts), strict=True)
+
+    joints: list[np.ndarray] = []
+
+    def moved(bone: int, points: np.ndarray) -> np.ndarray:
+        return (joints[bone] + (points - body.joints[bone]) * stretches[bone]).astype(np.float32)
+
+    for parent, joint in zip(body.parents, body.joints, strict=True):
+        joints.append(joint if parent < 0 else moved(parent, joint))
+    shapes = [
+        replace(
+            shape,
+            start=moved(shape.bone, shape.start),
+            end=moved(shape.bone, shape.end),
+            squash=(shape.squash * girths[shape.bone]).astype(np.float32),
+            color=colors[shape.bone] or shape.color,
+        )
+        for shape in body.shapes
+    ]
+    for _ in range(rng.integers(TRIMMINGS + 1)):
+        shapes += _trimming(shapes[: len(body.shapes)], body.names, rng)
+    beads = [(bone, bead.with_vertices(moved(bone, bead.vertices))) for bone, bead in body.beads]
+    return replace(body, joints=joints, shapes=shapes, beads=beads)
+
+
+def _style(
+    part: str, chubby: float, wild: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, Triple | None]:
+    """How far a part stretches along each axis, how much thicker its flesh is, and any new colour."""
+    size, skew, color = wild * rng.normal(0, 0.2), wild * rng.normal(0, 0.12, 3), _color(rng, 0.25)
+    if part in LIMBS:
+        girth = np.exp(wild * rng.normal(0, 0.22) + 0.5 * chubby + skew)
+        return np.full(3, np.exp(size - 0.45 * chubby)), girth, color
+    swell = {"head": (1.0, 0.9, 0.8), "foot": (0.7, 0.7, 0.3)}.get(part, (0.55, 0.05, 0.3))
+    stretch = np.exp((size if part in ("head", "foot", "fin") else size / 3) + chubby * np.array(swell) + skew)
+    return stretch, stretch, color
+
+
+def _trimming(shapes: list[Flesh], names: list[str], rng: np.random.Generator) -> list[Flesh]:
+    """A horn, plate, pad or pack, rooted on one of the larger shapes."""
+    bulks = np.array([max(shape.radii) * shape.squash.prod() ** (1 / 3) for shape in shapes])
+    host = shapes[index := rng.choice(len(shapes), p=bulks**1.5 / (bulks**1.5).sum())]
+    central = host.start[0] == 0 and rng.random() < 0.4
+    outwards = unit(rng.normal((0, 0.5, 0), (not central, 1, 1)))
+    along, radius = rng.random(), bulks[index] * rng.uniform(0.2, 0.8)
+    core = host.start + along * (host.end - host.start)
+    root = core + 0.8 * outwards * host.squash * np.interp(along, (0, 1), host.radii)
+    tip = root + unit(outwards + rng.normal(0, 0.4, 3) * (not central, 1, 1)) * bulks[index] * rng.uniform(0.1, 1.3)
+    squash = np.where(rng.random(3) < 0.25, 0.35, 1).astype(np.float32)
+    one = Flesh(host.bone, root, tip, (radius, radius * rng.uniform(0.15, 1.1)), _color(rng, 0.6) or host.color, squash)
+    twin = re.sub("left|right", lambda side: "left" if side[0] == "right" else "right", names[host.bone])
+    other = replace(one, bone=names.index(twin), start=root * (-1, 1, 1), end=tip * (-1, 1, 1))
+    return [one] if central else [one, other]
+
+
+def _color(rng: np.random.Generator, chance: float) -> Triple | None:
+    red, green, blue = rng.uniform(0.1, 1) * rng.uniform(0.4, 1, 3)
+    return (red, green, blue) if rng.random() < chance else None
