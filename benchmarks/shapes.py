@@ -24,7 +24,7 @@ from fourd_core.swit.sampling import Sampling
 from fourd_core.swit.window import Window
 
 BASELINES = {"Per frame": "per-frame", "Shared noise": "shared-noise", "Smoothed latents": "smoothed"}
-ROWS = ("Balloon", *BASELINES, "Untrained window, half", "Untrained window", "Shipped model", "One-shot", "Full")
+ROWS = ("Balloon", *BASELINES, "Untrained window, half", "Untrained window", "Shipped model")
 DOMAINS = {True: "With a relative in training", False: "With no relative in training"}
 ONE_SHOT_TEACHER = "q_donkey"
 
@@ -34,6 +34,7 @@ class Options(Experiment):
     steps: int | None = None
     clips: int = 2
     rows: tuple[str, ...] = ROWS
+    """One-shot and Full may be added. Each first trains its adapter."""
 
 
 def sampling_for(row: str, options: Options) -> Sampling:

@@ -15,6 +15,7 @@ from fourd_core.backbones.triposg.presets import choose_preset, operations_per_s
 from fourd_core.devices import choose_device, choose_dtype
 from fourd_core.errors import InputError
 from fourd_core.features import load_dinov2, loading
+from fourd_core.formats.weights import read_weights
 from fourd_core.hub import TRIPOSG, fetch, local_folder, shipped
 from fourd_core.progress import Progress, silent
 from fourd_core.settings import GenerateSettings
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 TRIPOSG_MEMORY = 14e9
 """Bytes that a GPU must have for `auto` to choose TripoSG."""
+EARLIER_WEIGHTS = {"4544727792b55d81": "compact-1"}
+"""The folders of earlier releases' compact weights, by digest. An adapter fits only those that it was trained on."""
 
 _checkpoint = lru_cache(1)(lambda folder, stamp, device, dtype: read_checkpoint(folder, device, dtype))
 
@@ -46,7 +49,7 @@ def load_backbone(settings: GenerateSettings, progress: Progress = silent) -> Ba
     device, folder = choose_device(settings.device), _named_folder(settings)
     if backbone_name(settings) == "compact":
         dinov2 = load_dinov2(device, choose_dtype(settings.dtype, device), progress)
-        return CompactBackbone(folder or shipped("weights"), dinov2, device)
+        return CompactBackbone(folder or _shipped_for(settings.adapter), dinov2, device)
     folder = folder or fetch(TRIPOSG, progress)
     progress("Loading TripoSG", 0, None)
     stamp = tuple(file.stat().st_mtime_ns for file in sorted(folder.glob("*/*.*")))
@@ -67,6 +70,13 @@ def cost_warning(settings: GenerateSettings, frames: int) -> str | None:
     download = f"a download of {TRIPOSG.megabytes / 1000:.1f} GB{', which is already here,' if folder else ''}"
     clip = "1 frame" if frames == 1 else f"{frames} frames"
     return f"TripoSG is {download} and has no GPU to run on: expect about {wait} for {clip}."
+
+
+def _shipped_for(adapter: Path | None) -> Path:
+    earlier = adapter and EARLIER_WEIGHTS.get(str(read_weights(adapter, "adapter").details.get("base")))
+    if earlier:
+        log.warning("%s runs on the earlier weights that it was trained on. Train it again for today's.", adapter)
+    return shipped("weights") / (earlier or "")
 
 
 def _named_folder(settings: GenerateSettings) -> Path | None:

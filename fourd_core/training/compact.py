@@ -16,19 +16,22 @@ from fourd_core.progress import Progress, tracked
 from fourd_core.swit.adapter import Adapter, adapted, new_factors, write_adapter
 from fourd_core.swit.window import Window
 from fourd_core.training.batches import Shards
-from fourd_core.training.flow import FlowLoss, Noising, generator_for
+from fourd_core.training.flow import FlowLoss, Noising, generator_for, thinned
 from fourd_core.training.loop import Schedule, train
 from fourd_core.training.recipes import BaseRecipe, Recipe, Run, TemporalRecipe
 from fourd_core.training.troupe import Troupe
 
-PURE_NOISE_SHARE = 0.55
-"""Any trace of a few thousand clean pixels gives the overall shape away, so only pure noise teaches it."""
+WHOLE_SHARE = 0.15
+"""Of the steps, at the end, that train on all of a frame's tokens, as sampling will see them."""
 LOWEST_SIGMA = 0.2
 
 
 def train_base(recipe: BaseRecipe, run: Run, progress: Progress) -> Path:
     torch.manual_seed(recipe.seed)
-    network = CompactNetwork(Size(recipe.width, recipe.blocks))
+    network, start = CompactNetwork(Size(recipe.width, recipe.blocks)), None
+    if recipe.start:
+        network, start = read_network(recipe.start)
+        network.requires_grad_()
     matrices = [p for p in network.layers.parameters() if p.ndim == 2] + [network.features_in.weight]
     others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
     optimisers = [
@@ -36,7 +39,7 @@ def train_base(recipe: BaseRecipe, run: Run, progress: Progress) -> Path:
         AdamW(others, recipe.learning_rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
     ]
     if _fit(network, optimisers, Window(1), recipe, run, "base", progress):
-        write_network(run.folder / BASE_FILE, network, asdict(recipe))
+        write_network(run.folder / BASE_FILE, network, asdict(recipe) | {"start": start})
     return run.folder / BASE_FILE
 
 
@@ -78,11 +81,15 @@ def _fit(
         network.advance = torch.compile(network.advance, dynamic=True)  # type: ignore[method-assign]
     shards = _shards(recipe, run, accelerator.device)
     flow = FlowLoss(
-        network, window, Noising(GRID**2, recipe.shared_noise, PURE_NOISE_SHARE, LOWEST_SIGMA), run.bfloat16
+        network, window, Noising(GRID**2, recipe.shared_noise, recipe.pure_noise, LOWEST_SIGMA), run.bfloat16
     )
 
     def loss(model: nn.Module, number: int) -> Float[Tensor, ""]:
-        return flow(model, shards.batch(number, accelerator.device), generator_for(recipe.seed, number))
+        batch, generator = shards.batch(number, accelerator.device), generator_for(recipe.seed, number)
+        if number < (1 - WHOLE_SHARE) * recipe.steps * max(recipe.step_batches, accelerator.num_processes):
+            batch = thinned(batch, recipe.token_share, network, GRID**2, generator)
+        return flow(model, batch, generator)
 
-    train(network, optimisers, loss, Schedule(recipe.steps), run.folder / name, accelerator, progress)
+    schedule = Schedule(recipe.steps, falling_share=0.6, batches=recipe.step_batches)
+    train(network, optimisers, loss, schedule, run.folder / name, accelerator, progress)
     return accelerator.is_main_process

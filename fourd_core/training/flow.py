@@ -50,6 +50,18 @@ class FlowLoss:
         return self.network.flow_loss(velocity - (clean - noise), sigmas, batch.condition)
 
 
+def thinned(batch: Batch, share: float, network: Network[Any, Any], places: int, generator: torch.Generator) -> Batch:
+    """Some of the tokens, at the same places throughout a clip. Neighbouring tokens teach much the same thing."""
+    if share >= 1:
+        return batch
+    clips, _, tokens = batch.places.shape
+    lots = torch.rand(clips, places, generator=generator).to(batch.places.device)
+    order = (lots[torch.arange(clips)[:, None, None], batch.places] + (batch.places < 0)).argsort(stable=True)
+    kept = order[..., : max(round(tokens * share), 1)]
+    latents = batch.latents.take_along_dim(kept[..., None], 2)
+    return Batch(latents, batch.places.take_along_dim(kept, 2), network.for_tokens(batch.condition, kept))
+
+
 def generator_for(seed: int, number: int) -> torch.Generator:
     """A batch's own random numbers. torch's CPU generator reads only the low 32 bits of its seed."""
     return torch.Generator().manual_seed((seed * 2_654_435_761 + number) % 2**32)

@@ -1,4 +1,4 @@
-"""Training settings. The defaults made the shipped weights."""
+"""Training settings. The defaults made the shipped weights, with the `start` that the model card names."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +37,12 @@ class Recipe:
     """A new shard joins after this many passes over a shard."""
     shared_noise: float = 0.0
     """The share of the noise's variance that a clip's frames have in common."""
+    pure_noise: float = 0.0
+    """The share of clips that are nothing but noise."""
+    token_share: float = 1.0
+    """Of a frame's latent tokens, that a step trains on."""
+    step_batches: int = 1
+    """Batches in a step; or one for each device, if that is more."""
     seed: int = 0
 
     def arrival(self, shard: int) -> float:
@@ -48,11 +54,19 @@ class Recipe:
 class BaseRecipe(Recipe):
     """The single-frame network."""
 
-    steps: int = 8400
+    steps: int = 8250
     learning_rate: float = 2e-3
     clips: int = 32
     frames: int = 1
-    shards: int = 128
+    shards: int = 136
+    visits_per_shard: float = 5.0
+    pure_noise: float = 0.85
+    """Any trace of a few thousand clean pixels gives the overall shape away, so only pure noise teaches it."""
+    token_share: float = 0.5
+    """Of a frame's latent tokens, that a step trains on. The last steps train on them all."""
+    step_batches: int = 2
+    start: Path | None = None
+    """A file of weights to go on from. Its size then replaces --width and --blocks."""
     width: int = 192
     blocks: int = 6
 
@@ -61,12 +75,15 @@ class BaseRecipe(Recipe):
 class TemporalRecipe(Recipe):
     """The adapter that teaches the single-frame network to use the window."""
 
-    steps: int = 1000
-    learning_rate: float = 1e-3
-    clips: int = 4
-    frames: int = 6
-    shards: int = 18
+    steps: int = 1400
+    learning_rate: float = 4e-4
+    clips: int = 6
+    frames: int = 4
+    shards: int = 32
+    visits_per_shard: float = 2.4
+    token_share: float = 0.5
     shared_noise: float = 0.5
+    pure_noise: float = 0.7
     rank: int = 32
     window: int = 5
     self_blocks: Literal["half", "full"] = "full"

@@ -1,6 +1,7 @@
 """The compact backbone's training set: characters, creatures and objects, filmed at random and encoded."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,13 +16,25 @@ from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.geometry.crop import crop_subject
 from fourd_core.swit.backbone import Shape
-from fourd_core.synthetic.creatures import creature
+from fourd_core.synthetic.creatures import creature, oddity
 from fourd_core.synthetic.footage import Actor, Take, film_at_random
 from fourd_core.training.batches import Batch, batched
 from fourd_core.training.recipes import Recipe
 
-CREATURES = ("person", "person", "person", "person", "horse", "horse", "dog", "dog", "parrot", "parrot", "alligator")
-SHARES = {"characters": 0.66, "creatures": 0.27, "objects": 0.07}
+CREATURES = {"person": 0.42, "horse": 0.17, "dog": 0.17, "parrot": 0.14, "alligator": 0.05, "dinosaur": 0.05}
+ODDITIES = {
+    "person": 0.3,
+    "horse": 0.08,
+    "dog": 0.16,
+    "parrot": 0.16,
+    "alligator": 0.03,
+    "dinosaur": 0.13,
+    "fish": 0.14,
+}
+SHARES = {"characters": 0.54, "creatures": 0.15, "oddities": 0.28, "objects": 0.03}
+TAKES = {"creatures": 10, "oddities": 4}
+"""Of each one that is made, since making it costs more than filming it."""
+CELLS = 84
 FAVOURED = {"q_mannequin": 4.0, "m2m_bird": 2.5}
 """The only lifelike person and the only lifelike bird."""
 SPREAD_DOUBT = 0.3
@@ -33,21 +46,27 @@ class Troupe:
         self.data, self.recipe, self.device, self.dtype = data, recipe, device, dtype
         self._actor = lru_cache(None)(lambda path: Actor(read_character(path)))
 
-    def _cast(self, rng: np.random.Generator) -> list[Actor]:
+    def _cast(self, rng: np.random.Generator) -> Iterator[Actor]:
         entries = [entry for entry in list_characters(self.data) if entry.split == "train"]
         relatives = Counter(entry.group for entry in entries)
         odds = np.array([FAVOURED.get(entry.path.stem, 1) / relatives[entry.group] ** 0.35 for entry in entries])
         objects = sorted((self.data / "static").glob("*.glb"))
-        made = lru_cache(None)(lambda slot: Actor(creature(CREATURES[slot], int(rng.integers(2**31)), cells=84)))
-        cast = []
-        for source in rng.choice(list(SHARES), self.recipe.clips * self.recipe.batches, p=list(SHARES.values())):
+
+        def hired(source: str) -> Actor:
             if source == "creatures":
-                cast.append(made(rng.integers(len(CREATURES))))
-            elif source == "objects" and objects:
-                cast.append(self._actor(objects[rng.integers(len(objects))]))
-            else:
-                cast.append(self._actor(entries[rng.choice(len(entries), p=odds / odds.sum())].path))
-        return cast
+                return Actor(creature(_drawn(CREATURES, rng), int(rng.integers(2**31)), CELLS))
+            if source == "oddities":
+                return Actor(oddity(_drawn(ODDITIES, rng), rng, CELLS))
+            if source == "objects" and objects:
+                return self._actor(objects[rng.integers(len(objects))])
+            return self._actor(entries[rng.choice(len(entries), p=odds / odds.sum())].path)
+
+        counts = rng.multinomial(self.recipe.clips * self.recipe.batches, list(SHARES.values()))
+        for source, count in zip(SHARES, counts, strict=True):
+            for take in range(count):
+                if take % TAKES.get(source, 1) == 0:
+                    actor = hired(source)
+                yield actor
 
     def shard(self, index: int) -> list[Batch]:
         length = self.recipe.frames
@@ -66,6 +85,10 @@ class Troupe:
         frames = [Batch(x.to(self.device)[c.places], c.places, c) for x, c in zip(truths, conditions, strict=True)]
         clips = [frames[start : start + length] for start in range(0, len(frames), length)]
         return [_shrunk(batch) for batch in batched(clips, self.recipe.clips)]
+
+
+def _drawn(odds: dict[str, float], rng: np.random.Generator) -> str:
+    return str(rng.choice(list(odds), p=list(odds.values())))
 
 
 def _shrunk(batch: Batch) -> Batch:

@@ -16,7 +16,7 @@ from fourd_core.swit.adapter import Adapter, Factors, merged, new_factors, with_
 from fourd_core.swit.backbone import Backbone, Network
 from fourd_core.swit.window import Window
 from fourd_core.training.batches import Batch, Shards, batched
-from fourd_core.training.flow import FlowLoss, Noising, generator_for
+from fourd_core.training.flow import FlowLoss, Noising, generator_for, thinned
 from fourd_core.training.lessons import Lesson
 from fourd_core.training.loop import History, Schedule, training
 from fourd_core.training.tuning_recipes import TuningRecipe
@@ -83,18 +83,8 @@ class Tuner:
         return training(self.network, [adam], loss, schedule, folder, accelerator)
 
     def loss(self, model: nn.Module, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:
-        if self.recipe.token_share < 1:
-            batch = self._thinned(batch, generator)
+        batch = thinned(batch, self.recipe.token_share, self.network, self.backbone.latent_shape[0], generator)
         if self.backbone.guidance is not None and torch.rand((), generator=generator) < UNCONDITIONAL_SHARE:
             blank = {field.name: getattr(batch.condition, field.name) * 0 for field in fields(batch.condition)}
             batch = replace(batch, condition=replace(batch.condition, **blank))
         return self._flow(model, batch, generator)
-
-    def _thinned(self, batch: Batch, generator: torch.Generator) -> Batch:
-        """Some of the tokens, at the same places throughout a clip. Neighbouring tokens teach much the same thing."""
-        clips, _, tokens = batch.places.shape
-        lots = torch.rand(clips, self.backbone.latent_shape[0], generator=generator).to(batch.places.device)
-        order = (lots[torch.arange(clips)[:, None, None], batch.places] + (batch.places < 0)).argsort(stable=True)
-        kept = order[..., : max(round(tokens * self.recipe.token_share), 1)]
-        latents, places = batch.latents.take_along_dim(kept[..., None], 2), batch.places.take_along_dim(kept, 2)
-        return Batch(latents, places, self.network.for_tokens(batch.condition, kept))

@@ -20,18 +20,12 @@ class TuningRecipe(Recipe):
     clips: int = 1
     frames: int = 48
     hop: int = 24
-    step_batches: int = 1
-    """Batches in a step; or one for each device, if that is more."""
     batches: int = 1
     shards: int = 64
     visits_per_shard: float = 1.0
     slowing: float = 1.0
     """At 2 the data grows as the root of the steps, which suits a run of any length."""
     checkpointing: bool = True
-    token_share: float = 1.0
-    """Of a frame's latent tokens, that a step trains on."""
-    pure_noise: float = 0.0
-    """The share of clips that are nothing but noise."""
     freedom: float = 0.0
     """How far filmed poses stray from the animation's, from 0 to 1."""
     refilming: bool = False

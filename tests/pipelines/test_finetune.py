@@ -14,6 +14,7 @@ from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.meshes import write_ply
 from fourd_core.formats.weights import read_weights
 from fourd_core.geometry.camera import orbit
+from fourd_core.hub import shipped
 from fourd_core.synthetic.filming import Shot, film, looped
 from fourd_core.training import loop, tuning_recipes
 from tests.clips import MESHES_ONLY, save_frames, walk
@@ -110,6 +111,18 @@ def test_an_adapter_records_what_it_stacks_on_and_leaves_the_baseline_alone(
     assert report["weights"]["adapters"] == [*details["recipe"]["beneath"], read_weights(adapter, "adapter").digest]
     baselines = [(folder / "baseline/meshes/00003.ply").read_bytes() for folder in (tmp_path / "out", finished.folder)]
     assert baselines[0] == baselines[1]
+
+
+def test_an_adapter_for_the_first_weights_still_runs_on_them(glb, frame_folder, adapter, tmp_path, caplog):
+    first, options = str(shipped("weights") / "compact-1"), {"adapter": adapter, "max_frames": 2, **MESHES_ONLY}
+    finetune(glb, adapter, backbone=first, steps=1)
+    generate(frame_folder, tmp_path / "named", backbone=first, **options)
+    generate(frame_folder, tmp_path / "found", **options)
+    named, found = ([x.read_bytes() for x in sorted(tmp_path.glob(f"{n}/meshes/*"))] for n in ("named", "found"))
+    assert found == named != []
+    weights = json.loads((tmp_path / "found" / "report.json").read_text())["weights"]
+    assert (weights["backbone"], weights["adapters"][0]) == ("4544727792b55d81", "84f8a963b5e5ed19")
+    assert "earlier weights" in caplog.text
 
 
 def test_a_full_fine_tune_on_a_folder_changes_every_weight(glb, backbone, frame_folder, adapter, tmp_path):

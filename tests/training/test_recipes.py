@@ -71,6 +71,15 @@ def test_the_encoders_recipe_makes_weights_that_load(training_data, tmp_path):
     assert name != shipped_pointnet()[1]
 
 
+def test_a_run_can_go_on_from_trained_weights(training_data, tmp_path):
+    start = shipped("weights") / "compact.safetensors"
+    recipe = replace(TINY, steps=1, start=start)
+    written = train_base(recipe, Run(tmp_path, training_data, bfloat16=False), silent)
+    before, after = (read_weights(path, "compact backbone") for path in (start, written))
+    assert after.details["recipe"]["start"] == before.digest != after.digest
+    torch.testing.assert_close(after.tensors, before.tensors, atol=0.005, rtol=0)
+
+
 def test_the_loss_falls(training_data, tmp_path):
     train_base(replace(TINY, steps=60, learning_rate=0.01), Run(tmp_path, training_data, bfloat16=False), silent)
     losses = load_file(tmp_path / "base" / "checkpoint.safetensors")["losses"]
@@ -80,7 +89,7 @@ def test_the_loss_falls(training_data, tmp_path):
 @pytest.mark.parametrize(
     ("name", "kind", "recipe"),
     [
-        ("compact", "compact backbone", BaseRecipe()),
+        ("compact", "compact backbone", BaseRecipe(start="4544727792b55d81")),
         ("compact-temporal", "adapter", TemporalRecipe()),
         ("pointnet", "point encoder", PointNetRecipe()),
     ],

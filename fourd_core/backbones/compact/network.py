@@ -142,8 +142,8 @@ class CompactNetwork(Network[Condition, State]):
         return (clean - state.latents) / state.sigmas[:, None, None, None]
 
     def for_tokens(self, condition: Condition, kept: Int[Tensor, "clip frame token"]) -> Condition:
-        features, pixels = (x.take_along_dim(kept[..., None], dim=2) for x in (condition.features, condition.pixels))
-        return Condition(features, pixels, condition.places.take_along_dim(kept, dim=2), condition.spread)
+        index = torch.arange(len(kept))[:, None, None], torch.arange(kept.shape[1])[:, None], kept
+        return Condition(condition.features[index], condition.pixels[index], condition.places[index], condition.spread)
 
     def flow_loss(self, error: Latents, sigmas: Sigmas, condition: Condition) -> Float[Tensor, ""]:
         """Pseudo-Huber, weighted as an error in the clean latents. Squares would blur the step from limb to limb."""
