@@ -16,7 +16,7 @@ from fourd_core.render.preview import draw_on_cpu, fitted
 
 FPS = 24
 CAMERA = Camera.from_fov(290, 290, 25)
-AWAY = np.array([0, 0, -5.4])
+AWAY = np.array([0, 0, -5.9])
 
 
 def _labelled(picture: np.ndarray, label: str) -> np.ndarray:
