@@ -16,7 +16,7 @@ from fourd_core.progress import Progress, tracked
 from fourd_core.swit.adapter import Adapter, adapted, new_factors, write_adapter
 from fourd_core.swit.window import Window
 from fourd_core.training.batches import Shards
-from fourd_core.training.flow import FlowLoss, Noising, generator_for, thinned
+from fourd_core.training.flow import FlowLoss, Noising, generator_for
 from fourd_core.training.loop import Schedule, train
 from fourd_core.training.recipes import BaseRecipe, Recipe, Run, TemporalRecipe
 from fourd_core.training.troupe import Troupe
@@ -28,10 +28,11 @@ LOWEST_SIGMA = 0.2
 
 def train_base(recipe: BaseRecipe, run: Run, progress: Progress) -> Path:
     torch.manual_seed(recipe.seed)
-    network, start = CompactNetwork(Size(recipe.width, recipe.blocks)), None
     if recipe.start:
         network, start = read_network(recipe.start)
         network.requires_grad_()
+    else:
+        network, start = CompactNetwork(Size(recipe.width, recipe.blocks)), None
     matrices = [p for p in network.layers.parameters() if p.ndim == 2] + [network.features_in.weight]
     others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
     optimisers = [
@@ -83,13 +84,14 @@ def _fit(
     flow = FlowLoss(
         network, window, Noising(GRID**2, recipe.shared_noise, recipe.pure_noise, LOWEST_SIGMA), run.bfloat16
     )
+    schedule = Schedule(recipe.steps, falling_share=0.6, batches=recipe.step_batches)
+    whole_from = (1 - WHOLE_SHARE) * recipe.steps * schedule.batches_among(accelerator.num_processes)
 
     def loss(model: nn.Module, number: int) -> Float[Tensor, ""]:
         batch, generator = shards.batch(number, accelerator.device), generator_for(recipe.seed, number)
-        if number < (1 - WHOLE_SHARE) * recipe.steps * max(recipe.step_batches, accelerator.num_processes):
-            batch = thinned(batch, recipe.token_share, network, GRID**2, generator)
+        if number < whole_from:
+            batch = flow.thinned(batch, recipe.token_share, generator)
         return flow(model, batch, generator)
 
-    schedule = Schedule(recipe.steps, falling_share=0.6, batches=recipe.step_batches)
     train(network, optimisers, loss, schedule, run.folder / name, accelerator, progress)
     return accelerator.is_main_process

@@ -49,17 +49,16 @@ class FlowLoss:
             velocity = model(noisy, sigmas, batch.condition, self.window)
         return self.network.flow_loss(velocity - (clean - noise), sigmas, batch.condition)
 
-
-def thinned(batch: Batch, share: float, network: Network[Any, Any], places: int, generator: torch.Generator) -> Batch:
-    """Some of the tokens, at the same places throughout a clip. Neighbouring tokens teach much the same thing."""
-    if share >= 1:
-        return batch
-    clips, _, tokens = batch.places.shape
-    lots = torch.rand(clips, places, generator=generator).to(batch.places.device)
-    order = (lots[torch.arange(clips)[:, None, None], batch.places] + (batch.places < 0)).argsort(stable=True)
-    kept = order[..., : max(round(tokens * share), 1)]
-    latents = batch.latents.take_along_dim(kept[..., None], 2)
-    return Batch(latents, batch.places.take_along_dim(kept, 2), network.for_tokens(batch.condition, kept))
+    def thinned(self, batch: Batch, share: float, generator: torch.Generator) -> Batch:
+        """Some of the tokens, at the same places throughout a clip. Neighbouring tokens teach much the same thing."""
+        if share >= 1:
+            return batch
+        clips, _, tokens = batch.places.shape
+        lots = torch.rand(clips, self.noising.places, generator=generator).to(batch.places.device)
+        order = (lots[torch.arange(clips)[:, None, None], batch.places] + (batch.places < 0)).argsort(stable=True)
+        kept = order[..., : max(round(tokens * share), 1)]
+        latents = batch.latents.take_along_dim(kept[..., None], 2)
+        return Batch(latents, batch.places.take_along_dim(kept, 2), self.network.for_tokens(batch.condition, kept))
 
 
 def generator_for(seed: int, number: int) -> torch.Generator:

@@ -39,6 +39,9 @@ class Schedule:
     seconds: float = math.inf
     """The fall, and the end, come sooner if that is what it takes to finish in this time."""
 
+    def batches_among(self, processes: int) -> int:
+        return math.ceil(self.batches / processes) * processes
+
     def factor(self, step: int, elapsed: float) -> float:
         left = min((self.steps - step) / self.steps, 1 - elapsed / self.seconds)
         return min((step + 1) / self.warm_up, 1.0, left / max(self.falling_share, 1e-9))
@@ -85,7 +88,7 @@ def training(
     history = _restore(checkpoint, kept, optimisers) if checkpoint.exists() else History([], 0.0)
     prepared = accelerator.prepare_model(model, device_placement=False)
     processes, began = accelerator.num_processes, time.monotonic() - history.seconds
-    batches = math.ceil(schedule.batches / processes) * processes
+    batches = schedule.batches_among(processes)
 
     yield history
     while (factor := schedule.factor(step := len(history.losses), history.seconds)) > 0:

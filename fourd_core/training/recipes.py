@@ -87,7 +87,7 @@ class TemporalRecipe(Recipe):
     rank: int = 32
     window: int = 5
     self_blocks: Literal["half", "full"] = "full"
-    """The blocks whose self-attention is windowed. The paper's is half, which leaves this network twice the flicker."""
+    """The blocks whose self-attention is windowed. The paper's is half, which leaves this network more flicker."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from fourd_core.swit.adapter import Adapter, Factors, merged, new_factors, with_
 from fourd_core.swit.backbone import Backbone, Network
 from fourd_core.swit.window import Window
 from fourd_core.training.batches import Batch, Shards, batched
-from fourd_core.training.flow import FlowLoss, Noising, generator_for, thinned
+from fourd_core.training.flow import FlowLoss, Noising, generator_for
 from fourd_core.training.lessons import Lesson
 from fourd_core.training.loop import History, Schedule, training
 from fourd_core.training.tuning_recipes import TuningRecipe
@@ -83,7 +83,7 @@ class Tuner:
         return training(self.network, [adam], loss, schedule, folder, accelerator)
 
     def loss(self, model: nn.Module, batch: Batch, generator: torch.Generator) -> Float[Tensor, ""]:
-        batch = thinned(batch, self.recipe.token_share, self.network, self.backbone.latent_shape[0], generator)
+        batch = self._flow.thinned(batch, self.recipe.token_share, generator)
         if self.backbone.guidance is not None and torch.rand((), generator=generator) < UNCONDITIONAL_SHARE:
             blank = {field.name: getattr(batch.condition, field.name) * 0 for field in fields(batch.condition)}
             batch = replace(batch, condition=replace(batch.condition, **blank))
