@@ -13,16 +13,16 @@ from fourd_core.actions.data.datasets import LabelledRecording
 from fourd_core.actions.model.preprocessing import PointFrames
 from fourd_core.actions.model.recogniser import Probabilities, Recogniser
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights, write_recogniser
-from fourd_core.actions.synthesis.performances import Performers
 from fourd_core.actions.training.finetuning import train_recogniser
 from fourd_core.actions.training.pretraining import SyntheticSource, pretrain
 from fourd_core.actions.training.recipes import SYNTHETIC_CLIPS, EncoderRecipe, RecogniserRecipe
 from fourd_core.actions.training.splits import open_source, split_dataset
 from fourd_core.actions.training.trainer import ActionTrainer, make_trainer
-from fourd_core.formats.output import settings_hash
-from fourd_core.hub import data_folder
 from fourd_core.progress import silent
+from fourd_core.runs.output import settings_hash
+from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import RecordingSettings
+from fourd_core.synthetic.motion.performances import Performers
 
 source = cache(open_source)
 MASKED_AT_SCALE = EncoderRecipe(preset="medium", steps=1000)

@@ -14,17 +14,17 @@ from fourd_core.actions.data.datasets import LabelledRecording
 from fourd_core.actions.data.recordings import POOL, Recording, read_recording
 from fourd_core.actions.few_shot import train_few_shot
 from fourd_core.actions.predictions import top_k_verdict
-from fourd_core.actions.synthesis.performances import POSTURE_STD, Performers
 from fourd_core.actions.training.cache import RecordingCache
 from fourd_core.formats.bvh import MotionCapture, read_bvh
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.video import write_video
-from fourd_core.hub import data_folder
 from fourd_core.progress import silent
 from fourd_core.render.shading import alpha_composite
+from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import RecordingSettings
-from fourd_core.synthetic.people import Person, sample_motion
-from fourd_core.synthetic.rendering import CameraSetup, render_clip
+from fourd_core.synthetic.bodies.people import Person, sample_motion
+from fourd_core.synthetic.motion.performances import POSTURE_STD, Performers
+from fourd_core.synthetic.rendering.clean import CameraSetup, render_clip
 
 CAPTURES = {
     "jump": "cmu_02_04",

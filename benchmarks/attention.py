@@ -10,7 +10,7 @@ import tyro
 from einops import rearrange
 
 from benchmarks.table import print_table
-from fourd_core.devices import choose_device
+from fourd_core.runtime.devices import choose_device
 from fourd_core.swit.attention import QKV, Queries, apply_temporal_rope, window_attention
 from fourd_core.swit.kv_cache import KVCache
 

@@ -13,13 +13,13 @@ from fourd_core.backbones.registry import load_backbone
 from fourd_core.benchmarking.clips import filmed
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.formats.characters import list_characters
-from fourd_core.formats.output import settings_hash
-from fourd_core.formats.stores import MeshStore
-from fourd_core.geometry.animation import Animation, Character
 from fourd_core.geometry.crop import Crop
-from fourd_core.hub import data_folder
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.results import PlacedMeshes
+from fourd_core.runs.output import settings_hash
+from fourd_core.runs.stores import MeshStore
+from fourd_core.runtime.hub import data_folder
+from fourd_core.skeleton.character import Animation, Character
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import SamplingConfig
 

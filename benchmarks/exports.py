@@ -12,15 +12,15 @@ import tyro
 
 from benchmarks.table import print_table
 from fourd_core import export, generate
-from fourd_core.anatomy.contacts import Contacts, find_contacts, legs_of, stances
+from fourd_core.animation.loops import WALKING_SPEED
+from fourd_core.animation.retargeting.bone_names import find_named_joints
 from fourd_core.formats.gltf_reader import read_character_file
-from fourd_core.geometry.body_plans import HUMAN, BodyPlan
 from fourd_core.geometry.mesh import normalise
-from fourd_core.hub import data_folder
 from fourd_core.pipelines.export import cycle_of
 from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
-from fourd_core.retargeting.bone_names import find_named_joints
-from fourd_core.rigging.loops import WALKING_SPEED
+from fourd_core.runtime.hub import data_folder
+from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
+from fourd_core.skeleton.contacts import Contacts, find_contacts, legs_of, stances
 
 CLIPS = ("sv4d_hike", "davis_camel")
 CHARACTERS = ("people/rocketbox_male_adult_11", "animated/kaykit_knight", "animated/q_mannequin")

@@ -18,20 +18,20 @@ from fourd_core.backbones.registry import load_backbone
 from fourd_core.finetuning.validation import RENDER_FPS, ValidationClip, save_images
 from fourd_core.formats.characters import read_landmarks
 from fourd_core.formats.gltf_reader import choose_animation, read_character
-from fourd_core.geometry.animation import Animation, Character
-from fourd_core.geometry.body_plans import QUADRUPED
 from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.geometry.crop import Crop
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.hub import data_folder
 from fourd_core.metrics.joints import align_tracks, mpjpe
 from fourd_core.pipelines.joints import find_joints, joint_estimator, place_joints
 from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.progress import silent
+from fourd_core.runtime.hub import data_folder
+from fourd_core.skeleton.body_plans import QUADRUPED
+from fourd_core.skeleton.character import Animation, Character
 from fourd_core.swit.backbone import Shape
-from fourd_core.synthetic.characters import SourceCharacter
-from fourd_core.synthetic.motion_augmentation import rms_radius
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip, world_to_camera
+from fourd_core.synthetic.bodies.characters import SourceCharacter
+from fourd_core.synthetic.motion.augmentation import rms_radius
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip, world_to_camera
 
 ONE_SHOT = {
     "test": {

@@ -21,12 +21,11 @@ from benchmarks.experiments import Experiment, placed
 from benchmarks.lifelike_clips import ClipKind, LifelikeClip, lifelike_clips
 from benchmarks.rig_scores import drifts
 from benchmarks.table import print_table
-from fourd_core.anatomy.estimator import JointEstimator
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.finetuning.validation import RENDER_FPS, ValidationClip, save_images
-from fourd_core.formats.joints import RawJoints
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
+from fourd_core.joints.estimator import JointEstimator
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
 from fourd_core.metrics.joints import align_tracks, mpjpe, pa_mpjpe, sides_exchanged
 from fourd_core.metrics.sequences import chamfer
@@ -36,11 +35,12 @@ from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.rig import observed_clip
 from fourd_core.progress import silent
 from fourd_core.rigging.choice import choose_rig
+from fourd_core.runs.joints import RawJoints
 from fourd_core.settings import EvaluateSettings, RigSettings, Skeleton
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import Latents
 from fourd_core.swit.sampling import SamplingConfig, sample, smooth_over_time
-from fourd_core.synthetic.rendering import CameraSetup
+from fourd_core.synthetic.rendering.clean import CameraSetup
 
 Row = Literal["balloon", "per-frame", "smoothed", "control", "window", "rig", "generic-rig"]
 

@@ -13,16 +13,16 @@ from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.characters import list_animals, list_motions, list_people, read_landmarks
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.images import Rgba
-from fourd_core.geometry.body_plans import HUMAN, QUADRUPED, BodyPlan
 from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.geometry.mesh import subject_scale
-from fourd_core.hub import data_folder
 from fourd_core.render.shading import alpha_composite, render_rgba
-from fourd_core.synthetic.characters import SourceCharacter
-from fourd_core.synthetic.degradation import FrameDegradation
-from fourd_core.synthetic.labelled import LabelledMesh
-from fourd_core.synthetic.people import Person, sample_motion
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, world_to_camera
+from fourd_core.runtime.hub import data_folder
+from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED, BodyPlan
+from fourd_core.synthetic.bodies.characters import SourceCharacter
+from fourd_core.synthetic.bodies.labelled import LabelledMesh
+from fourd_core.synthetic.bodies.people import Person, sample_motion
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, world_to_camera
+from fourd_core.synthetic.sensors.degradation import FrameDegradation
 
 ClipKind = Literal["clean", "hard", "turning"]
 

@@ -12,12 +12,8 @@ from benchmarks.locomotion_clips import CAMERA, FPS, LocomotionClip, locomotion_
 from benchmarks.real import open_clip
 from benchmarks.table import print_table
 from fourd_core import GenerateSettings, RigSettings, TrajectorySettings
-from fourd_core.anatomy.contacts import Contacts, find_contacts, legs_of, stances
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.finetuning.validation import ValidationClip
-from fourd_core.formats.background import Background
-from fourd_core.geometry.asset import JointPositions
-from fourd_core.geometry.body_plans import HUMAN, BodyPlan
 from fourd_core.geometry.mesh import normalise
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
@@ -25,6 +21,10 @@ from fourd_core.pipelines.rig import make_rig, observed_clip
 from fourd_core.pipelines.trajectory import fit_trajectory
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import silent
+from fourd_core.runs.background import Background
+from fourd_core.skeleton.asset import JointPositions
+from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
+from fourd_core.skeleton.contacts import Contacts, find_contacts, legs_of, stances
 from fourd_core.trajectory.measurements import joint_angles, measure, speeds
 from fourd_core.trajectory.world import World, solve_world
 

@@ -22,17 +22,17 @@ import tyro
 from tqdm import tqdm
 
 from benchmarks.table import print_table
-from fourd_core.features import LAYERS, PATCH
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
-from fourd_core.formats.output import open_output
 from fourd_core.geometry.crop import Image, Mask, mask_iou
-from fourd_core.hub import data_folder
 from fourd_core.masks.components import deepest_point
 from fourd_core.masks.sam import Sam
 from fourd_core.masks.segmentation import load_models
 from fourd_core.masks.tracking_crop import TrackingCrop
 from fourd_core.pipelines.stages import find_subject, read_clip
 from fourd_core.progress import silent
+from fourd_core.runs.output import open_output
+from fourd_core.runtime.features import LAYERS, PATCH
+from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import GenerateSettings
 
 NEIGHBOURS, TEMPERATURE, MEMORY_FRAMES = 5, 0.1, 7

@@ -18,13 +18,13 @@ from benchmarks.table import print_table
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.presets import SamplingPreset
-from fourd_core.formats.stores import CropStore
 from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.runs.stores import CropStore
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingResources, sample
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 
 POSES = 12
 NARROWING = 32

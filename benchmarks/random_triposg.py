@@ -9,7 +9,7 @@ from fourd_core.backbones.triposg.checkpoint import TripoSGCheckpoint
 from fourd_core.backbones.triposg.dit import Dit, DitConfig
 from fourd_core.backbones.triposg.preprocessing import ImagePreprocessor
 from fourd_core.backbones.triposg.vae import Vae, VaeConfig
-from fourd_core.features import IMAGENET_MEAN, IMAGENET_STD
+from fourd_core.runtime.features import IMAGENET_MEAN, IMAGENET_STD
 
 
 def random_checkpoint(device: torch.device, dtype: torch.dtype, narrowing: int = 1) -> TripoSGCheckpoint:

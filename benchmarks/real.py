@@ -17,18 +17,18 @@ from benchmarks.table import print_table
 from fourd_core import GenerateSettings
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.finetuning.validation import ValidationClip
-from fourd_core.formats.joints import RawJoints
-from fourd_core.geometry.body_plans import BODY_PLANS, GENERIC, HUMAN, QUADRUPED
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import subject_scale
-from fourd_core.hub import data_folder
 from fourd_core.metrics.joints import align_tracks, mpjpe, pa_mpjpe, pck
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.joints import find_joints, joint_estimator, place_joints
 from fourd_core.progress import silent
 from fourd_core.render.preview import draw_on_cpu
 from fourd_core.render.skeleton import draw_skeleton
+from fourd_core.runs.joints import RawJoints
+from fourd_core.runtime.hub import data_folder
+from fourd_core.skeleton.body_plans import BODY_PLANS, GENERIC, HUMAN, QUADRUPED
 
 TRUE_PLANS = {
     **dict.fromkeys(("person", "panda character", "lizard character"), HUMAN.name),

@@ -12,7 +12,6 @@ from benchmarks.real import open_clip, position_scores, raw_joints, subjects, tr
 from benchmarks.rig_scores import pck_transfer
 from benchmarks.table import print_table
 from fourd_core import RigSettings
-from fourd_core.geometry.body_plans import GENERIC, HUMAN
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import subject_scale
@@ -23,6 +22,7 @@ from fourd_core.progress import silent
 from fourd_core.render.preview import draw_on_cpu
 from fourd_core.rigging.choice import ChosenRig, choose_rig
 from fourd_core.rigging.observation import ObservedClip
+from fourd_core.skeleton.body_plans import GENERIC, HUMAN
 
 TILE = Camera.from_fov(200, 200, 25)
 COLUMNS = ("Clip", "Rig", "IoU", "PSNR (dB)", "Flagged frames", "PCK-T", "MPJPE (mm)", "PA-MPJPE (mm)", "CPU time (s)")

@@ -17,7 +17,6 @@ from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.hub import data_folder
 from fourd_core.metrics.alignment import fit_alignment, sample_surfaces
 from fourd_core.metrics.motion import motion_scores
 from fourd_core.metrics.sequences import chamfer
@@ -26,7 +25,8 @@ from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.rig import observed_clip
 from fourd_core.progress import silent
 from fourd_core.rigging.choice import choose_rig
-from fourd_core.rigging.generic import generic_rig
+from fourd_core.rigging.generic.rig import generic_rig
+from fourd_core.runtime.hub import data_folder
 
 POINTS, QUERIES = 10_000, 1000
 ROWS = PER_FRAME, GENERIC, RIG = "Per-frame meshes", "Generic rig", "The rig"

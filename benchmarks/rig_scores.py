@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial import KDTree
 
-from fourd_core.geometry.asset import RiggedAsset
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.metrics.alignment import fit_alignment, sample_surfaces
 from fourd_core.metrics.joints import pck
 from fourd_core.rigging.observation import VISIBILITY_TOLERANCE, ObservedClip, sample_nearest
+from fourd_core.skeleton.asset import RiggedAsset
 
 
 def drifts(meshes: Sequence[Mesh], truth: Sequence[Mesh]) -> Float[np.ndarray, " frame"]:

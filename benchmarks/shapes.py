@@ -15,9 +15,9 @@ from fourd_core.benchmarking.methods import BASELINES, Method, paper_methods
 from fourd_core.benchmarking.pipeline import run_benchmark
 from fourd_core.benchmarking.results import mean_scores
 from fourd_core.formats.characters import list_characters
-from fourd_core.hub import data_folder
 from fourd_core.metrics.pointnet import shipped_pointnet
 from fourd_core.metrics.sequences import SCORE_NAMES
+from fourd_core.runtime.hub import data_folder
 from fourd_core.swit.window import AttentionWindow
 
 ROWS = ("Balloon", *BASELINES, "Untrained window, half", "Untrained window", "Shipped model")

@@ -11,8 +11,8 @@ import fourd_core
 from fourd_core.formats.clips import FrameSelection, read_frames
 from fourd_core.formats.sequences import open_sequence
 from fourd_core.geometry.camera import Camera, orbit_rotation
-from fourd_core.hub import shipped
 from fourd_core.render.preview import draw_on_cpu, letterbox
+from fourd_core.runtime.hub import shipped
 
 FPS = 24
 CAMERA = Camera.from_fov(290, 290, 25)

@@ -18,11 +18,11 @@ import tyro
 
 from benchmarks.table import print_table
 from fourd_core.backbones.compact.condition import BATCH, CROP_SIZE
-from fourd_core.devices import choose_dtype
-from fourd_core.features import LAYERS, load_dinov2
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_image, read_mask
 from fourd_core.geometry.crop import mask_iou
-from fourd_core.hub import data_folder
+from fourd_core.runtime.devices import choose_dtype
+from fourd_core.runtime.features import LAYERS, load_dinov2
+from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import Dtype
 
 FRAMES = 48

@@ -13,8 +13,8 @@ from fourd_core.formats.gltf_reader import read_character
 from fourd_core.geometry.mesh import Mesh, Points, subject_scale
 from fourd_core.geometry.surface import iso_surface
 from fourd_core.geometry.surface_search import search_surface
-from fourd_core.hub import data_folder
-from fourd_core.synthetic.rendering import looped_poses
+from fourd_core.runtime.hub import data_folder
+from fourd_core.synthetic.rendering.clean import looped_poses
 
 SAMPLES_A_CELL = 16
 

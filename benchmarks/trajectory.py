@@ -18,13 +18,13 @@ from fourd_core.benchmarking.clips import chosen_clips
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
-from fourd_core.formats.output import frame_path, read_json
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, Points
-from fourd_core.hub import data_folder
 from fourd_core.render.shading import render_rgba
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses
-from fourd_core.synthetic.trajectories import ROUTES, StaticCamera, move_along_route
+from fourd_core.runs.output import frame_path, read_json
+from fourd_core.runtime.hub import data_folder
+from fourd_core.synthetic.motion.trajectories import ROUTES, StaticCamera, move_along_route
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses
 from fourd_core.trajectory.loss import LossWeights
 from fourd_core.trajectory.optimiser import OptimiserConfig, initial_fit, refine
 from fourd_core.trajectory.targets import SilhouetteTarget

@@ -20,14 +20,14 @@ from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.dit import DitCondition
 from fourd_core.backbones.triposg.presets import PRESETS
 from fourd_core.backbones.triposg.vae import BOX, BatchedField, VaeLatents
-from fourd_core.devices import choose_device
 from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.runtime.devices import choose_device
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Latents
 from fourd_core.swit.sampling import SamplingResources, initial_noise, sample
 from fourd_core.swit.window import AttentionWindow
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 
 
 def windowed(backbone: TripoSG, conditions: Sequence[DitCondition]) -> Iterator[Latents]:

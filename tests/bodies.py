@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fourd_core.formats.joints import JointTracks
 from fourd_core.geometry.camera import Camera
 from fourd_core.render.shading import Light, render_rgba
 from fourd_core.rigging.observation import Observation, ObservedClip
+from fourd_core.skeleton.tracks import JointTracks
 
 FPS = 15
 CAMERA, ORIGIN = Camera.from_fov(256, 256, 28), np.array([0, 0, -5.0])

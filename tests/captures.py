@@ -3,8 +3,8 @@
 import numpy as np
 
 from fourd_core.formats.bvh import read_bvh
-from fourd_core.geometry.asset import JointAnimation
-from fourd_core.geometry.body_plans import HUMAN
+from fourd_core.skeleton.asset import JointAnimation
+from fourd_core.skeleton.body_plans import HUMAN
 
 
 def capture(data, name, frames=slice(None)):

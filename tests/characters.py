@@ -6,12 +6,12 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from fourd_core.anatomy.priors import PRIORS
 from fourd_core.formats.glb_builder import INDICES, VERTICES, build_glb
-from fourd_core.geometry.asset import JointAnimation, RiggedAsset
-from fourd_core.geometry.body_plans import HUMAN, QUADRUPED
 from fourd_core.geometry.mesh import Mesh, Texture, concatenate_meshes
 from fourd_core.geometry.rotations import about_y, to_quaternions
+from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
+from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
+from fourd_core.skeleton.priors import PRIORS
 from tests.clips import ball
 
 FPS, SPEED = 10, 1.1

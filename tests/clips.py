@@ -14,9 +14,9 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.shading import render_rgba
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip
-from fourd_core.synthetic.trajectories import ROUTES, StaticCamera, move_along_route
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.motion.trajectories import ROUTES, StaticCamera, move_along_route
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 
 CAMERA = Camera.from_fov(240, 200, 30)
 STATIC_CAMERA = StaticCamera(Camera.from_fov(560, 316, 35))

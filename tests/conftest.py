@@ -9,7 +9,7 @@ from hypothesis import settings
 from fourd_core import GenerateSettings, generate
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.formats.meshes import write_ply
-from fourd_core.hub import data_folder
+from fourd_core.runtime.hub import data_folder
 from tests.clips import FINISHED, save_frames, walk
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)

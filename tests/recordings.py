@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from fourd_core.actions.data.depth import unproject_depth
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 
 
 def demo(name):

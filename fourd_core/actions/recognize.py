@@ -16,9 +16,9 @@ from fourd_core.actions.model.recogniser import Probabilities, Recogniser
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights
 from fourd_core.actions.predictions import CONFIDENCE_THRESHOLD, Segment, Verdict, segments, top_k_verdict
 from fourd_core.actions.segmentation import frame_probabilities
-from fourd_core.devices import choose_device
 from fourd_core.errors import InputError
 from fourd_core.progress import Progress, silent
+from fourd_core.runtime.devices import choose_device
 from fourd_core.settings import Axes, RecognizeSettings
 
 TIMELINE_RATIO = 2.5

@@ -7,9 +7,9 @@ from typing import Any
 from fourd_core.backbones.compact.spec import COMPACT_SPEC
 from fourd_core.backbones.spec import BackboneSpec
 from fourd_core.backbones.triposg.spec import TRIPOSG_SPEC
-from fourd_core.devices import choose_device, gpu_memory
 from fourd_core.errors import InputError
 from fourd_core.progress import Progress, silent
+from fourd_core.runtime.devices import choose_device, gpu_memory
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
 

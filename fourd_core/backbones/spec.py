@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fourd_core.hub import HubModel
 from fourd_core.progress import Progress
+from fourd_core.runtime.hub import HubModel
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone
 

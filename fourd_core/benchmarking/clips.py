@@ -8,10 +8,10 @@ from typing import Any
 
 from fourd_core.errors import InputError
 from fourd_core.finetuning.validation import RENDER_FPS, ValidationClip
-from fourd_core.geometry.animation import Animation, Character
 from fourd_core.settings import BenchmarkSettings
+from fourd_core.skeleton.character import Animation, Character
 from fourd_core.swit.backbone import Backbone
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses
 
 GAITS = ("walk", "run", "gallop", "flap", "swimming_normal", "swimming_fast")
 

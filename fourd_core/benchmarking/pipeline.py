@@ -15,17 +15,17 @@ from fourd_core.benchmarking.clips import chosen_clips, filmed
 from fourd_core.benchmarking.methods import BASELINES, Method, paper_methods
 from fourd_core.benchmarking.plots import plot_curves, plot_scores
 from fourd_core.benchmarking.results import Benchmark, ClipScores, write_csv, write_markdown
-from fourd_core.devices import explain_out_of_memory
 from fourd_core.errors import InputError
 from fourd_core.finetuning.inputs import expand_folders, select_animations
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.formats.output import OutputFolder, fingerprint, open_output, read_json, write_json
-from fourd_core.geometry.animation import Animation, Character
 from fourd_core.metrics.sequences import Scores
 from fourd_core.pipelines.batch import folder_names
 from fourd_core.pipelines.generate import MEMORY_ADVICE
 from fourd_core.progress import Progress, silent, with_progress
+from fourd_core.runs.output import OutputFolder, fingerprint, open_output, read_json, write_json
+from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import BenchmarkSettings
+from fourd_core.skeleton.character import Animation, Character
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig
 

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from fourd_core.backbones.registry import cost_warning, load_backbone
-from fourd_core.devices import explain_out_of_memory
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.crop import mask_iou
 from fourd_core.pipelines.generate import MEMORY_ADVICE, choose_sampling
 from fourd_core.progress import Progress
 from fourd_core.render.raster import depth_peel
+from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import GenerateSettings
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses
 
 log = logging.getLogger(__name__)
 

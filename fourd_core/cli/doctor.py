@@ -11,13 +11,13 @@ import psutil
 import torch
 
 from fourd_core.backbones.registry import BACKBONES, backbone_spec, cost_warning
-from fourd_core.devices import choose_device, choose_dtype, gpu_memory
 from fourd_core.errors import InputError
 from fourd_core.formats.usd import has_usd
-from fourd_core.hub import DINOV2, SAM2, TRIPOSG, HubModel, fetch, local_folder
 from fourd_core.masks.u2net import load_u2net
 from fourd_core.progress import Progress
 from fourd_core.render.preview import has_graphics_card
+from fourd_core.runtime.devices import choose_device, choose_dtype, gpu_memory
+from fourd_core.runtime.hub import DINOV2, SAM2, TRIPOSG, HubModel, fetch, local_folder
 from fourd_core.settings import GenerateSettings
 
 MIN_MEMORY = 4e9

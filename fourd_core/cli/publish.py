@@ -8,7 +8,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import filter_repo_objects, validate_repo_id
 
 from fourd_core.errors import InputError, cause_of
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 
 FILES = ("README.md", "LICENSE", "app.py", "requirements.txt", "packages.txt")
 FOLDERS = {

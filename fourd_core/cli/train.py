@@ -6,7 +6,7 @@ from pathlib import Path
 from tyro.conf import OmitArgPrefixes
 
 from fourd_core.cli.terminal import progress_bars
-from fourd_core.hub import data_folder
+from fourd_core.runtime.hub import data_folder
 from fourd_core.training.recipes import BaseRecipe, PointNetRecipe, RunConfig, TemporalRecipe
 
 

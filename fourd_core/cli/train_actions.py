@@ -14,8 +14,8 @@ from fourd_core.actions.training.recipes import (
     SupervisedRecipe,
 )
 from fourd_core.cli.terminal import progress_bars
-from fourd_core.hub import data_folder
 from fourd_core.progress import Progress
+from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import Layout, RecordingSettings, require
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ class _Pretraining(_Training):
     """How many depth clips to render, of the training people and motions in the folder that FOURD_DATA names."""
 
     def synthetic(self) -> "SyntheticSource":
-        from fourd_core.actions.synthesis.performances import Performers
         from fourd_core.actions.training.pretraining import SyntheticSource
+        from fourd_core.synthetic.motion.performances import Performers
 
         require(self, "synthetic_clips", self.synthetic_clips >= 1, "at least 1")
         return SyntheticSource(Performers.of(data_folder()), self.synthetic_clips)

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from fourd_core.finetuning.named_rigs import NamedRig
 from fourd_core.finetuning.recipes import FinetuneRecipe
-from fourd_core.formats.output import frame_path
-from fourd_core.geometry.body_plans import JOINTS, PLAN_NAMES
 from fourd_core.geometry.mesh import Mesh
+from fourd_core.runs.output import frame_path
+from fourd_core.skeleton.body_plans import JOINTS, PLAN_NAMES
 from fourd_core.swit.backbone import Backbone, Latents
 from fourd_core.swit.sampling import npy_bytes
-from fourd_core.synthetic.domain_randomisation import RenderedFrame, render_subject
-from fourd_core.synthetic.labelled import LabelledMesh
-from fourd_core.synthetic.motion_augmentation import AnimationSampler, MeshSequenceSampler, ping_pong
+from fourd_core.synthetic.bodies.labelled import LabelledMesh
+from fourd_core.synthetic.motion.augmentation import AnimationSampler, MeshSequenceSampler, ping_pong
+from fourd_core.synthetic.rendering.domain_randomisation import RenderedFrame, render_subject
 from fourd_core.training.batches import LatentBatch, LatentClip
 from fourd_core.training.rendered import encode_clips, visible_clip
 

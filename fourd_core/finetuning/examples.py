@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from fourd_core.synthetic.body import SIDES, CapsuleBody, Triple
-from fourd_core.synthetic.gait import CreatureSpec, Gait, JointAngles, swing, wave
+from fourd_core.synthetic.bodies.body import SIDES, CapsuleBody, Triple
+from fourd_core.synthetic.motion.gait import CreatureSpec, Gait, JointAngles, swing, wave
 
 WHITE: Triple = (0.97, 0.96, 0.92)
 CRAB_LEGS = 3

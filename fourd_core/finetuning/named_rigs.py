@@ -6,22 +6,22 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float
 
-from fourd_core.anatomy.estimator import JointEstimator
-from fourd_core.anatomy.priors import PRIORS
-from fourd_core.finetuning.body_motion import random_motion
-from fourd_core.geometry.animation import Character, MeshPrimitive, NodeHierarchy
-from fourd_core.geometry.asset import JointAnimation, RiggedAsset
-from fourd_core.geometry.body_plans import BODY_PLANS, HUMAN, BodyPlan
+from fourd_core.animation.retargeting.bone_names import NodeOf
+from fourd_core.animation.retargeting.neutral_pose import joint_points, on_all_fours
+from fourd_core.animation.retargeting.skeleton_map import map_skeleton
+from fourd_core.animation.retargeting.skin_weights import bind, strongest_influences
+from fourd_core.animation.retargeting.transfer import retarget
+from fourd_core.animation.retargeting.triangulation import triangulate, view_joints
 from fourd_core.geometry.mesh import Mesh, Points
+from fourd_core.joints.estimator import JointEstimator
 from fourd_core.progress import Progress
-from fourd_core.retargeting.bone_names import NodeOf
-from fourd_core.retargeting.neutral_pose import joint_points, on_all_fours
-from fourd_core.retargeting.skeleton_map import map_skeleton
-from fourd_core.retargeting.skin_weights import bind, strongest_influences
-from fourd_core.retargeting.transfer import retarget
-from fourd_core.retargeting.triangulation import triangulate, view_joints
-from fourd_core.synthetic.labelled import LabelledMesh
-from fourd_core.synthetic.motion_augmentation import rms_radius
+from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
+from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, BodyPlan
+from fourd_core.skeleton.character import Character, MeshPrimitive, NodeHierarchy
+from fourd_core.skeleton.priors import PRIORS
+from fourd_core.synthetic.bodies.labelled import LabelledMesh
+from fourd_core.synthetic.motion.augmentation import rms_radius
+from fourd_core.synthetic.motion.random_poses import random_motion
 
 NamedJoints = tuple[BodyPlan, NodeOf]
 

@@ -16,9 +16,6 @@ from fourd_core.finetuning.pseudo_labels import EncodedClip, pseudo_labels
 from fourd_core.finetuning.recipes import FinetuneRecipe
 from fourd_core.finetuning.video_rig import fit_video_rig, rig_datasets
 from fourd_core.formats.lazy import LazySequence
-from fourd_core.formats.output import OutputFolder
-from fourd_core.formats.stores import CropStore, MaskStore, MeshStore
-from fourd_core.geometry.body_plans import DESCRIPTIONS, GENERIC
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, subject_scale
@@ -28,9 +25,12 @@ from fourd_core.pipelines.stages import encode_crops, find_subject
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.raster import silhouette_iou
 from fourd_core.render.vertex_colors import project_colors
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.stores import CropStore, MaskStore, MeshStore
 from fourd_core.settings import GenerateSettings
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC
 from fourd_core.swit.backbone import Backbone, PixelAligned, Shape
-from fourd_core.synthetic.motion_augmentation import MeshSequenceSampler, rms_radius
+from fourd_core.synthetic.motion.augmentation import MeshSequenceSampler, rms_radius
 from fourd_core.trajectory.optimiser import OptimiserConfig, fit_poses
 
 log = logging.getLogger(__name__)

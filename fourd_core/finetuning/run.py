@@ -10,19 +10,19 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from fourd_core.anatomy.head import JointHead
-from fourd_core.anatomy.storage import JOINTS_FILE, read_joint_head
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.registry import backbone_spec, load_backbone
-from fourd_core.devices import choose_device, choose_dtype
 from fourd_core.finetuning.datasets import ClipDataset
 from fourd_core.finetuning.inputs import FinetuneInput, VideoInput
 from fourd_core.finetuning.preparation import build_datasets
 from fourd_core.finetuning.recipes import FinetuneRecipe, finetune_recipe
 from fourd_core.finetuning.trainer import AdapterTrainer
-from fourd_core.formats.output import OutputFolder
+from fourd_core.joints.head import JointHead
+from fourd_core.joints.storage import JOINTS_FILE, read_joint_head
 from fourd_core.pipelines.generate import choose_sampling, stack_adapter
 from fourd_core.progress import Progress
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.settings import FinetuneSettings, GenerateSettings
 from fourd_core.swit.adapter import Adapter
 from fourd_core.swit.backbone import Backbone

@@ -12,10 +12,10 @@ from accelerate import Accelerator
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from fourd_core.anatomy.head import JointHead
 from fourd_core.backbones.compact.network import CompactNetwork
 from fourd_core.finetuning.datasets import ClipDataset
 from fourd_core.finetuning.recipes import FinetuneRecipe
+from fourd_core.joints.head import JointHead
 from fourd_core.swit.adapter import Adapter, LoRAWeights, apply_lora, init_lora, merge_adapters
 from fourd_core.swit.backbone import Backbone, FlowTransformer
 from fourd_core.swit.window import AttentionWindow

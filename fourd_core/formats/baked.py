@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from fourd_core.formats.images import jpeg
-from fourd_core.geometry.asset import RiggedAsset
 from fourd_core.geometry.mesh import Mesh
+from fourd_core.skeleton.asset import RiggedAsset
 
 MATERIAL = "newmtl subject\nKd 1 1 1\nKs 0 0 0\nmap_Kd texture.jpg\n"
 

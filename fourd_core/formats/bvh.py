@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fourd_core.errors import reading
-from fourd_core.geometry.animation import Animation, AnimationChannel, NodeHierarchy
-from fourd_core.geometry.asset import JointAnimation, RiggedAsset
 from fourd_core.geometry.rotations import Quaternions, slerp
+from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
+from fourd_core.skeleton.character import Animation, AnimationChannel, NodeHierarchy
 
 POSITIONS, ROTATIONS = "Xposition Yposition Zposition", "Zrotation Xrotation Yrotation"
 END_SITE_SHARE = 0.25

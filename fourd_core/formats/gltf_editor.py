@@ -9,9 +9,9 @@ from jaxtyping import Float, Int
 from fourd_core.formats.glb import Glb, Json
 from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_glb
 from fourd_core.formats.gltf_reader import CharacterFile
-from fourd_core.geometry.animation import AnimationChannel, MeshPrimitive, blended_transforms
-from fourd_core.geometry.body_plans import BodyPlan
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.skeleton.body_plans import BodyPlan
+from fourd_core.skeleton.character import AnimationChannel, MeshPrimitive, blended_transforms
 
 
 def write_with_animation(path: Path, file: CharacterFile, channels: Iterable[AnimationChannel]) -> None:

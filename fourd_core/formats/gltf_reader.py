@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.glb import Glb, Json
 from fourd_core.formats.gltf_materials import IMAGE_EXTENSIONS, TEXTURE_TRANSFORM, base_color
-from fourd_core.geometry.animation import (
+from fourd_core.geometry.mesh import Mesh
+from fourd_core.skeleton.character import (
     REST,
     Animation,
     AnimationChannel,
@@ -21,7 +22,6 @@ from fourd_core.geometry.animation import (
     NodeHierarchy,
     Skin,
 )
-from fourd_core.geometry.mesh import Mesh
 
 COMPRESSION = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_texture_basisu"}
 SUPPORTED = {"KHR_mesh_quantization", TEXTURE_TRANSFORM, *IMAGE_EXTENSIONS}

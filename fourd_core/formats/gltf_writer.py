@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from fourd_core.formats.glb import Json
 from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_glb
 from fourd_core.formats.images import jpeg
-from fourd_core.geometry.asset import RiggedAsset
 from fourd_core.geometry.camera import CameraPath
 from fourd_core.geometry.mesh import CLAMP_TO_EDGE, GAMMA, Mesh, Points
+from fourd_core.skeleton.asset import RiggedAsset
 
 MATT = {"metallicFactor": 0.0, "roughnessFactor": 0.85}
 

@@ -13,7 +13,7 @@ import numpy as np
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import MATT
 from fourd_core.formats.images import jpeg
-from fourd_core.geometry.asset import RiggedAsset
+from fourd_core.skeleton.asset import RiggedAsset
 
 TEXTURE = "texture.jpg"
 

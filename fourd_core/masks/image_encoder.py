@@ -6,8 +6,8 @@ from functools import lru_cache
 import torch.nn.functional as F
 from einops import rearrange, repeat
 
-from fourd_core.kernels import attention
-from fourd_core.pretrained import Grid, Layers
+from fourd_core.runtime.kernels import attention
+from fourd_core.runtime.pretrained import Grid, Layers
 
 STAGES = ((8,), (8, 4), (4, 14, 0, 14, 0, 14, 0), (14, 7))
 """The side of each block's attention window, where 0 is the whole grid."""

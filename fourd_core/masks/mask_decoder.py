@@ -9,9 +9,9 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor
 
-from fourd_core.kernels import attention, linear
 from fourd_core.masks.image_encoder import ImageFeatures
-from fourd_core.pretrained import Grid, Layers
+from fourd_core.runtime.kernels import attention, linear
+from fourd_core.runtime.pretrained import Grid, Layers
 
 POSITIVE_POINT, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 HEADS, LAYERS = 8, 2

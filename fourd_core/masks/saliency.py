@@ -5,8 +5,8 @@ import numpy as np
 import torch
 from jaxtyping import Float
 
-from fourd_core.features import PATCH, Dinov2
 from fourd_core.geometry.crop import Image
+from fourd_core.runtime.features import PATCH, Dinov2
 
 SaliencyMap = Float[np.ndarray, "row column"]
 

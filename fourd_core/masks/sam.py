@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from jaxtyping import Float
 
-from fourd_core.features import normalise_images
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.components import clean_mask
 from fourd_core.masks.frame_skipping import track_with_skipping
@@ -17,7 +16,8 @@ from fourd_core.masks.image_encoder import ImageFeatures, encode_image
 from fourd_core.masks.mask_decoder import BOTTOM_RIGHT, POSITIVE_POINT, TOP_LEFT, decode_masks, embed_points
 from fourd_core.masks.tracker import Tracker
 from fourd_core.masks.tracking_crop import TrackingCrop
-from fourd_core.pretrained import Layers
+from fourd_core.runtime.features import normalise_images
+from fourd_core.runtime.pretrained import Layers
 
 SIZE = 512
 """Of a whole picture that is prompted: half the size that SAM was trained at, and a quarter of the work."""

@@ -7,13 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fourd_core.devices import choose_device, choose_dtype
 from fourd_core.errors import InputError
-from fourd_core.features import Dinov2, load_dinov2, loading_lock
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
-from fourd_core.formats.stores import FrameStore
 from fourd_core.geometry.crop import Image, Mask
-from fourd_core.hub import SAM2, fetch
 from fourd_core.masks.chroma_key import backdrop_color, is_blank, subject_on_backdrop
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
@@ -22,8 +18,12 @@ from fourd_core.masks.sam import Point, Sam
 from fourd_core.masks.selection import select_subject
 from fourd_core.masks.u2net import u2net_segmenter
 from fourd_core.progress import Progress, with_progress
+from fourd_core.runs.stores import FrameStore
+from fourd_core.runtime.devices import choose_device, choose_dtype
+from fourd_core.runtime.features import Dinov2, load_dinov2, loading_lock
+from fourd_core.runtime.hub import SAM2, fetch
+from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import GenerateSettings
-from fourd_core.threads import thread_map
 
 SAMPLED_FRAMES = 8
 MODELS_LOADED = "Starting SAM"

@@ -12,10 +12,10 @@ import torch.nn.functional as F
 from jaxtyping import Complex, Float
 from torch import Tensor
 
-from fourd_core.kernels import linear
 from fourd_core.masks.image_encoder import ImageFeatures
 from fourd_core.masks.mask_decoder import NORM_EPS, decode_masks, embed_mask, mlp
-from fourd_core.pretrained import Grid, Layers
+from fourd_core.runtime.kernels import linear
+from fourd_core.runtime.pretrained import Grid, Layers
 
 MEMORY_FRAMES = 4
 """Besides the key frame."""

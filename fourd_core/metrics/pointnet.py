@@ -17,7 +17,7 @@ from fourd_core.formats.weights import WeightFile, read_weights, write_weights
 from fourd_core.geometry.farthest_points import farthest_points
 from fourd_core.geometry.grouping import ball_query, gather_points
 from fourd_core.geometry.mesh import Points
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 
 POINTNET_FILE = "pointnet.safetensors"
 KIND = "point encoder"

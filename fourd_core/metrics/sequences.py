@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from fourd_core.geometry.mesh import Points, normalise, subject_scale
 from fourd_core.metrics.pointnet import shipped_pointnet
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
 
 THRESHOLD = 0.02
 OCCUPANCY_CELLS = 32

@@ -7,7 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fourd_core.anatomy.estimator import JointEstimator
+from fourd_core.animation.retargeting.bone_names import find_named_joints
+from fourd_core.animation.retargeting.neutral_pose import joint_points, on_all_fours
+from fourd_core.animation.retargeting.skeleton_map import SkeletonMap, map_skeleton
+from fourd_core.animation.retargeting.skin_weights import bind, strongest_influences
+from fourd_core.animation.retargeting.transfer import retarget
+from fourd_core.animation.retargeting.triangulation import JointViews, triangulate, view_joints
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.errors import InputError, reading
@@ -15,24 +20,19 @@ from fourd_core.formats.gltf_editor import write_with_skin
 from fourd_core.formats.gltf_reader import MALFORMED, CharacterFile, read_character_file
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.meshes import read_mesh
-from fourd_core.formats.output import frame_path
-from fourd_core.geometry.asset import RiggedAsset
-from fourd_core.geometry.body_plans import GENERIC, HUMAN, QUADRUPED, BodyPlan
 from fourd_core.geometry.mesh import Points
+from fourd_core.joints.estimator import JointEstimator
 from fourd_core.pipelines.generate import generate
 from fourd_core.pipelines.joints import DESCRIPTIONS
 from fourd_core.pipelines.rig import observed_clip
 from fourd_core.pipelines.rigged_run import RiggedRun
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress
-from fourd_core.retargeting.bone_names import find_named_joints
-from fourd_core.retargeting.neutral_pose import joint_points, on_all_fours
-from fourd_core.retargeting.skeleton_map import SkeletonMap, map_skeleton
-from fourd_core.retargeting.skin_weights import bind, strongest_influences
-from fourd_core.retargeting.transfer import retarget
-from fourd_core.retargeting.triangulation import JointViews, triangulate, view_joints
 from fourd_core.rigging.template import choose_keyframe
+from fourd_core.runs.output import frame_path
 from fourd_core.settings import GenerateSettings
+from fourd_core.skeleton.asset import RiggedAsset
+from fourd_core.skeleton.body_plans import GENERIC, HUMAN, QUADRUPED, BodyPlan
 
 MIN_PLAN_PROBABILITY = 0.25
 """The network is unsure of stylised characters, so the clip's body plan need not be its first choice."""

@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from fourd_core.animation.edits import frames_between, from_origin, in_place, planted, trimmed
+from fourd_core.animation.loops import Cycle, NoCycle, find_cycle, make_loop, planted_loop
+from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError, writing
 from fourd_core.formats.baked import write_obj_sequence, write_vertices
 from fourd_core.formats.bvh import write_bvh
 from fourd_core.formats.gltf_editor import write_with_animation
 from fourd_core.formats.gltf_writer import write_asset
-from fourd_core.formats.output import RESULTS
 from fourd_core.formats.usd import write_usdz
 from fourd_core.formats.video import write_video
-from fourd_core.geometry.asset import RiggedAsset
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.pipelines.characters import Retargeted, onto_character, onto_generated_mesh
 from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
 from fourd_core.progress import Progress, silent, with_progress
 from fourd_core.render.turntable import turntable
-from fourd_core.retargeting.texture_merging import with_one_texture
-from fourd_core.rigging.edits import frames_between, from_origin, in_place, planted, trimmed
-from fourd_core.rigging.loops import Cycle, NoCycle, find_cycle, make_loop, planted_loop
+from fourd_core.runs.output import RESULTS
 from fourd_core.settings import ExportSettings
+from fourd_core.skeleton.asset import RiggedAsset
 
 log = logging.getLogger(__name__)
 

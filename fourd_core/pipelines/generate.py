@@ -10,14 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.allocator import keep_freed_memory
 from fourd_core.backbones.registry import cost_warning, ignored_options, load_backbone
-from fourd_core.devices import explain_out_of_memory
-from fourd_core.formats.joints import write_joints_csv
 from fourd_core.formats.lens import read_fov
-from fourd_core.formats.output import open_output
-from fourd_core.formats.stores import FrameStore, MaskStore, MeshStore, StageStore
-from fourd_core.geometry.body_plans import GENERIC
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
 from fourd_core.pipelines.results import PlacedMeshes, write_animation, write_masks, write_meshes, write_preview
@@ -26,7 +20,13 @@ from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes,
 from fourd_core.pipelines.trajectory import Trajectory, fit_trajectory, write_trajectory
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress, silent
+from fourd_core.runs.joints import write_joints_csv
+from fourd_core.runs.output import open_output
+from fourd_core.runs.stores import FrameStore, MaskStore, MeshStore, StageStore
+from fourd_core.runtime.allocator import keep_freed_memory
+from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import GenerateSettings, TrajectorySettings
+from fourd_core.skeleton.body_plans import GENERIC
 from fourd_core.swit.adapter import Adapter, check_compatible, read_adapter
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.anatomy.coordinates import from_crop_coordinates
-from fourd_core.anatomy.estimator import JointEstimator
-from fourd_core.anatomy.storage import JOINTS_FILE
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.compact.spec import COMPACT_SPEC
-from fourd_core.formats.joints import JointStore, JointTracks, RawJoints
-from fourd_core.formats.output import OutputFolder
-from fourd_core.formats.stores import FrameStore, MaskStore
-from fourd_core.geometry.body_plans import BODY_PLANS, DESCRIPTIONS, BodyPlan
 from fourd_core.geometry.camera import Camera
+from fourd_core.joints.coordinates import from_crop_coordinates
+from fourd_core.joints.estimator import JointEstimator
+from fourd_core.joints.storage import JOINTS_FILE
 from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.stages import encode_crops
 from fourd_core.progress import Progress, with_progress
+from fourd_core.runs.joints import JointStore, RawJoints
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.stores import FrameStore, MaskStore
 from fourd_core.settings import GenerateSettings
+from fourd_core.skeleton.body_plans import BODY_PLANS, DESCRIPTIONS, BodyPlan
+from fourd_core.skeleton.tracks import JointTracks
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import Backbone
 

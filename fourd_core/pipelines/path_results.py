@@ -7,10 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.anatomy.contacts import legs_of
-from fourd_core.formats.background import Background, BackgroundStore
-from fourd_core.formats.output import OutputFolder
-from fourd_core.formats.stores import TrajectoryStore
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.crop import Image, mask_iou
 from fourd_core.geometry.mesh import Points
@@ -19,7 +15,11 @@ from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.overlay import draw_mesh, draw_trail, shrunk
 from fourd_core.render.raster import depth_peel
-from fourd_core.threads import thread_map
+from fourd_core.runs.background import Background, BackgroundStore
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.stores import TrajectoryStore
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.contacts import legs_of
 from fourd_core.trajectory.measurements import TYPICAL_ERRORS, joint_angles, measure, speeds
 from fourd_core.trajectory.world import World
 

@@ -9,21 +9,22 @@ from jaxtyping import Int
 from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
-from fourd_core.anatomy.skeleton_fit import SkeletonFit, fit_skeleton
 from fourd_core.errors import InputError
-from fourd_core.formats.joints import JointTracks, RawJoints
 from fourd_core.formats.lens import read_fov
-from fourd_core.formats.output import open_output
-from fourd_core.geometry.asset import JointPositions, JointRotations
-from fourd_core.geometry.body_plans import DESCRIPTIONS, HUMAN
 from fourd_core.geometry.mesh import Matrix, normalise
 from fourd_core.geometry.rotations import about_y
 from fourd_core.pipelines.joints import joints_of_run
 from fourd_core.pipelines.stages import find_subject, read_clip
 from fourd_core.progress import Progress
 from fourd_core.rigging.named.templates import MEAN_SKELETON, template_for
+from fourd_core.runs.joints import RawJoints
+from fourd_core.runs.output import open_output
 from fourd_core.settings import GenerateSettings
-from fourd_core.synthetic.people import Person
+from fourd_core.skeleton.asset import JointPositions, JointRotations
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, HUMAN
+from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
+from fourd_core.skeleton.tracks import JointTracks
+from fourd_core.synthetic.bodies.people import Person
 
 HEIGHT = 1.72
 """In metres."""

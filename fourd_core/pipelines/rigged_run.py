@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fourd_core.animation.edits import place_on_floor
 from fourd_core.errors import InputError
-from fourd_core.formats.output import reopen_output
-from fourd_core.formats.stores import AssetStore
-from fourd_core.geometry.asset import RiggedAsset
 from fourd_core.pipelines.trajectory import recorded_world
-from fourd_core.rigging.edits import place_on_floor
+from fourd_core.runs.output import reopen_output
+from fourd_core.runs.stores import AssetStore
+from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.trajectory.world import World
 
 

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 
 from fourd_core.backbones.compact.backbone import CompactBackbone
-from fourd_core.devices import choose_device
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import FrameSelection, read_frames
-from fourd_core.formats.joints import JointStore
-from fourd_core.formats.output import OutputFolder, fingerprint
-from fourd_core.formats.stores import CropStore, FrameStore, MaskStore, MeshStore, ScaleChangeStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.masks.segmentation import find_masks
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.vertex_colors import project_colors
+from fourd_core.runs.joints import JointStore
+from fourd_core.runs.output import OutputFolder, fingerprint
+from fourd_core.runs.stores import CropStore, FrameStore, MaskStore, MeshStore, ScaleChangeStore
+from fourd_core.runtime.devices import choose_device
+from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone, Latents, Shape
 from fourd_core.swit.sampling import SamplingConfig, SamplingResources, sample
-from fourd_core.threads import thread_map
 from fourd_core.trajectory.optimiser import OptimiserConfig, fit_poses
 from fourd_core.trajectory.scale_change import is_truncated, log_scale_change
 

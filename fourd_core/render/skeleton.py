@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from fourd_core.geometry.body_plans import BodyPlan, side_of
 from fourd_core.geometry.crop import Image
+from fourd_core.skeleton.body_plans import BodyPlan, side_of
 
 SIDE_COLORS = {"left": (255, 140, 30), "right": (40, 170, 255)}
 SPINE_COLOR, OUTLINE_COLOR = (255, 255, 255), (30, 30, 30)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fourd_core.geometry.asset import RiggedAsset
 from fourd_core.geometry.camera import Camera, orbit_rotation
 from fourd_core.geometry.crop import Image
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.preview import draw_on_cpu
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.asset import RiggedAsset
 
 CAMERA = Camera.from_fov(400, 400, 25)
 ELEVATION = 12.0

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
-from fourd_core.anatomy.side_swaps import trunk_headings
-from fourd_core.anatomy.skeleton_fit import SkeletonFit, fit_skeleton
-from fourd_core.formats.joints import JointTracks
-from fourd_core.geometry.asset import RiggedAsset
-from fourd_core.geometry.body_plans import DESCRIPTIONS, GENERIC, QUADRUPED
 from fourd_core.progress import Progress, with_progress
-from fourd_core.rigging.generic import generic_rig
+from fourd_core.rigging.generic.rig import generic_rig
 from fourd_core.rigging.named.fit import fit_body, track_body
 from fourd_core.rigging.named.fusion import remesh
-from fourd_core.rigging.named.painting import paint_body
 from fourd_core.rigging.named.protrusions import with_protrusions
 from fourd_core.rigging.named.spin import measure_spins
 from fourd_core.rigging.observation import ObservedClip
 from fourd_core.rigging.quality import LOST_CONFIDENCE, FrameQuality, frame_quality, pose_lost, tracking_lost
 from fourd_core.rigging.template import evenly_spaced
+from fourd_core.rigging.texture.named import paint_body
+from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import RigSettings
-from fourd_core.threads import thread_map
+from fourd_core.skeleton.asset import RiggedAsset
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, QUADRUPED
+from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
+from fourd_core.skeleton.side_swaps import trunk_headings
+from fourd_core.skeleton.tracks import JointTracks
 
 GOOD_FIT, MAX_LOST = 0.89, 0.5
 """With a poorer fit, or a larger share of its frames lost, a named rig is compared with a generic one."""

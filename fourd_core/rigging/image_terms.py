@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from fourd_core.rigging.deformation_graph import DeformationGraph, NodeTransforms, Residual, SkinnedPoints
+from fourd_core.rigging.generic.deformation_graph import DeformationGraph, NodeTransforms, Residual, SkinnedPoints
 from fourd_core.rigging.observation import (
     VISIBILITY_TOLERANCE,
     Observation,

@@ -11,7 +11,7 @@ from fourd_core.geometry.geodesics import connected_edge_graph, edge_graph, geod
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.observation import Observation, ObservationReader, contour_pixels
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
 
 CANDIDATES = 20
 SCORING_FACES = 3000

@@ -12,10 +12,10 @@ from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera, orbit_rotation
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.hub import shipped
 from fourd_core.render.shading import Light, alpha_composite, light_visibility, render_rgba
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip
+from fourd_core.runtime.hub import shipped
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 
 FPS = 24
 CELLS = 190

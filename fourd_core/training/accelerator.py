@@ -5,7 +5,7 @@ from datetime import timedelta
 from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.state import is_initialized
 
-from fourd_core.devices import choose_device
+from fourd_core.runtime.devices import choose_device
 
 PROCESS_GROUP_TIMEOUT = timedelta(days=7)
 """How long processes wait for one that is still preparing data, or that was given the longest clips."""

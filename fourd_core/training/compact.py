@@ -8,13 +8,13 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.optim import AdamW, Muon, Optimizer
 
-from fourd_core.anatomy.head import JointHead
-from fourd_core.anatomy.storage import JOINTS_FILE, read_joint_head, write_joint_head
 from fourd_core.backbones.compact.condition import GRID, CompactCondition
 from fourd_core.backbones.compact.network import CompactConfig, CompactNetwork, make_amodal
 from fourd_core.backbones.compact.storage import BASE_FILE, TEMPORAL_FILE, read_network, write_network
-from fourd_core.devices import choose_device
+from fourd_core.joints.head import JointHead
+from fourd_core.joints.storage import JOINTS_FILE, read_joint_head, write_joint_head
 from fourd_core.progress import Progress, with_progress
+from fourd_core.runtime.devices import choose_device
 from fourd_core.swit.adapter import Adapter, apply_adapters, init_lora, write_adapter
 from fourd_core.swit.window import AttentionWindow
 from fourd_core.training.accelerator import make_accelerator

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from fourd_core.backbones.compact.encoder import CompactEncoder
-from fourd_core.features import load_dinov2
-from fourd_core.geometry.body_plans import PLAN_NAMES
-from fourd_core.synthetic.domain_randomisation import RenderedFrame, render_randomised
+from fourd_core.runtime.features import load_dinov2
+from fourd_core.skeleton.body_plans import PLAN_NAMES
+from fourd_core.synthetic.rendering.domain_randomisation import RenderedFrame, render_randomised
 from fourd_core.training.batches import LatentBatch, LatentClip, collate
 from fourd_core.training.recipes import Recipe
 from fourd_core.training.rendered import encode_clips, visible_clip

@@ -4,10 +4,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from fourd_core.anatomy.head import JointHead, JointOutput
-from fourd_core.anatomy.loss import joint_loss
 from fourd_core.backbones.compact.condition import CompactCondition
 from fourd_core.backbones.compact.network import CompactNetwork
+from fourd_core.joints.head import JointHead, JointOutput
+from fourd_core.joints.loss import joint_loss
 from fourd_core.swit.backbone import Latents, Sigmas
 from fourd_core.swit.window import AttentionWindow
 from fourd_core.training.batches import LatentBatch

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.geometry.animation import REST
 from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.metrics.pointnet import (
     BATCH,
@@ -28,6 +27,7 @@ from fourd_core.metrics.pointnet import (
     write_pointnet,
 )
 from fourd_core.progress import Progress
+from fourd_core.skeleton.character import REST
 from fourd_core.training.accelerator import make_accelerator
 from fourd_core.training.checkpoint import data_digest
 from fourd_core.training.loop import TrainingSchedule, train

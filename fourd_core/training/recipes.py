@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from fourd_core.hub import data_folder
+from fourd_core.runtime.hub import data_folder
 
 
 @dataclass(frozen=True)

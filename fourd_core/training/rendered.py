@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fourd_core.anatomy.coordinates import to_crop_coordinates
 from fourd_core.errors import InputError
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask
 from fourd_core.geometry.mesh import subject_scale
+from fourd_core.joints.coordinates import to_crop_coordinates
 from fourd_core.swit.backbone import Latents, Shape
-from fourd_core.synthetic.domain_randomisation import RenderedFrame
+from fourd_core.synthetic.rendering.domain_randomisation import RenderedFrame
 from fourd_core.training.batches import LatentBatch, LatentClip
 
 ENCODE_BATCH_SIZE = 256

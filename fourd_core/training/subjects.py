@@ -20,12 +20,12 @@ from fourd_core.formats.characters import (
 )
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.images import read_image
-from fourd_core.geometry.body_plans import GENERIC, HUMAN, QUADRUPED
-from fourd_core.synthetic.characters import SourceCharacter, random_character_poses
-from fourd_core.synthetic.creatures import creature, randomised_creature
-from fourd_core.synthetic.domain_randomisation import Randomisation
-from fourd_core.synthetic.labelled import LabelledMesh
-from fourd_core.synthetic.people import Person, random_person_poses
+from fourd_core.skeleton.body_plans import GENERIC, HUMAN, QUADRUPED
+from fourd_core.synthetic.bodies.characters import SourceCharacter, random_character_poses
+from fourd_core.synthetic.bodies.creatures import creature, randomised_creature
+from fourd_core.synthetic.bodies.labelled import LabelledMesh
+from fourd_core.synthetic.bodies.people import Person, random_person_poses
+from fourd_core.synthetic.rendering.domain_randomisation import Randomisation
 
 SHARES = {"people": 0.36, "animals": 0.22, "animated": 0.24, "creatures": 0.05, "caricatures": 0.11, "static": 0.02}
 """Of the clips. Creatures and their caricatures are procedural; the rest are folders of the data, and may be absent."""

@@ -7,10 +7,10 @@ from jaxtyping import Bool, Float
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
-from fourd_core.anatomy.contacts import Times, frame_rate, leg_length, legs_of, sole_heights, soles
-from fourd_core.geometry.asset import JointPositions
-from fourd_core.geometry.body_plans import HUMAN, BodyPlan
 from fourd_core.geometry.mesh import Points, Vector, normalise
+from fourd_core.skeleton.asset import JointPositions
+from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
+from fourd_core.skeleton.contacts import Times, frame_rate, leg_length, legs_of, sole_heights, soles
 from fourd_core.trajectory.ground import MAX_TILT, Costs, direction_costs, directions
 
 MASS_SHARES = {"Hips": 0.2, "Spine1": 0.17, "Neck": 0.06, "Head": 0.07} | {

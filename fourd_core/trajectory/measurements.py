@@ -7,9 +7,9 @@ from jaxtyping import Float
 from scipy.interpolate import interp1d
 from scipy.ndimage import gaussian_filter1d
 
-from fourd_core.anatomy.contacts import Times, frame_rate
-from fourd_core.geometry.body_plans import HUMAN
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.contacts import Times, frame_rate
 from fourd_core.trajectory.body import Body
 
 Series = Float[np.ndarray, " frame"]

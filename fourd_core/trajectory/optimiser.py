@@ -11,7 +11,7 @@ from torch import Tensor
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Matrix, Points, Vector
 from fourd_core.render.silhouette import ProjectionMatrices, render_silhouettes
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
 from fourd_core.trajectory.adam import Adam
 from fourd_core.trajectory.loss import LossWeights, TargetMasks, rotation_loss, silhouette_loss, smoothness_loss
 from fourd_core.trajectory.targets import FrameReader, SilhouetteTarget, resample_to_roi, roi_matrix

@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from fourd_core.anatomy.contacts import Contacts, Times, frame_rate, soles, stances
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.skeleton.contacts import Contacts, Times, frame_rate, soles, stances
 from fourd_core.trajectory.body import Body
 
 CENTRE_SIGMA = 0.008

@@ -7,7 +7,7 @@ from typing import Any
 
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui.session import Session
 

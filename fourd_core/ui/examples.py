@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 from fourd_core.ui.users import UserState
 from fourd_core.ui.widgets import PLOTLY, file_url
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from fourd_core.devices import on_zero_gpu
 from fourd_core.errors import InputError
-from fourd_core.hub import DINOV2, SAM2, local_folder
 from fourd_core.masks.segmentation import load_models
 from fourd_core.pipelines.shapes import draft_mesh
 from fourd_core.progress import silent
+from fourd_core.runtime.devices import on_zero_gpu
+from fourd_core.runtime.hub import DINOV2, SAM2, local_folder
 from fourd_core.settings import GenerateSettings
 
 

@@ -19,15 +19,15 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from fourd_core.backbones.registry import backbone_spec, load_backbone
 from fourd_core.backbones.spec import BackboneSpec
-from fourd_core.devices import on_zero_gpu
 from fourd_core.errors import InputError
-from fourd_core.features import loading_lock
-from fourd_core.formats.stores import MaskStore
 from fourd_core.masks.segmentation import MODELS_LOADED
 from fourd_core.pipelines.generate import Generation, generate
 from fourd_core.pipelines.mask_editing import prepare_frames, prepare_masks
 from fourd_core.pipelines.shapes import prepare_shapes
 from fourd_core.progress import Progress
+from fourd_core.runs.stores import MaskStore
+from fourd_core.runtime.devices import on_zero_gpu
+from fourd_core.runtime.features import loading_lock
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui.session import Cancelled
 

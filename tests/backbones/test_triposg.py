@@ -22,8 +22,8 @@ from fourd_core.backbones.triposg.preprocessing import crop_and_pad
 from fourd_core.backbones.triposg.presets import SamplingPreset, choose_preset, sampling_flops
 from fourd_core.backbones.triposg.vae import Vae
 from fourd_core.cli.main import main
-from fourd_core.devices import gpu_memory
 from fourd_core.formats.meshes import read_mesh
+from fourd_core.runtime.devices import gpu_memory
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import SamplingConfig, sample
 from fourd_core.swit.window import AttentionWindow

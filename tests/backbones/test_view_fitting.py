@@ -5,7 +5,7 @@ from fourd_core.backbones.view_fitting import Viewpoint, fit_viewpoint, to_camer
 from fourd_core.geometry.camera import look_rotation, orbit_rotation
 from fourd_core.geometry.mesh import subject_scale
 from fourd_core.render.raster import depth_peel
-from fourd_core.synthetic.creatures import creature
+from fourd_core.synthetic.bodies.creatures import creature
 from tests.clips import CAMERA, iou
 
 

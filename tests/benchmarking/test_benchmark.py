@@ -13,8 +13,8 @@ from fourd_core.cli.main import main
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.gltf_writer import write_flip_book
-from fourd_core.geometry.animation import Animation, Character
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip
+from fourd_core.skeleton.character import Animation, Character
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 from tests.clips import MESHES_ONLY, save_frames, walk
 
 POINTS = 1500

@@ -4,7 +4,7 @@ import torch
 from fourd_core.backbones.compact.storage import BASE_FILE, KIND
 from fourd_core.cli.main import main
 from fourd_core.formats.weights import WeightFile, read_weights, write_weights
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 
 
 def test_the_shipped_weights_pass(capsys):

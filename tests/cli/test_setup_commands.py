@@ -4,7 +4,7 @@ import pytest
 from huggingface_hub import SpaceCard
 
 from fourd_core.cli.main import main
-from fourd_core.hub import DINOV2, SAM2, local_folder
+from fourd_core.runtime.hub import DINOV2, SAM2, local_folder
 from tests.programs import ROOT
 
 

@@ -5,7 +5,7 @@ import trimesh
 from fourd_core.finetuning.examples import EXAMPLES
 from fourd_core.finetuning.holdout import example_split, glb_split
 from fourd_core.formats.gltf_writer import write_flip_book
-from fourd_core.synthetic.creatures import SPECIES
+from fourd_core.synthetic.bodies.creatures import SPECIES
 from tests.clips import walk
 
 

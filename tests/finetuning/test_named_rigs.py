@@ -5,15 +5,15 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from fourd_core.anatomy.estimator import JointEstimator
-from fourd_core.anatomy.priors import PRIORS
-from fourd_core.finetuning.body_motion import random_motion
 from fourd_core.finetuning.inputs import read_subject
 from fourd_core.finetuning.named_rigs import rig_character
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.geometry.asset import JointAnimation
-from fourd_core.geometry.body_plans import HUMAN, QUADRUPED
+from fourd_core.joints.estimator import JointEstimator
 from fourd_core.progress import silent
+from fourd_core.skeleton.asset import JointAnimation
+from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
+from fourd_core.skeleton.priors import PRIORS
+from fourd_core.synthetic.motion.random_poses import random_motion
 
 
 def random_joints(plan, rng, count=300):

@@ -10,7 +10,6 @@ import torch
 import trimesh
 
 from fourd_core import FinetuneSettings, InputError, evaluate, finetune, generate
-from fourd_core.anatomy.estimator import JointEstimator
 from fourd_core.backbones.compact.spec import COMPACT_SPEC, EARLIER_FINETUNE, FINETUNE
 from fourd_core.finetuning.inputs import open_inputs
 from fourd_core.finetuning.run import FinetuneRun
@@ -18,16 +17,17 @@ from fourd_core.formats.characters import read_landmarks
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.meshes import write_ply
-from fourd_core.formats.output import OutputFolder
 from fourd_core.formats.weights import WeightFile, read_weights, write_weights
-from fourd_core.geometry.body_plans import PLAN_NAMES, QUADRUPED
 from fourd_core.geometry.camera import orbit_rotation
-from fourd_core.hub import shipped
+from fourd_core.joints.estimator import JointEstimator
 from fourd_core.metrics.joints import align_tracks, mpjpe
 from fourd_core.progress import silent
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runtime.hub import shipped
+from fourd_core.skeleton.body_plans import PLAN_NAMES, QUADRUPED
 from fourd_core.swit.sampling import SamplingConfig, sample
-from fourd_core.synthetic.characters import SourceCharacter
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip
+from fourd_core.synthetic.bodies.characters import SourceCharacter
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 from fourd_core.training import loop
 from fourd_core.training.accelerator import make_accelerator
 from tests.clips import MESHES_ONLY, save_frames, walk

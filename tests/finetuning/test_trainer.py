@@ -12,8 +12,8 @@ from fourd_core.finetuning.recipes import LATER_FIELDS, finetune_recipe
 from fourd_core.finetuning.trainer import AdapterTrainer
 from fourd_core.swit.adapter import apply_adapters
 from fourd_core.swit.window import AttentionWindow
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.motion_augmentation import AnimationSampler
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.motion.augmentation import AnimationSampler
 from fourd_core.training.accelerator import make_accelerator
 from fourd_core.training.batches import collate
 from fourd_core.training.flow import generator_for

@@ -5,7 +5,7 @@ import pytest
 
 from fourd_core import InputError
 from fourd_core.formats.bvh import read_bvh, write_bvh
-from fourd_core.geometry.body_plans import QUADRUPED
+from fourd_core.skeleton.body_plans import QUADRUPED
 from tests import characters
 
 ARM = """HIERARCHY

@@ -5,8 +5,8 @@ import pytest
 
 from fourd_core.formats.usd import write_usdz
 from fourd_core.geometry.mesh import Texture
+from tests.animation.test_edits import wagging
 from tests.disks import full_disk
-from tests.rigging.test_edits import wagging
 
 
 def test_a_full_disk_is_an_error_and_never_a_truncated_package(tmp_path):

@@ -8,12 +8,12 @@ import pytest
 
 from fourd_core import GenerateSettings, InputError
 from fourd_core.formats.images import read_mask
-from fourd_core.hub import shipped
 from fourd_core.masks.components import deepest_point
 from fourd_core.masks.frame_skipping import track_with_skipping
 from fourd_core.pipelines.mask_editing import Click, apply_click, prepare_frames, prepare_masks
 from fourd_core.progress import silent
 from fourd_core.render.shading import alpha_composite
+from fourd_core.runtime.hub import shipped
 from fourd_core.synthetic.demos import meadow_clip
 from tests.clips import iou, read, save_frames, save_video, walk
 

@@ -6,13 +6,13 @@ import pytest
 import torch
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
-from fourd_core.features import load_pretrained, normalise_images
-from fourd_core.hub import SAM2, fetch
 from fourd_core.masks.image_encoder import encode_image
 from fourd_core.masks.mask_decoder import BOTTOM_RIGHT, POSITIVE_POINT, TOP_LEFT, decode_masks, embed_points
 from fourd_core.masks.sam import Sam
 from fourd_core.masks.tracker import Tracker
 from fourd_core.masks.tracking_crop import TrackingCrop
+from fourd_core.runtime.features import load_pretrained, normalise_images
+from fourd_core.runtime.hub import SAM2, fetch
 from tests.clips import walk
 
 SIZE = 192

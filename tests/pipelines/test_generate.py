@@ -8,7 +8,7 @@ from PIL import Image
 from fourd_core import InputError, evaluate, export, generate
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
-from fourd_core.formats.stores import CropStore
+from fourd_core.runs.stores import CropStore
 from tests.clips import FINISHED, MESHES_ONLY, SMALL_RIG, read, save_frames, walk
 from tests.disks import files_in_use, full_disk
 

@@ -10,13 +10,13 @@ from scipy.ndimage import distance_transform_edt
 from fourd_core import generate
 from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.geometry.body_plans import HUMAN, QUADRUPED
-from fourd_core.hub import shipped
 from fourd_core.metrics.joints import align_tracks, mpjpe
 from fourd_core.render.skeleton import SIDE_COLORS
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.people import Person, sample_motion
-from fourd_core.synthetic.rendering import CameraSetup, looped_poses, render_clip, world_to_camera
+from fourd_core.runtime.hub import shipped
+from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.bodies.people import Person, sample_motion
+from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip, world_to_camera
 from tests.clips import FINISHED, MESHES_ONLY, save_frames, walk
 
 

@@ -7,17 +7,17 @@ import pytest
 
 from benchmarks.trajectory import path_error
 from fourd_core import InputError, generate, recover_trajectory
-from fourd_core.anatomy.contacts import stances
-from fourd_core.formats.background import BackgroundStore
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.images import read_mask
 from fourd_core.formats.meshes import read_mesh
-from fourd_core.formats.output import reopen_output
 from fourd_core.geometry.camera import Camera
 from fourd_core.pipelines.trajectory import grounded_asset
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.shading import alpha_composite
+from fourd_core.runs.background import BackgroundStore
+from fourd_core.runs.output import reopen_output
+from fourd_core.skeleton.contacts import stances
 from tests.clips import MESHES_ONLY, STATIC_CAMERA, iou, read, route_clip, save_frames, save_video, walk
 
 FRAMES, GAPS = 18, (0, 8, 9)

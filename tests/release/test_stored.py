@@ -11,8 +11,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from fourd_core import add_rig, evaluate, export, finetune, generate, recognize, recover_trajectory
-from fourd_core.formats.output import reopen_output
 from fourd_core.pipelines.trajectory import recorded_world
+from fourd_core.runs.output import reopen_output
 from tests.release import stored
 from tests.release.stored import gap, vertices
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.transform import Rotation
 
-from fourd_core.rigging.correspondences import sinkhorn
-from fourd_core.rigging.deformation_graph import (
+from fourd_core.rigging.generic.correspondences import sinkhorn
+from fourd_core.rigging.generic.deformation_graph import (
     DAMPING,
     DeformationGraph,
     GraphEdges,

@@ -6,9 +6,6 @@ import trimesh
 from scipy.spatial import KDTree
 
 from fourd_core import RigSettings
-from fourd_core.anatomy.kinematics import NamedSkeleton
-from fourd_core.anatomy.priors import HUMAN_PRIOR, QUADRUPED_PRIOR
-from fourd_core.geometry.body_plans import HUMAN
 from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.geometry.mesh import Mesh, concatenate_meshes
 from fourd_core.progress import silent
@@ -16,6 +13,9 @@ from fourd_core.rigging.choice import choose_rig
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.spin import measure_spins
 from fourd_core.rigging.named.templates import template_for
+from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.kinematics import NamedSkeleton
+from fourd_core.skeleton.priors import HUMAN_PRIOR, QUADRUPED_PRIOR
 from tests.bodies import observed, swinging, tracks_of
 
 SETTINGS = RigSettings(faces=4000, texture_size=256)

@@ -11,15 +11,15 @@ from fourd_core.geometry.geodesics import connected_edge_graph
 from fourd_core.geometry.mesh import Mesh, concatenate_meshes, subject_scale
 from fourd_core.progress import silent
 from fourd_core.render.shading import Light, alpha_composite, render_rgba
-from fourd_core.rigging.graph_nodes import build_graph
+from fourd_core.rigging.generic.bones import find_skeleton
+from fourd_core.rigging.generic.graph_nodes import build_graph
+from fourd_core.rigging.generic.tracking import track
 from fourd_core.rigging.observation import Observation
 from fourd_core.rigging.quality import frame_quality, tracking_lost
-from fourd_core.rigging.skeleton import find_skeleton
 from fourd_core.rigging.template import choose_keyframe, decimate
-from fourd_core.rigging.texture import bake_texture
-from fourd_core.rigging.tracking import track
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.rendering import looped_poses
+from fourd_core.rigging.texture.generic import bake_texture
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.rendering.clean import looped_poses
 from tests.clips import ball
 
 CAMERA = Camera.from_fov(256, 256, 30)

@@ -4,12 +4,12 @@ import pytest
 import trimesh
 from scipy.spatial import KDTree
 
-from fourd_core.hub import shipped
 from fourd_core.render.raster import depth_peel
-from fourd_core.synthetic.creatures import SPECIES, creature, randomised_creature
-from fourd_core.synthetic.gait import Variation
-from fourd_core.synthetic.rigid_parts import rigid_character
-from fourd_core.synthetic.shape_augmentation import randomise_shape
+from fourd_core.runtime.hub import shipped
+from fourd_core.synthetic.bodies.creatures import SPECIES, creature, randomised_creature
+from fourd_core.synthetic.bodies.rigid_parts import rigid_character
+from fourd_core.synthetic.bodies.shape_augmentation import randomise_shape
+from fourd_core.synthetic.motion.gait import Variation
 from tests.clips import CAMERA, iou, walk
 
 

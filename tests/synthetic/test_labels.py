@@ -9,13 +9,13 @@ from scipy.ndimage import binary_dilation
 from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.characters import list_animals, list_motions, list_people, read_landmarks
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.geometry.body_plans import HUMAN, JOINTS, QUADRUPED, TWINS
 from fourd_core.geometry.mesh import normalise
 from fourd_core.render.raster import depth_peel
-from fourd_core.synthetic.characters import SourceCharacter, random_character_poses
-from fourd_core.synthetic.degradation import FrameDegradation
-from fourd_core.synthetic.domain_randomisation import Randomisation, render_randomised
-from fourd_core.synthetic.people import Person, random_person_poses, sample_motion
+from fourd_core.skeleton.body_plans import HUMAN, JOINTS, QUADRUPED, TWINS
+from fourd_core.synthetic.bodies.characters import SourceCharacter, random_character_poses
+from fourd_core.synthetic.bodies.people import Person, random_person_poses, sample_motion
+from fourd_core.synthetic.rendering.domain_randomisation import Randomisation, render_randomised
+from fourd_core.synthetic.sensors.degradation import FrameDegradation
 from fourd_core.training.subjects import SubjectSampler
 from tests.clips import iou, walk
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fourd_core.geometry.animation import Animation, AnimationChannel
-from fourd_core.synthetic.creatures import creature
-from fourd_core.synthetic.motion_augmentation import AnimationSampler, ping_pong, rms_radius
+from fourd_core.skeleton.character import Animation, AnimationChannel
+from fourd_core.synthetic.bodies.creatures import creature
+from fourd_core.synthetic.motion.augmentation import AnimationSampler, ping_pong, rms_radius
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@ from scipy.spatial import KDTree
 
 from fourd_core.cli.main import main
 from fourd_core.formats.weights import read_weights
-from fourd_core.hub import shipped
 from fourd_core.rigging.named.templates import KIND, MEAN_BODY_FILE
+from fourd_core.runtime.hub import shipped
 
 
 def test_a_few_training_people_give_nearly_the_shipped_body(data, tmp_path):

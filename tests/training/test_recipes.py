@@ -9,9 +9,9 @@ from fourd_core import InputError, generate
 from fourd_core.cli.main import main
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.weights import read_weights
-from fourd_core.hub import shipped
 from fourd_core.metrics.pointnet import read_pointnet, shipped_pointnet
 from fourd_core.progress import silent
+from fourd_core.runtime.hub import shipped
 from fourd_core.training import loop
 from fourd_core.training.compact import train_base
 from fourd_core.training.recipes import BaseRecipe, PointNetRecipe, RunConfig, TemporalRecipe

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.camera import Camera
-from fourd_core.synthetic.scenes import Scene, Viewpoint, camera_poses
+from fourd_core.synthetic.rendering.scenes import Scene, Viewpoint, camera_poses
 from fourd_core.trajectory.camera_motion import camera_moves, track_camera
 from fourd_core.trajectory.ground import UP, contact_costs, find_ground, find_lines, line_costs, support_points
 from fourd_core.trajectory.scale_change import is_truncated, log_scale_change

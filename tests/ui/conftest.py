@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from fourd_core.hub import DINOV2, SAM2, data_folder, fetch
 from fourd_core.render.shading import alpha_composite
+from fourd_core.runtime.hub import DINOV2, SAM2, data_folder, fetch
 from tests.clips import save_video, walk
 from tests.programs import PATIENCE, ROOT, serving
 from tests.ui.browser import cancel_everything, says

@@ -15,10 +15,10 @@ if torch.version.cuda is None:  # What `spaces` reads on import, and a CPU build
 import spaces
 
 from fourd_core import GenerateSettings, InputError
-from fourd_core.features import loading_lock
 from fourd_core.pipelines import stages
 from fourd_core.pipelines.mask_editing import Click
 from fourd_core.progress import silent
+from fourd_core.runtime.features import loading_lock
 from fourd_core.ui import zero_gpu
 from fourd_core.ui.clips import Trim, example_clip
 from fourd_core.ui.session import Cancelled

@@ -10,10 +10,10 @@ from jaxtyping import Int
 from scipy.spatial.transform import Rotation
 
 from fourd_core.actions.model.preprocessing import PointFrames
-from fourd_core.actions.synthesis.kinect import BodySurface, Sensor, scan
-from fourd_core.actions.synthesis.posing import grounded_positions, plant_feet
 from fourd_core.pipelines.person import film_person
 from fourd_core.progress import Progress
+from fourd_core.synthetic.motion.posing import grounded_positions, plant_feet
+from fourd_core.synthetic.sensors.kinect import BodySurface, Sensor, scan
 
 SENSOR = Sensor(Rotation.identity(), noise=0.004, grazing=0.1)
 CHUNK_FRAMES = 256

@@ -12,10 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from fourd_core.actions.data.depth_rendering import render_depth
 from fourd_core.geometry.mesh import normalise
-from fourd_core.hub import shipped
-from fourd_core.synthetic.body import SIDES, Triple
-from fourd_core.synthetic.gait import CreatureSpec, Gait, JointAngles, Variation, swing, wave
-from fourd_core.synthetic.person import ARM_SPREAD, person
+from fourd_core.runtime.hub import shipped
+from fourd_core.synthetic.bodies.body import SIDES, Triple
+from fourd_core.synthetic.bodies.person import ARM_SPREAD, person
+from fourd_core.synthetic.motion.gait import CreatureSpec, Gait, JointAngles, Variation, swing, wave
 
 FPS = 15
 SECONDS = 2.8

@@ -16,7 +16,7 @@ from fourd_core.actions.model.encoder import Encoder, build_encoder
 from fourd_core.actions.model.recogniser import REJECTION_COSINE, ActionClassifier, Recogniser
 from fourd_core.errors import InputError, reading, writing
 from fourd_core.formats.weights import MALFORMED, WeightFile, has_kind, read_weights, write_weights
-from fourd_core.hub import shipped
+from fourd_core.runtime.hub import shipped
 
 ENCODER, RECOGNISER = "point-cloud encoder", "recogniser"
 FIRST_RECOGNISERS = ("msr-1", "utd-1")

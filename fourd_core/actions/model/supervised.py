@@ -10,7 +10,7 @@ from fourd_core.actions.model.encoder import build_encoder
 from fourd_core.actions.model.losses import Scalar
 from fourd_core.actions.model.recogniser import pool_tubes
 from fourd_core.actions.model.tubes import MOTION_SCALE, Anchors, Tubes
-from fourd_core.geometry.body_plans import HUMAN
+from fourd_core.skeleton.body_plans import HUMAN
 
 ClipJoints = Float[Tensor, "clip frame joint 3"]
 

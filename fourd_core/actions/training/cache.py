@@ -17,9 +17,9 @@ from fourd_core.actions.model.activity import active_interval
 from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.preprocessing import downsample_points, normalise_points
 from fourd_core.errors import InputError, writing
-from fourd_core.formats.output import fingerprint, settings_hash
 from fourd_core.formats.stored_fields import to_stored
 from fourd_core.progress import Progress, with_progress
+from fourd_core.runs.output import fingerprint, settings_hash
 from fourd_core.settings import RecordingSettings
 
 CACHE_FORMAT = 2

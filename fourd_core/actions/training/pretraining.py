@@ -15,13 +15,13 @@ from fourd_core.actions.model.preprocessing import PointClips
 from fourd_core.actions.model.storage import write_autoencoder, write_encoder
 from fourd_core.actions.model.supervised import SupervisedModel
 from fourd_core.actions.model.tubes import build_tubes
-from fourd_core.actions.synthesis.clips import ACTIONS, TERMS, SyntheticClips
-from fourd_core.actions.synthesis.performances import Performers
 from fourd_core.actions.training.augmentation import spatial_warp
 from fourd_core.actions.training.batches import ActionBatchSampler
 from fourd_core.actions.training.recipes import EncoderRecipe, SupervisedRecipe
 from fourd_core.actions.training.splits import DataSource, training_examples
+from fourd_core.actions.training.synthetic_clips import ACTIONS, TERMS, SyntheticClips
 from fourd_core.actions.training.trainer import ActionTrainer, fingerprints, new_model_config
+from fourd_core.synthetic.motion.performances import Performers
 
 SYNTHETIC_SHARE = 0.75
 """Of a batch that also has recordings."""

@@ -10,7 +10,7 @@ import numpy as np
 from fourd_core.actions.data.datasets import ActionDataset, LabelledRecording, open_dataset
 from fourd_core.actions.training.recipes import RecogniserRecipe
 from fourd_core.errors import InputError
-from fourd_core.hub import data_folder
+from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import Layout
 
 FOLDERS: dict[Layout, str] = {"msr": "msr_action3d", "utd": "utd_mhad"}

@@ -14,8 +14,8 @@ from fourd_core.backbones.compact.condition import GRID, CompactCondition
 from fourd_core.backbones.compact.encoder import CompactEncoder
 from fourd_core.backbones.compact.meshing import coverage, mesh_spans
 from fourd_core.backbones.compact.storage import BASE_FILE, TEMPORAL_FILE, read_network
-from fourd_core.features import Dinov2
 from fourd_core.geometry.crop import Crop
+from fourd_core.runtime.features import Dinov2
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import FlowTransformer, Latents, Shape
 

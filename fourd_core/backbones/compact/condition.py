@@ -13,9 +13,9 @@ from jaxtyping import Bool, Float, Int
 from scipy.ndimage import binary_closing, distance_transform_edt
 from torch import Tensor
 
-from fourd_core.features import PATCH, Dinov2
 from fourd_core.geometry.crop import Crop
 from fourd_core.render.shading import alpha_composite
+from fourd_core.runtime.features import PATCH, Dinov2
 
 GRID = 16
 """Tokens across a crop."""

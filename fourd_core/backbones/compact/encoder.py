@@ -7,9 +7,9 @@ from torch import Tensor
 
 from fourd_core.backbones.compact import spans
 from fourd_core.backbones.compact.condition import CROP_MARGIN, CROP_SIZE, CompactCondition, encode_images
-from fourd_core.features import Dinov2
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask, crop_subject
+from fourd_core.runtime.features import Dinov2
 from fourd_core.swit.backbone import Latents, Shape
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from fourd_core.backbones.compact.condition import FEATURES, GRID, PIXELS, PIXELS_PER_TOKEN, CompactCondition
 from fourd_core.backbones.compact.spans import CELL, SPAN_PLANES, channel_count
-from fourd_core.kernels import Linear
+from fourd_core.runtime.kernels import Linear
 from fourd_core.swit.attention import QKV, Queries
 from fourd_core.swit.backbone import AttentionLayer, FlowTransformer, Latents, Sigmas
 from fourd_core.swit.window import AttentionKind

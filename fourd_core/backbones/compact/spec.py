@@ -6,11 +6,11 @@ from pathlib import Path
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.compact.storage import BASE_FILE
 from fourd_core.backbones.spec import BackboneSpec, FinetuneDefaults
-from fourd_core.devices import choose_device, choose_dtype
-from fourd_core.features import load_dinov2
 from fourd_core.formats.weights import read_weights
-from fourd_core.hub import shipped
 from fourd_core.progress import Progress
+from fourd_core.runtime.devices import choose_device, choose_dtype
+from fourd_core.runtime.features import load_dinov2
+from fourd_core.runtime.hub import shipped
 from fourd_core.settings import GenerateSettings
 
 log = logging.getLogger(__name__)

@@ -10,10 +10,10 @@ from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.checkpoint import is_checkpoint, read_checkpoint, read_config
 from fourd_core.backbones.triposg.dit import DitConfig
 from fourd_core.backbones.triposg.presets import choose_preset, flops_per_second, sampling_flops
-from fourd_core.devices import choose_device, choose_dtype
-from fourd_core.features import loading_lock
-from fourd_core.hub import TRIPOSG, fetch, local_folder
 from fourd_core.progress import Progress
+from fourd_core.runtime.devices import choose_device, choose_dtype
+from fourd_core.runtime.features import loading_lock
+from fourd_core.runtime.hub import TRIPOSG, fetch, local_folder
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.window import AttentionWindow
 

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial import KDTree
 
-from fourd_core.anatomy.kinematics import FramePose, NamedSkeleton, SkinWeights
 from fourd_core.geometry.mesh import Mesh, Points, normalise
 from fourd_core.geometry.surface import laplacian_smooth
+from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton, SkinWeights
 
 INFLUENCES = 4
 SPREAD_ANGLE = 0.16

@@ -5,9 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from fourd_core.anatomy.kinematics import PoseSequence
-from fourd_core.anatomy.pose_solver import solve_poses, spans
-from fourd_core.anatomy.skeleton_fit import SkeletonFit
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.image_terms import OpticalFlowTerm
 from fourd_core.rigging.named.body import Body
@@ -18,7 +15,10 @@ from fourd_core.rigging.named.shape import fit_shape
 from fourd_core.rigging.named.templates import FACES, template_for
 from fourd_core.rigging.observation import ObservedClip
 from fourd_core.rigging.template import evenly_spaced
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.fitting import SkeletonFit
+from fourd_core.skeleton.kinematics import PoseSequence
+from fourd_core.skeleton.pose_solver import solve_poses, spans
 
 SHAPE_FRAMES = 24
 TEMPLATE_ROUNDS, FUSED_ROUNDS = ((0.12, 6.0), (0.08, 1.5), (0.06, 0.5)), ((0.06, 0.4), (0.04, 0.25))

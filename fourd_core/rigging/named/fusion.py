@@ -18,9 +18,6 @@ from scipy.ndimage import (
     maximum_filter,
 )
 
-from fourd_core.anatomy.kinematics import FramePose
-from fourd_core.anatomy.priors import MIRROR
-from fourd_core.geometry.body_plans import HUMAN
 from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes
 from fourd_core.geometry.voxels import Occupancy, VoxelGrid
 from fourd_core.render.raster import depth_peel
@@ -29,7 +26,10 @@ from fourd_core.rigging.named.body import Body, limit_influences, posed_surface
 from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.observation import Observation, sample_nearest
 from fourd_core.rigging.template import decimate
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.kinematics import FramePose
+from fourd_core.skeleton.priors import MIRROR
 
 COARSE, FINE = 0.026, 0.011
 """Voxels' sizes. The subject is 2 units long."""

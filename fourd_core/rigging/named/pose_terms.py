@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from fourd_core.anatomy.kinematics import FramePose, Jacobian
-from fourd_core.anatomy.pose_solver import Errors, NormalEquations
-from fourd_core.anatomy.skeleton_fit import JointTerm
-from fourd_core.geometry.body_plans import HUMAN
 from fourd_core.geometry.mesh import Points
 from fourd_core.geometry.neighbours import nearest
 from fourd_core.rigging.image_terms import OpticalFlowTerm
 from fourd_core.rigging.named.body import Body, posed_surface
 from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.observation import VISIBILITY_TOLERANCE, sample_nearest
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.fitting import JointTerm
+from fourd_core.skeleton.kinematics import FramePose, Jacobian
+from fourd_core.skeleton.pose_solver import Errors, NormalEquations
 
 FLOW_POINTS = 700
 MESH_WEIGHT, FLOW_WEIGHT = 2e4, 3e6

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects, label
 
-from fourd_core.anatomy.kinematics import FramePose, PoseSequence
 from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes
 from fourd_core.geometry.neighbours import nearest
 from fourd_core.geometry.voxels import VoxelGrid
@@ -21,6 +20,7 @@ from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.fusion import BARE
 from fourd_core.rigging.observation import Observation, ObservedClip, sample_nearest
 from fourd_core.rigging.template import decimate, evenly_spaced
+from fourd_core.skeleton.kinematics import FramePose, PoseSequence
 
 FRAMES, PART_FACES = 9, 600
 SPACING, CLEARANCE, MIN_LENGTH = 0.014, 0.012, 0.06

@@ -7,12 +7,12 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from fourd_core.anatomy.kinematics import FramePose
-from fourd_core.anatomy.priors import MIRROR
 from fourd_core.geometry.surface import neighbour_mean
 from fourd_core.rigging.named.body import Body, posed_surface
 from fourd_core.rigging.named.matches import FrameTarget, Matches
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.kinematics import FramePose
+from fourd_core.skeleton.priors import MIRROR
 
 MESH_WEIGHT = 2e5
 SYMMETRY = 0.9

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import median_filter
 
-from fourd_core.anatomy.priors import PRIORS
-from fourd_core.anatomy.side_swaps import SPIN_NOISE, trunk_headings
-from fourd_core.formats.joints import JointTracks
 from fourd_core.geometry.mesh import Points
 from fourd_core.rigging.image_terms import OpticalFlowTerm
 from fourd_core.rigging.observation import Observation, ObservedClip
-from fourd_core.threads import thread_map
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.priors import PRIORS
+from fourd_core.skeleton.side_swaps import SPIN_NOISE, trunk_headings
+from fourd_core.skeleton.tracks import JointTracks
 
 SIDE = 160
 TRUNK_RADIUS = 0.25

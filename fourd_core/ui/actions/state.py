@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights
 from fourd_core.errors import InputError
-from fourd_core.hub import shipped
 from fourd_core.progress import Progress, with_progress
+from fourd_core.runtime.hub import shipped
 from fourd_core.settings import Axes
 from fourd_core.ui.actions import few_shot
 from fourd_core.ui.actions.few_shot import MAX_NAME, MAX_RECORDINGS, SupportExample, by_action

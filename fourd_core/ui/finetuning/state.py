@@ -10,10 +10,10 @@ from fourd_core.backbones.registry import load_backbone
 from fourd_core.errors import InputError
 from fourd_core.finetuning.holdout import HoldoutSplit, example_split, glb_split, video_split
 from fourd_core.finetuning.run import FinetuneRun, backbone_settings
-from fourd_core.formats.output import OutputFolder
 from fourd_core.formats.sequences import is_glb
 from fourd_core.pipelines.mask_editing import prepare_frames
 from fourd_core.progress import Progress
+from fourd_core.runs.output import OutputFolder
 from fourd_core.settings import FinetuneSettings
 from fourd_core.training.accelerator import make_accelerator
 from fourd_core.ui.clips import Clip, open_clip

@@ -6,8 +6,8 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.io.json import to_json_plotly
 
-from fourd_core.anatomy.contacts import legs_of, stances
 from fourd_core.geometry.mesh import Points
+from fourd_core.skeleton.contacts import legs_of, stances
 from fourd_core.trajectory.measurements import joint_angles, speeds
 from fourd_core.trajectory.world import World
 from fourd_core.ui.path.scene import footprints, scene_of

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.anatomy.contacts import legs_of, stances
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.skeleton.contacts import legs_of, stances
 from fourd_core.trajectory.world import World
 
 MAX_GRID_LINES = 60

@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from fourd_core.backbones.registry import BACKBONES
-from fourd_core.devices import on_zero_gpu
 from fourd_core.pipelines.generate import Generation
 from fourd_core.pipelines.mask_editing import Correction
 from fourd_core.pipelines.shapes import draft_mesh, prepare_joints
 from fourd_core.pipelines.stages import MAKING_SHAPES, MAKING_SINGLE_SHAPES
 from fourd_core.progress import Progress
+from fourd_core.runtime.devices import on_zero_gpu
 from fourd_core.settings import BaselineKind
 from fourd_core.ui.clips import Clip, Trim
 from fourd_core.ui.flicker import FlickerCurves, write_flicker

@@ -4,12 +4,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from fourd_core.backbones.registry import BACKBONES, backbone_spec, cost_warning
-from fourd_core.devices import on_zero_gpu
 from fourd_core.errors import InputError
 from fourd_core.formats.weights import read_weights
 from fourd_core.pipelines.mask_editing import Click
 from fourd_core.pipelines.rig import add_rig
 from fourd_core.progress import Progress
+from fourd_core.runtime.devices import on_zero_gpu
 from fourd_core.settings import BaselineKind, GenerateSettings, Skeleton
 from fourd_core.ui.clips import EXAMPLES, Trim, example_clip, open_clip
 from fourd_core.ui.session import Session

@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 from fourd_core import InputError, recognize
 from fourd_core.actions.data.datasets import open_dataset
 from fourd_core.actions.data.recordings import read_colour_video
-from fourd_core.hub import shipped
 from fourd_core.pipelines.person import facing_forwards
 from fourd_core.rigging.named.templates import MEAN_SKELETON
+from fourd_core.runtime.hub import shipped
 
 
 def test_a_real_person_filmed_from_the_side_is_scanned_upright_from_the_front(data):

@@ -11,7 +11,6 @@ from fourd_core.actions.data.recordings import make_recording
 from fourd_core.actions.few_shot import train_few_shot
 from fourd_core.actions.model.encoder import build_encoder
 from fourd_core.actions.model.storage import read_encoder, read_recogniser, resolve_weights, write_recogniser
-from fourd_core.actions.synthesis.performances import Performers
 from fourd_core.actions.training.evaluation import best_temperature
 from fourd_core.actions.training.pretraining import pretrain
 from fourd_core.actions.training.recipes import EncoderRecipe, RecogniserRecipe, SupervisedRecipe
@@ -20,6 +19,7 @@ from fourd_core.actions.training.trainer import make_trainer
 from fourd_core.cli.main import main
 from fourd_core.progress import silent
 from fourd_core.settings import RecordingSettings
+from fourd_core.synthetic.motion.performances import Performers
 from tests.recordings import class_folders, cloud_video, demo
 
 NAMES = ["bend", "side kick", "two hand wave"]

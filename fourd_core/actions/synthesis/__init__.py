@@ -1,1 +1,0 @@
-"""Synthetic depth clips of people for pre-training, with the labels that come free with them."""

@@ -1,1 +1,0 @@
-"""Finding the named joints of people and quadrupeds, whichever backbone makes their shape."""

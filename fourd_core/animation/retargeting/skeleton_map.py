@@ -1,0 +1,144 @@
+"""A character's own nodes, driven by a named rig's skeleton that has the character's proportions.
+
+That skeleton rests as every named rig does, so a motion is retargeted to it by copying rotations. Each node then moves
+rigidly with its joint, whatever its own axes and scale.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from fourd_core.animation.retargeting.alignment import first_child, rest_alignment
+from fourd_core.animation.retargeting.bone_names import NodeOf, ancestors
+from fourd_core.animation.retargeting.neutral_pose import (
+    is_posed,
+    joint_points,
+    local_poses,
+    neutral_nodes,
+    upright_rotation,
+)
+from fourd_core.geometry.mesh import Points
+from fourd_core.geometry.rotations import to_matrices
+from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
+from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
+from fourd_core.skeleton.character import AnimationChannel, Character, NodeHierarchy
+
+Transforms = Float[np.ndarray, "*batch 4 4"]
+
+
+@dataclass(frozen=True)
+class SkeletonMap:
+    plan: BodyPlan
+    nodes: NodeHierarchy
+    """In the neutral pose."""
+    node_of: dict[int, int]
+    """The node of each joint that has one."""
+    joints: Points
+    """At rest, in the file's unit."""
+    attachments: Float[np.ndarray, "joint 4 4"]
+    """From each joint's node to the joint."""
+
+    def node_motion(self, motion: JointAnimation) -> Iterator[tuple[int, Points, Float[np.ndarray, "frame 4"]]]:
+        """The local translations and rotations of each node that has a joint.
+
+        A node stays on its parent's bone, unless it is not below the joint above it, as the feet of IK rigs are not.
+        """
+        rotations, positions = motion.in_world(self.plan.parents)
+        joint_of, nodes, world = {node: joint for joint, node in self.node_of.items()}, self.nodes, {-1: np.eye(4)}
+        for node in sorted({above for own in joint_of for above in ancestors(nodes.parents, own)}):
+            parent = world[nodes.parents[node]]
+            translation, rotation, scale = nodes.translation[node], nodes.rotation[node], nodes.scale[node]
+            if (joint := joint_of.get(node)) is not None:
+                wanted = _transforms(rotations[:, joint], positions[:, joint]) @ self.attachments[joint]
+                free, rotation = local_poses(np.linalg.inv(parent) @ wanted, scale)
+                translation = np.broadcast_to(translation, free.shape) if self._is_attached(joint) else free
+                yield node, translation, rotation
+            world[node] = parent @ _transforms(to_matrices(rotation) * scale, translation)
+
+    def channels(self, motion: JointAnimation, saved: NodeHierarchy) -> Iterator[AnimationChannel]:
+        """All that it takes to play `motion` on nodes that were `saved` in any pose."""
+        keys = {node: (translations, rotations) for node, translations, rotations in self.node_motion(motion)}
+        for node, neutral in enumerate(zip(self.nodes.translation, self.nodes.rotation, strict=True)):
+            translations, rotations = keys.get(node, [np.tile(value, (len(motion), 1)) for value in neutral])
+            if (translations != saved.translation[node]).any():
+                yield AnimationChannel(node, "translation", motion.times, translations)
+            if node in keys or (rotations != saved.rotation[node]).any():
+                signs = np.cumprod(
+                    np.where(np.vecdot(rotations, np.vstack([rotations[:1], rotations[:-1]])) < 0, -1, 1)
+                )
+                yield AnimationChannel(node, "rotation", motion.times, rotations * signs[:, None])
+
+    def at_rest(self) -> NodeHierarchy:
+        """The nodes in the named rig's rest pose."""
+        offsets = self.joints - np.vstack([self.joints, np.zeros(3)])[self.plan.parents]
+        rest = JointAnimation(np.zeros(1), np.tile([0.0, 0, 0, 1], (1, len(offsets), 1)), offsets[None])
+        translation, rotation = self.nodes.translation.copy(), self.nodes.rotation.copy()
+        for node, translations, rotations in self.node_motion(rest):
+            translation[node], rotation[node] = translations[0], rotations[0]
+        return replace(self.nodes, translation=translation, rotation=rotation)
+
+    def owners(self) -> Int[np.ndarray, " node"]:
+        """The joint that each node moves with; the root for one that is below none."""
+        joint_of, owners = {node: joint for joint, node in self.node_of.items()}, np.zeros(len(self.nodes.parents), int)
+        for node, parent in enumerate(self.nodes.parents):
+            owners[node] = joint_of.get(node, owners[parent] if parent >= 0 else 0)
+        return owners
+
+    def _is_attached(self, joint: int) -> bool:
+        above = [
+            self.node_of[each] for each in ancestors(self.plan.parents.tolist(), joint)[:-1] if each in self.node_of
+        ]
+        return bool(above) and above[-1] in ancestors(self.nodes.parents, self.node_of[joint])
+
+
+def map_skeleton(character: Character, plan: BodyPlan, node_of: NodeOf, source: RiggedAsset) -> SkeletonMap:
+    """A joint that the character lacks is placed as it is in `source`, and never rotates."""
+    nodes = neutral_nodes(character, plan, node_of)
+    world = nodes.world_transforms()
+    if np.linalg.det(world[node_of[plan.joints[0]]]) < 0:  # In a mirrored armature the left bones are on the right.
+        node_of = {plan.joints[plan.twins[plan.joints.index(name)]]: node for name, node in node_of.items()}
+    upright, posed = upright_rotation(plan, joint_points(nodes, node_of)), is_posed(nodes, plan, node_of)
+    own = {plan.joints.index(name): node for name, node in node_of.items()}
+    points = {joint: upright @ world[node, :3, 3] for joint, node in own.items()}
+    for end in set(plan.indices(*plan.limb_joints)) - own.keys():  # Without a hand, the fingers show where it is.
+        if (below := np.equal(nodes.parents, own[plan.parents[end]])).any():
+            points[end] = upright @ world[below, :3, 3].mean(axis=0)
+    hips = plan.indices(*plan.hips)
+    knee = first_child(plan, hips[0])
+    scale = np.linalg.norm(points[knee] - points[hips[0]]) / np.linalg.norm(source.offsets[knee])
+    if plan is HUMAN:  # Some roots lie on the floor, but the body must turn about its hips.
+        points[0] = np.mean([points[hip] for hip in hips], axis=0) - scale * source.offsets[hips].mean(axis=0)
+
+    joints, turns = np.zeros((len(plan.joints), 3)), np.tile(np.eye(3), (len(plan.joints), 1, 1))
+    anchors = {0: 0}  # For each joint, the nearest at or above it that has a node.
+    for joint, parent in enumerate(plan.parents[1:].tolist(), 1):
+        anchor = anchors[parent]
+        anchors[joint] = joint if joint in own else anchor
+        if joint in own:
+            joints[joint] = joints[anchor] + turns[anchor] @ (points[joint] - points[anchor])
+            turns[joint] = rest_alignment(plan, joint, points, turns[anchor], source, posed)
+        else:
+            joints[joint] = joints[parent] + scale * source.offsets[joint]
+
+    attachments = np.tile(np.eye(4), (len(joints), 1, 1))
+    for joint, node in own.items():
+        attachments[joint] = _transforms(turns[joint] @ upright, -turns[joint] @ points[joint]) @ world[node]
+    standing = SkeletonMap(plan, nodes, own, joints, attachments)
+    joints = joints - (0, _lowest(character, standing), 0)
+    joints[:, 1] = np.where([joint in own for joint in range(len(joints))], joints[:, 1], joints[:, 1].clip(0))
+    return replace(standing, joints=joints)
+
+
+def _lowest(character: Character, skeleton: SkeletonMap) -> float:
+    """At rest, of the parts that move with the skeleton. A pedestal does not count."""
+    bones, parents = set(skeleton.node_of.values()), character.nodes.parents
+    parts = tuple(part for part in character.parts if part.skin or bones & set(ancestors(parents, part.node)))
+    return float(Character(skeleton.at_rest(), parts, ()).pose().bounds[0, 1])
+
+
+def _transforms(linear: np.ndarray, translations: np.ndarray) -> Transforms:
+    transforms = np.tile(np.eye(4), (*linear.shape[:-2], 1, 1))
+    transforms[..., :3, :3], transforms[..., :3, 3] = linear, translations
+    return transforms

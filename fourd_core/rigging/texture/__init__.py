@@ -1,0 +1,1 @@
+"""A rig's texture, from the frames that show each texel."""

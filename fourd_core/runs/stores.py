@@ -1,0 +1,253 @@
+"""What the stages keep in `work/`, one file a frame, so that any frame can be read without the others."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image as Pillow
+from safetensors import numpy as numpy_files
+from safetensors import torch as torch_files
+
+from fourd_core.errors import reading
+from fourd_core.formats.clips import Frame
+from fourd_core.formats.images import write_mask
+from fourd_core.formats.lazy import LazySequence
+from fourd_core.formats.stored_fields import from_stored, to_stored
+from fourd_core.geometry.camera import Camera
+from fourd_core.geometry.crop import Crop, Image, Mask
+from fourd_core.geometry.mesh import Mesh, Texture
+from fourd_core.render.shading import alpha_composite
+from fourd_core.runs.output import frame_path, read_json, write_json
+from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
+from fourd_core.skeleton.body_plans import BODY_PLANS
+
+WHITE = np.array([255, 255, 255])
+
+
+@dataclass(frozen=True)
+class StageStore:
+    folder: Path
+
+    @cached_property
+    def index(self) -> Any:
+        return read_json(self.folder / "index.json")
+
+    def _write_index(self, **index: object) -> None:
+        write_json(self.folder / "index.json", index)
+
+    def _pixels(self, index: int, suffix: str) -> np.ndarray:
+        """OpenCV decodes a JPEG in half of Pillow's time."""
+        with reading(path := frame_path(self.folder, index, suffix), "an image"):
+            if (pixels := cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+                raise OSError("it is damaged")
+        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+class FrameStore(StageStore):
+    def write(self, frames: Iterable[Frame], warnings: list[str]) -> None:
+        def save(index: int, frame: Frame) -> tuple[float, int, tuple[int, ...]]:
+            image, alpha = cv2.cvtColor(frame.pixels, cv2.COLOR_RGBA2RGB), frame.pixels[..., 3]
+            if alpha.min() < 128:
+                write_mask(frame_path(self.folder, index, ".png"), alpha > 127)
+                image = alpha_composite(frame.pixels, WHITE)
+            # Given a path, Pillow leaves a JPEG cut off on a full disk, with no error.
+            Pillow.fromarray(image).save(jpeg := io.BytesIO(), "JPEG", quality=96, subsampling=0)
+            frame_path(self.folder, index, ".jpg").write_bytes(jpeg.getvalue())
+            return frame.time, frame.source_index, alpha.shape[::-1]
+
+        times, sources, sizes = zip(*thread_map(lambda pair: save(*pair), enumerate(frames)), strict=True)
+        self._write_index(times=times, sources=sources, size=sizes[-1], warnings=warnings)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def times(self) -> list[float]:
+        return self.index["times"]
+
+    @property
+    def source_indices(self) -> list[int]:
+        return self.index["sources"]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.index["size"][0], self.index["size"][1]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.index["warnings"]
+
+    def image(self, index: int) -> Image:
+        return self._pixels(index, ".jpg")
+
+    def has_alpha(self, index: int) -> bool:
+        return frame_path(self.folder, index, ".png").exists()
+
+    def alpha(self, index: int) -> Mask:
+        """Empty for an opaque frame."""
+        return MaskStore(self.folder).mask(index) if self.has_alpha(index) else np.zeros(self.size[::-1], bool)
+
+
+class MaskStore(StageStore):
+    def write(self, masks: Iterable[tuple[int, Mask]], method: str) -> None:
+        """`masks` may come in any order."""
+        areas, truncated = {}, []
+        for index, mask in masks:
+            write_mask(frame_path(self.folder, index, ".png"), mask)
+            areas[index] = int(np.count_nonzero(mask))
+            if mask[[0, -1]].any() or mask[:, [0, -1]].any():
+                truncated.append(index)
+        self._write_index(method=method, areas=[areas[index] for index in sorted(areas)], cut_off=sorted(truncated))
+
+    @property
+    def method(self) -> str:
+        return self.index["method"]
+
+    @property
+    def areas(self) -> list[int]:
+        """In pixels."""
+        return self.index["areas"]
+
+    @property
+    def truncated(self) -> list[int]:
+        """The frames whose subject touches the picture's edge."""
+        return self.index["cut_off"]
+
+    @property
+    def present(self) -> list[int]:
+        """The frames that have a subject."""
+        return [index for index, area in enumerate(self.areas) if area]
+
+    def mask(self, index: int) -> Mask:
+        return self._pixels(index, ".png") > 127
+
+
+class CropStore(StageStore):
+    """Crops, and the backbone's condition for each."""
+
+    def write(self, index: int, crop: Crop, condition: Any) -> None:
+        arrays = {key: np.array(value, order="C") for key, value in to_stored(crop).items()}
+        numpy_files.save_file(arrays, frame_path(self.folder, index, ".crop"))
+        tensors = {key: tensor.contiguous() for key, tensor in to_stored(condition).items()}
+        torch_files.save_file(tensors, frame_path(self.folder, index, ".condition"))
+
+    def crop(self, index: int) -> Crop:
+        arrays = numpy_files.load_file(frame_path(self.folder, index, ".crop"))
+        return Crop(arrays["image"], arrays["alpha"], arrays["turn"], arrays["spread"].item())
+
+    def conditions(self, frames: Sequence[int], condition_type: type, device: torch.device | str) -> Sequence[Any]:
+        def read(index: int) -> Any:
+            # Not memory-mapped, because Windows could then not delete the stage while a tensor lives.
+            tensors = torch_files.load(frame_path(self.folder, index, ".condition").read_bytes())
+            return from_stored(condition_type, {key: tensor.to(device) for key, tensor in tensors.items()})
+
+        return LazySequence(read, frames)
+
+
+class MeshStore(StageStore):
+    """Raw meshes in the camera's axes, each at a distance of 1, with the subject's predicted size there."""
+
+    def write(self, shapes: Iterable[tuple[int, Mesh, float]]) -> None:
+        frames, lengths, bounds = [], [], []
+        for index, mesh, size in shapes:
+            colors = (mesh.colors_or_clay() * 255).round().astype(np.uint8)
+            arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "colors": colors}
+            numpy_files.save_file(
+                {name: np.ascontiguousarray(array) for name, array in arrays.items()},
+                frame_path(self.folder, index, ".mesh"),
+            )
+            frames.append(index)
+            lengths.append(
+                [size, mesh.area() ** (1 / 2), abs(mesh.volume()) ** (1 / 3), float(np.ptp(mesh.bounds[:, 1]))]
+            )
+            bounds.append(mesh.bounds.tolist())
+        self._write_index(frames=frames, lengths=lengths, bounds=bounds)
+
+    @property
+    def frames(self) -> np.ndarray:
+        return np.array(self.index["frames"])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.lengths[:, 0]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """For each frame: the predicted size, the roots of the area and the volume, and the height."""
+        return np.array(self.index["lengths"])
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array(self.index["bounds"])
+
+    def mesh(self, index: int) -> Mesh:
+        arrays = numpy_files.load_file(frame_path(self.folder, index, ".mesh"))
+        return Mesh(arrays["vertices"], arrays["faces"], arrays["colors"] / np.float32(255))
+
+
+class ScaleChangeStore(StageStore):
+    """Which frames show the whole subject, and the change in its apparent size over those that do not."""
+
+    def write(self, steps: Iterable[tuple[bool, float]]) -> None:
+        untruncated, changes = zip(*steps, strict=True)
+        self._write_index(whole=untruncated, growth=np.cumsum(changes).tolist())
+
+    @property
+    def untruncated(self) -> np.ndarray:
+        return np.array(self.index["whole"])
+
+    @property
+    def log_scale(self) -> np.ndarray:
+        """The cumulative change, as a logarithm."""
+        return np.array(self.index["growth"])
+
+
+class TrajectoryStore(StageStore):
+    """A position for each frame that has a raw mesh, and what is known of the camera."""
+
+    def write(self, positions: np.ndarray, camera: Camera, fov_source: str, camera_moves: bool | None) -> None:
+        self._write_index(positions=positions.tolist(), camera=asdict(camera), source=fov_source, moves=camera_moves)
+
+    @property
+    def positions(self) -> np.ndarray:
+        return np.array(self.index["positions"])
+
+    @property
+    def camera(self) -> Camera:
+        return Camera(**self.index["camera"])
+
+    @property
+    def fov_source(self) -> str:
+        return self.index["source"]
+
+    @property
+    def camera_moves(self) -> bool | None:
+        return self.index["moves"]
+
+
+class AssetStore(StageStore):
+    """The rigged asset, and the measures of its fit."""
+
+    def write(self, asset: RiggedAsset, summary: dict[str, Any]) -> None:
+        mesh, (texture,) = asset.mesh, asset.mesh.textures
+        arrays = {name: getattr(asset, name) for name in ("parents", "joints", "influences", "weights")}
+        arrays |= {"vertices": mesh.vertices, "faces": mesh.faces, "image": texture.image, "uv": texture.uv}
+        arrays = {name: np.ascontiguousarray(array) for name, array in (arrays | asdict(asset.motion)).items()}
+        numpy_files.save_file(arrays, self.folder / "asset.safetensors")
+        self._write_index(**summary)
+
+    def asset(self) -> RiggedAsset:
+        arrays = numpy_files.load_file(self.folder / "asset.safetensors")
+        motion = JointAnimation(*(arrays.pop(field.name) for field in fields(JointAnimation)))
+        mesh = Mesh(arrays.pop("vertices"), arrays.pop("faces")).textured(
+            Texture(arrays.pop("image"), arrays.pop("uv"))
+        )
+        return RiggedAsset(mesh, motion=motion, plan=BODY_PLANS.get(self.index.get("skeleton")), **arrays)

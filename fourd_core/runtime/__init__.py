@@ -1,0 +1,1 @@
+"""The Hub, devices, threads, kernels and published models' layers."""

@@ -1,0 +1,1 @@
+"""Body plans, priors, kinematics, skinning, inverse kinematics, contacts, and fitting a skeleton to joints."""

@@ -1,0 +1,55 @@
+"""Undoing the frames in which the network took left for right."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from fourd_core.geometry.mesh import Points
+from fourd_core.skeleton.body_plans import BodyPlan
+from fourd_core.skeleton.priors import PRIORS
+from fourd_core.skeleton.tracks import JointTracks
+
+SWAP_COST = 0.15
+"""Of overruling a confident frame, against the joints' summed travel between frames. The subject is 2 units long."""
+CHANGE_COST = 0.5
+"""The same for going from one reading to another, which noise alone could otherwise pay for."""
+SPIN_COST, SPIN_NOISE = 15.0, 0.02
+"""The same for each radian that a reading turns against the measured spin, beyond what either might by chance."""
+
+
+def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, " step"]) -> JointTracks:
+    """The Viterbi path through each frame's readings: as it is, with either pair of limbs exchanged or both, or seen
+    from behind, which also reverses the depths along `rays`. `spins` are the turns between frames that flow shows."""
+    plan, unchanged = tracks.plan, np.arange(len(tracks.plan.joints))
+    left_limbs = (plan.subtrees[:, joint] > 0 for joint in plan.indices(*PRIORS[plan.name].limbs))
+    one_pair = [np.where(left | left[plan.twins], plan.twins, unchanged) for left in left_limbs]
+    orders = np.array([unchanged, *one_pair, plan.twins, plan.twins])
+    centres = tracks.positions.mean(axis=1, keepdims=True)
+    readings = (tracks.positions - centres)[:, orders]
+    readings[:, -1] -= 2 * np.matvec(readings[:, -1], rays)[..., None] * rays[:, None]
+
+    costs = SWAP_COST * (tracks.confidences + 0.2) @ (orders != unchanged).T / (plan.twins != unchanged).sum() * 2
+    headings = trunk_headings(plan, readings)
+    totals, sources = costs[0], []
+    for frame, (spin, cost) in enumerate(zip(spins, costs[1:], strict=True)):
+        travel = np.linalg.norm(readings[frame, :, None] - readings[frame + 1], axis=-1).sum(axis=-1)
+        turns = np.angle(headings[frame + 1] * headings[frame, :, None].conj())
+        opposed = (np.minimum(-np.sign(spin) * turns, abs(spin)) - SPIN_NOISE).clip(0)
+        paths = totals[:, None] + travel + SPIN_COST * opposed + CHANGE_COST * (1 - np.eye(len(orders)))
+        sources.append(paths.argmin(axis=0))
+        totals = paths.min(axis=0) + cost
+    states = [totals.argmin()]
+    for source in reversed(sources):
+        states.append(source[states[-1]])
+    frames, chosen = np.arange(len(readings)), np.array(states[::-1])
+    rows = frames[:, None], orders[chosen]
+    positions = readings[frames, chosen] + centres
+    return replace(tracks, positions=positions, pixels=tracks.pixels[rows], confidences=tracks.confidences[rows])
+
+
+def trunk_headings(plan: BodyPlan, positions: Float[np.ndarray, "*batch joint 3"]) -> np.ndarray:
+    """The direction from the trunk's right to its left, as a complex number whose angle grows with a turn about +Y."""
+    prior = PRIORS[plan.name]
+    trunk = plan.indices(*prior.trunk)
+    return (positions[..., trunk, 2] + 1j * positions[..., trunk, 0]) @ np.sign(prior.joints[trunk, 0])

@@ -1,0 +1,1 @@
+"""Motion for synthetic bodies: gaits, improvised actions, random poses and paths."""

@@ -1,0 +1,1 @@
+"""Pictures of synthetic bodies, clean or with domain randomisation."""

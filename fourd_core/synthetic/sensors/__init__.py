@@ -1,0 +1,1 @@
+"""What colour and depth cameras do to a picture."""
