@@ -39,7 +39,6 @@ from fourd_core.training import loop
 from fourd_core.training.actions import fitting, shelf
 from tests.release import stored
 from tests.release.stored import HERE, WEIGHTS, fourd
-from tests.release.surface import SURFACES
 
 SAMPLES = 300
 """Vertices kept of each mesh."""
@@ -163,8 +162,6 @@ def make():
     }
     np.savez_compressed(HERE / "expected.npz", **samples)
     (HERE / "expected.json").write_text(json.dumps(results, indent=1) + "\n")
-    surfaces = {name: surface() for name, surface in SURFACES.items()}
-    (HERE / "surface.json").write_text(json.dumps(surfaces, indent=1) + "\n")
 
 
 if __name__ == "__main__":
