@@ -19,7 +19,7 @@ from fourd_core.actions.training.recipes import SYNTHETIC_CLIPS, EncoderRecipe, 
 from fourd_core.actions.training.splits import open_source, split_dataset
 from fourd_core.actions.training.trainer import ActionTrainer, make_trainer
 from fourd_core.progress import silent
-from fourd_core.runs.output import settings_hash
+from fourd_core.runtime.hashing import settings_hash
 from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import RecordingSettings
 from fourd_core.synthetic.motion.performances import Performers

@@ -16,8 +16,8 @@ from fourd_core.formats.characters import list_characters
 from fourd_core.geometry.crop import Crop
 from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.results import PlacedMeshes
-from fourd_core.runs.output import settings_hash
 from fourd_core.runs.stores import MeshStore
+from fourd_core.runtime.hashing import settings_hash
 from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.character import Animation, Character
 from fourd_core.swit.backbone import Shape

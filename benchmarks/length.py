@@ -19,8 +19,8 @@ from benchmarks.memory import megabytes
 from benchmarks.table import print_table
 from fourd_core.formats.clips import FrameSelection, read_frames
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.video import write_video
-from fourd_core.runs.output import frame_path
 from fourd_core.runtime.hub import data_folder
 from fourd_core.synthetic.motion.augmentation import ping_pong
 

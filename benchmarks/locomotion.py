@@ -21,10 +21,10 @@ from fourd_core.pipelines.rig import make_rig, observed_clip
 from fourd_core.pipelines.trajectory import fit_trajectory
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import silent
-from fourd_core.runs.background import Background
 from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Contacts, find_contacts, legs_of, stances
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.measurements import joint_angles, measure, speeds
 from fourd_core.trajectory.world import World, solve_world
 

@@ -13,9 +13,9 @@ from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.characters import list_people, read_landmarks
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.images import write_mask
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.camera import Camera, orbit_rotation
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.runs.output import frame_path
 from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED, BodyPlan
 from fourd_core.synthetic.bodies.characters import SourceCharacter

@@ -17,11 +17,12 @@ from benchmarks.table import print_table
 from fourd_core.benchmarking.clips import chosen_clips
 from fourd_core.formats.characters import list_characters
 from fourd_core.formats.gltf_reader import read_character
+from fourd_core.formats.json_files import read_json
 from fourd_core.formats.meshes import read_mesh
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.render.shading import render_rgba
-from fourd_core.runs.output import frame_path, read_json
 from fourd_core.runtime.hub import data_folder
 from fourd_core.synthetic.motion.trajectories import ROUTES, StaticCamera, move_along_route
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses

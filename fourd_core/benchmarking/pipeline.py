@@ -18,12 +18,14 @@ from fourd_core.benchmarking.results import Benchmark, ClipScores, write_csv, wr
 from fourd_core.errors import InputError
 from fourd_core.finetuning.inputs import expand_folders, select_animations
 from fourd_core.formats.gltf_reader import read_character
+from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.metrics.sequences import Scores
 from fourd_core.pipelines.batch import folder_names
 from fourd_core.pipelines.generate import MEMORY_ADVICE
 from fourd_core.progress import Progress, silent, with_progress
-from fourd_core.runs.output import OutputFolder, fingerprint, open_output, read_json, write_json
+from fourd_core.runs.output import OutputFolder, open_output
 from fourd_core.runtime.devices import explain_out_of_memory
+from fourd_core.runtime.hashing import fingerprint
 from fourd_core.settings import BenchmarkSettings
 from fourd_core.skeleton.character import Animation, Character
 from fourd_core.swit.backbone import Backbone

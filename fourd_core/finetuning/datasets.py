@@ -12,8 +12,8 @@ from torch import Tensor
 
 from fourd_core.finetuning.named_rigs import NamedRig
 from fourd_core.finetuning.recipes import FinetuneRecipe
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.runs.output import frame_path
 from fourd_core.skeleton.body_plans import JOINTS, PLAN_NAMES
 from fourd_core.swit.backbone import Backbone, Latents
 from fourd_core.swit.sampling import npy_bytes

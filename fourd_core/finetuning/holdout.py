@@ -12,12 +12,13 @@ from fourd_core.finetuning.examples import EXAMPLES
 from fourd_core.finetuning.inputs import FinetuneInput, RiggedInput, open_inputs, read_subject
 from fourd_core.finetuning.named_rigs import NamedJoints
 from fourd_core.finetuning.validation import RENDER_FPS, ValidationClip, save_images
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.sequences import AnimatedMeshSequence
 from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import Progress
 from fourd_core.runs.output import OutputFolder
-from fourd_core.runs.stores import FrameStore, MaskStore
+from fourd_core.runs.stores import MaskStore
 from fourd_core.settings import FinetuneSettings, GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.synthetic.motion.augmentation import AnimationSampler

@@ -12,6 +12,7 @@ from fourd_core.animation.retargeting.bone_names import find_named_joints
 from fourd_core.errors import InputError, reading
 from fourd_core.finetuning.named_rigs import NamedJoints
 from fourd_core.formats.clips import probe_clip
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.gltf_reader import MALFORMED, choose_animation, read_character_file
 from fourd_core.formats.images import IMAGE_SUFFIXES
 from fourd_core.formats.lazy import LazySequence
@@ -19,8 +20,8 @@ from fourd_core.formats.sequences import AnimatedMeshSequence, is_glb, list_entr
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.pipelines.stages import read_clip
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.output import OutputFolder, fingerprint
-from fourd_core.runs.stores import FrameStore
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runtime.hashing import fingerprint
 from fourd_core.settings import FinetuneSettings, GenerateSettings
 from fourd_core.skeleton.character import REST, Character
 from fourd_core.synthetic.motion.augmentation import AnimationSampler

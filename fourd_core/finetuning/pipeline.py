@@ -15,8 +15,9 @@ from fourd_core.finetuning.recipes import FinetuneRecipe
 from fourd_core.finetuning.run import FinetuneRun, recipes_for
 from fourd_core.formats.weights import has_kind
 from fourd_core.progress import Progress, silent
-from fourd_core.runs.output import OutputFolder, fingerprint, open_output, settings_hash
+from fourd_core.runs.output import OutputFolder, open_output
 from fourd_core.runtime.devices import explain_out_of_memory
+from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import FinetuneSettings
 from fourd_core.swit.adapter import write_adapter
 from fourd_core.training.accelerator import make_accelerator

@@ -10,13 +10,14 @@ from PIL import Image
 
 from fourd_core.errors import InputError
 from fourd_core.formats.images import Rgba
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Mesh, subject_scale
 from fourd_core.metrics.alignment import SurfaceSamples, align_samples, sample_surfaces
 from fourd_core.metrics.sequences import Scores, SequenceComparison, compare
 from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes, measure_scale_change, read_clip
 from fourd_core.progress import Progress, silent
-from fourd_core.runs.output import OutputFolder, frame_path
+from fourd_core.runs.output import OutputFolder
 from fourd_core.settings import EvaluateSettings, GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig, sample

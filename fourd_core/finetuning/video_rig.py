@@ -13,6 +13,7 @@ from fourd_core.finetuning.inputs import VideoInput
 from fourd_core.finetuning.named_rigs import NamedRig
 from fourd_core.finetuning.recipes import FinetuneRecipe
 from fourd_core.formats.lazy import LazySequence
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Points
 from fourd_core.joints.coordinates import to_crop_coordinates
 from fourd_core.pipelines.generate import choose_sampling
@@ -22,7 +23,7 @@ from fourd_core.pipelines.rig import describe_rig, make_rig, observed_clip
 from fourd_core.pipelines.stages import make_shapes, measure_scale_change
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.raster import depth_peel
-from fourd_core.runs.output import OutputFolder, frame_path
+from fourd_core.runs.output import OutputFolder
 from fourd_core.runs.stores import CropStore, MaskStore
 from fourd_core.swit.backbone import Backbone, Shape
 from fourd_core.swit.sampling import npy_bytes

@@ -13,10 +13,10 @@ from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.images import File, list_files, natural_order
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.meshes import MESH_SUFFIXES, list_meshes
+from fourd_core.formats.output_layout import REPORT
 from fourd_core.formats.surfaces import NUMPY_SUFFIXES, open_numpy_surfaces, read_surface
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.geometry.point_cloud import Surface
-from fourd_core.runs.output import REPORT
 from fourd_core.skeleton.character import Animation, Character
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.crop import Image, Mask
-from fourd_core.runs.stores import FrameStore
 
 Span = tuple[int, int]
 

@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.crop import Image, Mask, mask_iou
 from fourd_core.masks.components import connected_components, deepest_point
 from fourd_core.masks.saliency import SIDE, SaliencyMap, saliency_map
 from fourd_core.masks.sam import EncodedImage, MaskProposal, Point, Sam
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.stores import FrameStore
 from fourd_core.runtime.features import Dinov2
 
 CANDIDATE_FRAMES = 4

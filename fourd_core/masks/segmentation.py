@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fourd_core.errors import InputError
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.chroma_key import backdrop_color, is_blank, subject_on_backdrop
@@ -18,7 +19,6 @@ from fourd_core.masks.sam import Point, Sam
 from fourd_core.masks.selection import select_subject
 from fourd_core.masks.u2net import u2net_segmenter
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.stores import FrameStore
 from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.runtime.features import Dinov2, load_dinov2, loading_lock
 from fourd_core.runtime.hub import SAM2, fetch

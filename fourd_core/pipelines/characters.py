@@ -20,6 +20,7 @@ from fourd_core.formats.gltf_editor import write_with_skin
 from fourd_core.formats.gltf_reader import MALFORMED, CharacterFile, read_character_file
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.meshes import read_mesh
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Points
 from fourd_core.joints.estimator import JointEstimator
 from fourd_core.pipelines.generate import generate
@@ -29,7 +30,6 @@ from fourd_core.pipelines.rigged_run import RiggedRun
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress
 from fourd_core.rigging.template import choose_keyframe
-from fourd_core.runs.output import frame_path
 from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import GENERIC, HUMAN, QUADRUPED, BodyPlan

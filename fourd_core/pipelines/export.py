@@ -17,6 +17,7 @@ from fourd_core.formats.baked import write_obj_sequence, write_vertices
 from fourd_core.formats.bvh import write_bvh
 from fourd_core.formats.gltf_editor import write_with_animation
 from fourd_core.formats.gltf_writer import write_asset
+from fourd_core.formats.output_layout import RESULTS
 from fourd_core.formats.usd import write_usdz
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.mesh import Mesh
@@ -24,7 +25,6 @@ from fourd_core.pipelines.characters import Retargeted, onto_character, onto_gen
 from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
 from fourd_core.progress import Progress, silent, with_progress
 from fourd_core.render.turntable import turntable
-from fourd_core.runs.output import RESULTS
 from fourd_core.settings import ExportSettings
 from fourd_core.skeleton.asset import RiggedAsset
 

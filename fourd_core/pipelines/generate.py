@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from fourd_core.backbones.registry import cost_warning, ignored_options, load_backbone
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.lens import read_fov
+from fourd_core.formats.stage_store import StageStore
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
 from fourd_core.pipelines.results import PlacedMeshes, write_animation, write_masks, write_meshes, write_preview
@@ -22,7 +24,7 @@ from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress, silent
 from fourd_core.runs.joints import write_joints_csv
 from fourd_core.runs.output import open_output
-from fourd_core.runs.stores import FrameStore, MaskStore, MeshStore, StageStore
+from fourd_core.runs.stores import MaskStore, MeshStore
 from fourd_core.runtime.allocator import keep_freed_memory
 from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import GenerateSettings, TrajectorySettings

@@ -8,6 +8,7 @@ import numpy as np
 
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.compact.spec import COMPACT_SPEC
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.joints.coordinates import from_crop_coordinates
 from fourd_core.joints.estimator import JointEstimator
@@ -17,7 +18,7 @@ from fourd_core.pipelines.stages import encode_crops
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runs.joints import JointStore, RawJoints
 from fourd_core.runs.output import OutputFolder
-from fourd_core.runs.stores import FrameStore, MaskStore
+from fourd_core.runs.stores import MaskStore
 from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.body_plans import BODY_PLANS, DESCRIPTIONS, BodyPlan
 from fourd_core.skeleton.tracks import JointTracks

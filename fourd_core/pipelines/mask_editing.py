@@ -7,7 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.images import write_mask
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
@@ -15,8 +17,8 @@ from fourd_core.masks.prompts import clicked_subject, correct_mask
 from fourd_core.masks.segmentation import load_models
 from fourd_core.pipelines.stages import find_subject, read_clip
 from fourd_core.progress import Progress
-from fourd_core.runs.output import frame_path, open_output
-from fourd_core.runs.stores import FrameStore, MaskStore
+from fourd_core.runs.output import open_output
+from fourd_core.runs.stores import MaskStore
 from fourd_core.settings import GenerateSettings
 
 

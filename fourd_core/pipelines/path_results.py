@@ -15,11 +15,12 @@ from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.overlay import draw_mesh, draw_trail, shrunk
 from fourd_core.render.raster import depth_peel
-from fourd_core.runs.background import Background, BackgroundStore
+from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.output import OutputFolder
 from fourd_core.runs.stores import TrajectoryStore
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.contacts import legs_of
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.measurements import TYPICAL_ERRORS, joint_angles, measure, speeds
 from fourd_core.trajectory.world import World
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.gltf_writer import WorldPlacement, write_asset, write_flip_book
 from fourd_core.formats.meshes import write_ply
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
@@ -17,8 +19,7 @@ from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.preview import letterbox, open_renderer, uses_opengl
 from fourd_core.render.skeleton import draw_skeleton
-from fourd_core.runs.output import frame_path
-from fourd_core.runs.stores import AssetStore, FrameStore, MaskStore, MeshStore, ScaleChangeStore
+from fourd_core.runs.stores import AssetStore, MaskStore, MeshStore, ScaleChangeStore
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.tracks import JointTracks
 from fourd_core.trajectory.placement import Placement, compute_placements

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.pipelines.joints import choose_joints, joints_of_run
 from fourd_core.pipelines.results import PlacedMeshes, write_animation
@@ -18,7 +19,7 @@ from fourd_core.rigging.choice import ChosenRig, choose_rig
 from fourd_core.rigging.observation import Observation, ObservedClip
 from fourd_core.runs.joints import write_joints_csv
 from fourd_core.runs.output import OutputFolder, reopen_output, update_report
-from fourd_core.runs.stores import AssetStore, FrameStore, MaskStore
+from fourd_core.runs.stores import AssetStore, MaskStore
 from fourd_core.settings import GenerateSettings, RigSettings
 from fourd_core.skeleton.body_plans import GENERIC
 from fourd_core.skeleton.tracks import JointTracks

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fourd_core.backbones.compact.spec import COMPACT_SPEC
 from fourd_core.backbones.registry import load_backbone
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.lens import read_fov
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Image, Mask
@@ -19,7 +20,7 @@ from fourd_core.progress import Progress
 from fourd_core.render.vertex_colors import project_colors
 from fourd_core.runs.joints import RawJoints
 from fourd_core.runs.output import OutputFolder, open_output
-from fourd_core.runs.stores import FrameStore, MaskStore
+from fourd_core.runs.stores import MaskStore
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.sampling import SamplingConfig, sample
 

@@ -12,6 +12,7 @@ import numpy as np
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import FrameSelection, read_frames
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh
@@ -19,9 +20,10 @@ from fourd_core.masks.segmentation import find_masks
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.vertex_colors import project_colors
 from fourd_core.runs.joints import JointStore
-from fourd_core.runs.output import OutputFolder, fingerprint
-from fourd_core.runs.stores import CropStore, FrameStore, MaskStore, MeshStore, ScaleChangeStore
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.stores import CropStore, MaskStore, MeshStore, ScaleChangeStore
 from fourd_core.runtime.devices import choose_device
+from fourd_core.runtime.hashing import fingerprint
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone, Latents, Shape

@@ -13,13 +13,14 @@ from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.pipelines.path_results import path_warnings, write_overlay, write_positions, write_world
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress, silent, with_progress
-from fourd_core.runs.background import Background, BackgroundStore
+from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.output import OutputFolder, reopen_output, update_report
 from fourd_core.runs.stores import AssetStore, TrajectoryStore
 from fourd_core.runtime.devices import choose_device
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import TrajectorySettings
 from fourd_core.skeleton.asset import RiggedAsset
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.camera_motion import camera_moves, track_camera
 from fourd_core.trajectory.ground import find_lines
 from fourd_core.trajectory.optimiser import OptimiserConfig, PyramidLevel, fit_focal_length, fit_poses

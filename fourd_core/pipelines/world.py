@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
+from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Points
 from fourd_core.pipelines.joints import place_joints
 from fourd_core.pipelines.results import PlacedMeshes
-from fourd_core.runs.background import Background, BackgroundStore
+from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.joints import JointStore
-from fourd_core.runs.stores import AssetStore, FrameStore, MaskStore, TrajectoryStore
+from fourd_core.runs.stores import AssetStore, MaskStore, TrajectoryStore
 from fourd_core.skeleton.body_plans import BODY_PLANS
 from fourd_core.skeleton.contacts import soles
 from fourd_core.skeleton.fitting import fit_skeleton
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body import Body
 from fourd_core.trajectory.ground import Supports, support_points
 from fourd_core.trajectory.world import Subject, World, solve_world

@@ -9,9 +9,9 @@ from jaxtyping import Float
 from safetensors import numpy as numpy_files
 
 from fourd_core.formats.lazy import LazySequence
+from fourd_core.formats.output_layout import frame_path
+from fourd_core.formats.stage_store import StageStore
 from fourd_core.formats.tables import write_table
-from fourd_core.runs.output import frame_path
-from fourd_core.runs.stores import StageStore
 from fourd_core.skeleton.body_plans import PLAN_NAMES
 from fourd_core.skeleton.tracks import JointTracks
 

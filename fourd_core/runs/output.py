@@ -6,10 +6,7 @@ moved into place together, so a failed or cancelled run leaves the earlier one a
 """
 
 import filecmp
-import hashlib
-import json
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,41 +17,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fourd_core.errors import InputError, cause_of, explain_disk_errors, reading
+from fourd_core.formats.json_files import read_json, write_json
+from fourd_core.formats.output_layout import FORMAT_VERSION, MANIFEST, OWN_FILES, REPORT, RESULTS
+from fourd_core.runtime.hashing import settings_hash
 
-FORMAT_VERSION = 1
-REPORT = "report.json"
-MANIFEST = "manifest.json"
-TRAJECTORY_RESULTS = ("trajectory.csv", "path.csv", "angles.csv", "world.glb", "overlay.mp4")
-RESULTS = (REPORT, "animation.glb", "joints.csv", "preview.mp4", "meshes", "masks", "baseline", *TRAJECTORY_RESULTS)
-"""The report comes first: it is removed before the others and written after them, so it marks a finished run."""
-OWN_FILES = re.compile(
-    "|".join(map(re.escape, RESULTS)) + r"|masks/\d{5}\.png|(baseline/)?(animation\.glb|meshes(/\d{5}\.ply)?)"
-)
 IGNORED_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
-
-
-def frame_path(folder: Path, index: int, suffix: str) -> Path:
-    return folder / f"{index:05d}{suffix}"
-
-
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8"))
-
-
-def write_json(path: Path, value: object) -> None:
-    path.write_text(json.dumps(value, indent=1, default=str) + "\n", encoding="utf-8")
-
-
-def fingerprint(path: Path | None) -> object:
-    """Changes when a file does, or any file in a folder."""
-    if path is None or not path.exists():
-        return None
-    files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
-    return [str(path.resolve()), [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]]
-
-
-def settings_hash(settings: object) -> str:
-    return hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

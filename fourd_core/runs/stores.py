@@ -1,99 +1,24 @@
 """What the stages keep in `work/`, one file a frame, so that any frame can be read without the others."""
 
-import io
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
-from functools import cached_property
-from pathlib import Path
+from dataclasses import asdict, fields
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
-from PIL import Image as Pillow
 from safetensors import numpy as numpy_files
 from safetensors import torch as torch_files
 
-from fourd_core.errors import reading
-from fourd_core.formats.clips import Frame
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.lazy import LazySequence
+from fourd_core.formats.output_layout import frame_path
+from fourd_core.formats.stage_store import StageStore
 from fourd_core.formats.stored_fields import from_stored, to_stored
 from fourd_core.geometry.camera import Camera
-from fourd_core.geometry.crop import Crop, Image, Mask
+from fourd_core.geometry.crop import Crop, Mask
 from fourd_core.geometry.mesh import Mesh, Texture
-from fourd_core.render.shading import alpha_composite
-from fourd_core.runs.output import frame_path, read_json, write_json
-from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BODY_PLANS
-
-WHITE = np.array([255, 255, 255])
-
-
-@dataclass(frozen=True)
-class StageStore:
-    folder: Path
-
-    @cached_property
-    def index(self) -> Any:
-        return read_json(self.folder / "index.json")
-
-    def _write_index(self, **index: object) -> None:
-        write_json(self.folder / "index.json", index)
-
-    def _pixels(self, index: int, suffix: str) -> np.ndarray:
-        """OpenCV decodes a JPEG in half of Pillow's time."""
-        with reading(path := frame_path(self.folder, index, suffix), "an image"):
-            if (pixels := cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
-                raise OSError("it is damaged")
-        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
-
-
-class FrameStore(StageStore):
-    def write(self, frames: Iterable[Frame], warnings: list[str]) -> None:
-        def save(index: int, frame: Frame) -> tuple[float, int, tuple[int, ...]]:
-            image, alpha = cv2.cvtColor(frame.pixels, cv2.COLOR_RGBA2RGB), frame.pixels[..., 3]
-            if alpha.min() < 128:
-                write_mask(frame_path(self.folder, index, ".png"), alpha > 127)
-                image = alpha_composite(frame.pixels, WHITE)
-            # Given a path, Pillow leaves a JPEG cut off on a full disk, with no error.
-            Pillow.fromarray(image).save(jpeg := io.BytesIO(), "JPEG", quality=96, subsampling=0)
-            frame_path(self.folder, index, ".jpg").write_bytes(jpeg.getvalue())
-            return frame.time, frame.source_index, alpha.shape[::-1]
-
-        times, sources, sizes = zip(*thread_map(lambda pair: save(*pair), enumerate(frames)), strict=True)
-        self._write_index(times=times, sources=sources, size=sizes[-1], warnings=warnings)
-
-    def __len__(self) -> int:
-        return len(self.times)
-
-    @property
-    def times(self) -> list[float]:
-        return self.index["times"]
-
-    @property
-    def source_indices(self) -> list[int]:
-        return self.index["sources"]
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width and height."""
-        return self.index["size"][0], self.index["size"][1]
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.index["warnings"]
-
-    def image(self, index: int) -> Image:
-        return self._pixels(index, ".jpg")
-
-    def has_alpha(self, index: int) -> bool:
-        return frame_path(self.folder, index, ".png").exists()
-
-    def alpha(self, index: int) -> Mask:
-        """Empty for an opaque frame."""
-        return MaskStore(self.folder).mask(index) if self.has_alpha(index) else np.zeros(self.size[::-1], bool)
 
 
 class MaskStore(StageStore):

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.atomic import atomic_write
-from fourd_core.runs.output import settings_hash
+from fourd_core.runtime.hashing import settings_hash
 
 FORMAT_VERSION = 1
 CHECKPOINT_FILE = "checkpoint.safetensors"

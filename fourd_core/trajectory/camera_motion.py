@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Points, Vector, normalise
-from fourd_core.runs.background import Background
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.bundle_adjustment import Reconstruction, Tracks, bundle_adjust, fit_rotations
 from fourd_core.trajectory.corner_tracks import MIN_CORNERS, SIDE, Corners, track_corners
 from fourd_core.trajectory.ground import MAX_TILT, Supports

@@ -9,11 +9,11 @@ from scipy.ndimage import gaussian_filter1d
 
 from fourd_core.geometry.camera import Camera, CameraPath
 from fourd_core.geometry.mesh import Points
-from fourd_core.runs.background import Background
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.contacts import Contacts, Times, find_contacts, frame_rate
 from fourd_core.skeleton.foot_planting import plant_feet
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body import Body
 from fourd_core.trajectory.camera_motion import camera_moves
 from fourd_core.trajectory.ground import Ground, Supports, contact_costs, direction_costs, find_ground, line_costs

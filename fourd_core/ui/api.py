@@ -8,10 +8,11 @@ from typing import Any
 import gradio as gr
 
 from fourd_core.actions.recognize import recognize as recognize_file
+from fourd_core.formats.json_files import read_json
+from fourd_core.formats.output_layout import REPORT
 from fourd_core.pipelines.rig import add_rig
 from fourd_core.pipelines.trajectory import recover_trajectory
 from fourd_core.progress import Progress
-from fourd_core.runs.output import REPORT, read_json
 from fourd_core.settings import Axes
 from fourd_core.ui.actions.few_shot import check_video_length
 from fourd_core.ui.actions.tab import AXES

@@ -14,10 +14,10 @@ from PIL import Image as Pillow
 
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.json_files import write_json
 from fourd_core.geometry.mesh import GAMMA, Mesh
 from fourd_core.metrics.sequences import point_tree
 from fourd_core.rigging.template import decimate
-from fourd_core.runs.output import write_json
 from fourd_core.ui.examples import EXAMPLES_FOLDER, FOLDER_PLACEHOLDER, MANIFEST, PLOTLY_PLACEHOLDER, ExampleRecipe
 from fourd_core.ui.flicker import FLICKER_SUFFIX
 from fourd_core.ui.users import UserState

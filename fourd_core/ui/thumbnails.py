@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
+from fourd_core.formats.frame_store import FrameStore
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.crop import Image, Mask, scaled_size
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.output import frame_path
-from fourd_core.runs.stores import FrameStore, MaskStore
+from fourd_core.runs.stores import MaskStore
 
 LONGEST_SIDE = 768
 OUTLINE_COLOR = (255, 196, 40)

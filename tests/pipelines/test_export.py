@@ -10,7 +10,7 @@ from fourd_core.backbones.triposg.presets import PRESETS, SamplingPreset
 from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_reader import read_character
-from fourd_core.runs.output import read_json, write_json
+from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.runs.stores import AssetStore
 from fourd_core.skeleton.body_plans import QUADRUPED
 from tests.characters import OUR_NAMES, save_rigged

@@ -4,6 +4,7 @@ import pytest
 
 from fourd_core import GenerateSettings
 from fourd_core.formats.images import read_mask
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.pipelines.mask_editing import (
     Click,
     Correction,
@@ -13,7 +14,6 @@ from fourd_core.pipelines.mask_editing import (
     write_key_masks,
 )
 from fourd_core.progress import silent
-from fourd_core.runs.output import frame_path
 from tests.clips import iou, save_video, walk
 
 

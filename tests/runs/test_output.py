@@ -3,8 +3,9 @@ import pytest
 
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import Frame
-from fourd_core.runs.output import open_output, write_json
-from fourd_core.runs.stores import FrameStore
+from fourd_core.formats.frame_store import FrameStore
+from fourd_core.formats.json_files import write_json
+from fourd_core.runs.output import open_output
 from tests.disks import full_disk
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import concatenate_meshes
-from fourd_core.runs.background import Background
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.rendering.scenes import Viewpoint, camera_poses
+from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body import Body
 from fourd_core.trajectory.measurements import joint_angles, measure, speeds
 from fourd_core.trajectory.world import Subject, solve_world

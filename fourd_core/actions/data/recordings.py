@@ -19,12 +19,12 @@ from fourd_core.formats.clips import probe_clip
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.images import list_files, natural_order
 from fourd_core.formats.lazy import LazySequence
+from fourd_core.formats.output_layout import REPORT
 from fourd_core.formats.point_clouds import CLOUD_SUFFIXES, read_cloud, valid_points
 from fourd_core.formats.point_tables import TABLE_SUFFIXES, read_table
 from fourd_core.formats.sequences import AnimatedMeshSequence, is_glb
 from fourd_core.geometry.mesh import Points
 from fourd_core.progress import Progress, silent
-from fourd_core.runs.output import REPORT
 from fourd_core.settings import Axes, RecordingSettings
 
 FRAME_SUFFIXES = {".png", *CLOUD_SUFFIXES}

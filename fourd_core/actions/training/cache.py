@@ -19,7 +19,7 @@ from fourd_core.actions.model.preprocessing import downsample_points, normalise_
 from fourd_core.errors import InputError, writing
 from fourd_core.formats.stored_fields import to_stored
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.output import fingerprint, settings_hash
+from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import RecordingSettings
 
 CACHE_FORMAT = 2

@@ -15,7 +15,7 @@ from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.preprocessing import PointClips, centre_and_height, downsample_points
 from fourd_core.actions.training.augmentation import spatial_warp, time_warp
 from fourd_core.errors import writing
-from fourd_core.runs.output import fingerprint, settings_hash
+from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.synthetic.motion.performances import Performers
 from fourd_core.synthetic.sensors.kinect import random_appearance, random_sensor, scan
 

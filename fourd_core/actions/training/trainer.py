@@ -16,8 +16,8 @@ from fourd_core.actions.training.cache import RecordingCache
 from fourd_core.actions.training.recipes import ActionRecipe, EncoderRecipe
 from fourd_core.formats.weights import WeightFile
 from fourd_core.progress import Progress
-from fourd_core.runs.output import fingerprint, settings_hash
 from fourd_core.runtime.devices import choose_dtype
+from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import RecordingSettings
 from fourd_core.training.accelerator import make_accelerator
 from fourd_core.training.loop import Loss, TrainingSchedule, train_steps

@@ -14,8 +14,8 @@ from fourd_core.backbones.triposg.layers import AttentionProjections
 from fourd_core.backbones.triposg.preprocessing import ImagePreprocessor
 from fourd_core.backbones.triposg.vae import Vae, VaeConfig
 from fourd_core.errors import InputError, reading
+from fourd_core.formats.json_files import read_json
 from fourd_core.formats.weights import WeightFile
-from fourd_core.runs.output import read_json
 from fourd_core.runtime.features import load_pretrained
 
 T = TypeVar("T")

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import FrameSelection, read_frames
+from fourd_core.formats.output_layout import TRAJECTORY_RESULTS, frame_path
 from fourd_core.pipelines.rig import add_rig
 from fourd_core.pipelines.trajectory import Trajectory, recorded_world, recover_trajectory
 from fourd_core.progress import Progress
-from fourd_core.runs.output import TRAJECTORY_RESULTS, frame_path, reopen_output
+from fourd_core.runs.output import reopen_output
 from fourd_core.settings import TrajectorySettings
 from fourd_core.ui.clips import Clip, example_clip, open_clip
 from fourd_core.ui.path.figures import view_json

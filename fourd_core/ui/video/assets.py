@@ -12,6 +12,7 @@ from fourd_core.animation.loops import Cycle, NoCycle
 from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import write_asset, write_flip_book
+from fourd_core.formats.output_layout import RESULTS
 from fourd_core.formats.usd import has_usd
 from fourd_core.geometry.camera import Camera
 from fourd_core.pipelines.characters import onto_character
@@ -20,7 +21,6 @@ from fourd_core.pipelines.rig import Rig
 from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
 from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress
-from fourd_core.runs.output import RESULTS
 from fourd_core.settings import ExportSettings, Skeleton
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.synthetic.bodies.creatures import creature

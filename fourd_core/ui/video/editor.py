@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fourd_core.errors import InputError
+from fourd_core.formats.frame_store import FrameStore
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.pipelines.mask_editing import (
     Click,
     Correction,
@@ -18,8 +20,7 @@ from fourd_core.pipelines.mask_editing import (
 )
 from fourd_core.pipelines.stages import OUTLINING
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.output import frame_path
-from fourd_core.runs.stores import FrameStore, MaskStore
+from fourd_core.runs.stores import MaskStore
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui.clips import Clip, Trim
 from fourd_core.ui.session import Session

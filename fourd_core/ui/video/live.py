@@ -11,11 +11,12 @@ from safetensors import SafetensorError
 
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import Progress
 from fourd_core.runs.joints import RawJoints
-from fourd_core.runs.output import OutputFolder, frame_path
+from fourd_core.runs.output import OutputFolder
 from fourd_core.runs.stores import MaskStore, MeshStore
 from fourd_core.skeleton.body_plans import BODY_PLANS, side_of
 from fourd_core.skeleton.side_swaps import trunk_headings
