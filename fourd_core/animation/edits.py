@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from fourd_core.errors import InputError
 from fourd_core.geometry.mesh import Matrix
-from fourd_core.geometry.rotations import about_y, to_matrices, to_quaternions
+from fourd_core.geometry.rotations import UP, about_y, heading, to_matrices, to_quaternions
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.contacts import Contacts, legs_of
@@ -34,8 +34,8 @@ def frames_between(times: Float[np.ndarray, " frame"], start: float, end: float 
 
 def trimmed(asset: RiggedAsset, frames: slice) -> RiggedAsset:
     """Its times start from 0."""
-    times, rotations, translations = asset.motion.times[frames], asset.motion.rotations, asset.motion.translations
-    return replace(asset, motion=JointAnimation(times - times[0], rotations[frames], translations[frames]))
+    motion = asset.motion[frames]
+    return replace(asset, motion=replace(motion, times=motion.times - motion.times[0]))
 
 
 def place_on_floor(
@@ -88,7 +88,10 @@ def from_origin(asset: RiggedAsset) -> RiggedAsset:
 def in_place(asset: RiggedAsset) -> RiggedAsset:
     """A level asset without its travel and turning. It faces as it does at rest, which for a named rig is +Z."""
     motion, roots = asset.motion, asset.motion.translations[:, 0]
-    path, turns = _trend(motion.times, roots) * HORIZONTAL, about_y(_trend(motion.times, headings(asset)[:, None]))
+    path, turns = (
+        _trend(motion.times, roots) * HORIZONTAL,
+        about_y(_trend(motion.times, headings(asset)[:, None])[:, 0]),
+    )
     rotations, translations = motion.rotations.copy(), motion.translations.copy()
     rotations[:, 0] = to_quaternions(turns.mT @ to_matrices(rotations[:, 0]))
     translations[:, 0] = np.vecmat(roots - path, turns)
@@ -103,7 +106,7 @@ def headings(asset: RiggedAsset) -> Float[np.ndarray, " frame"]:
         centre = plan.twins == np.arange(len(asset.joints))
         trunk = np.unique(asset.parents[~centre & centre[asset.parents]]).tolist()
     mean = asset.motion.in_world(asset.parents)[0][:, trunk].mean(axis=1)
-    return np.unwrap(np.arctan2(mean[:, 0, 2] - mean[:, 2, 0], mean[:, 0, 0] + mean[:, 2, 2]))
+    return np.unwrap(heading(mean[..., 0] + np.cross(UP, mean[..., 2])))
 
 
 def _trend(times: Float[np.ndarray, " frame"], values: Float[np.ndarray, "frame size"]) -> np.ndarray:

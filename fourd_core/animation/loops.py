@@ -91,7 +91,7 @@ def planted_loop(asset: RiggedAsset, cycle: Cycle) -> tuple[RiggedAsset, Vector]
     thrice = replace(thrice.with_root_motion(path), times=thrice.times * pace)
     contacts = find_contacts(plan, asset.joints, thrice.in_world(asset.parents)[1], thrice.times)
     motion = planted(replace(asset, motion=thrice), contacts).motion.with_root_motion(-path)
-    once = JointAnimation(loop.times, motion.rotations[middle], motion.translations[middle])
+    once = replace(motion[middle], times=loop.times)
     return replace(asset, motion=_meeting(once, once)), velocity
 
 
@@ -158,7 +158,7 @@ def _straight_stride(asset: RiggedAsset, plan: BodyPlan) -> RiggedAsset:
     variances, (x, z) = np.linalg.eigh(strays.T @ strays / len(strays))
     if variances[1] < max(MIN_STRIDE**2 / 2, 3 * variances[0]) or abs(x[1]) > abs(z[1]):
         return asset
-    (turn,), hips = about_y(-np.arctan(x[1:] / z[1:])), [leg.hip for leg in legs_of(plan)]
+    turn, hips = about_y(-np.arctan(x[1] / z[1])), [leg.hip for leg in legs_of(plan)]
     local = asset.motion.rotations.copy()
     local[:, hips] = to_quaternions(rotations[:, asset.parents[hips]].mT @ turn @ rotations[:, hips])
     return replace(asset, motion=replace(asset.motion, rotations=local))

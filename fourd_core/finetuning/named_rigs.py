@@ -4,21 +4,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from fourd_core.animation.retargeting.bone_names import NodeOf
 from fourd_core.animation.retargeting.neutral_pose import joint_points, on_all_fours
 from fourd_core.animation.retargeting.skeleton_map import map_skeleton
-from fourd_core.animation.retargeting.skin_weights import bind, strongest_influences
+from fourd_core.animation.retargeting.skin_weights import bind
 from fourd_core.animation.retargeting.transfer import retarget
 from fourd_core.animation.retargeting.triangulation import triangulate, view_joints
-from fourd_core.geometry.mesh import Mesh, Points
+from fourd_core.geometry.mesh import Mesh
 from fourd_core.joints.estimator import JointEstimator
 from fourd_core.progress import Progress
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, BodyPlan
-from fourd_core.skeleton.character import Character, MeshPrimitive, NodeHierarchy
+from fourd_core.skeleton.character import Character
 from fourd_core.skeleton.priors import PRIORS
+from fourd_core.skeleton.skinning import strongest_influences
 from fourd_core.synthetic.bodies.labelled import LabelledMesh
 from fourd_core.synthetic.motion.augmentation import rms_radius
 from fourd_core.synthetic.motion.random_poses import random_motion
@@ -27,7 +28,6 @@ NamedJoints = tuple[BodyPlan, NodeOf]
 
 MIN_CONFIDENCE = 0.45
 """The joints' mean over the views. Triangulation is still good where a single view is unsure."""
-IDENTITY = np.array([0.0, 0, 0, 1])
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class NamedRig:
         return rms_radius(self.asset.mesh)
 
     def labelled_pose(self, motion: JointAnimation, frame: int) -> LabelledMesh:
-        one = JointAnimation(*(x[frame : frame + 1] for x in (motion.times, motion.rotations, motion.translations)))
+        one = motion[frame : frame + 1]
         joints = np.where(self.known[:, None], one.in_world(self.plan.parents)[1][0], np.nan)
         return LabelledMesh.of(replace(self.asset, motion=one).pose(0), self.plan, joints)
 
@@ -70,22 +70,10 @@ def rig_character(
             return None
         progress("Skinning the character", 0, None)
         joints = triangulate(views, plan)
-        character = _as_character(_still_asset(mesh, plan, joints, bind(mesh, plan, joints)))
+        character = Character.skinned(mesh, plan.parents, joints, bind(mesh, plan, joints))
         named = plan, {name: node for node, name in enumerate(plan.joints)}
     plan, joints = named[0], PRIORS[named[0].name].joints
-    usual = _still_asset(Mesh(joints, np.zeros((0, 3), int)), plan, joints, np.eye(len(joints)))
+    points, still = Mesh(joints, np.zeros((0, 3), int)), JointAnimation.at_rest(plan.parents, joints)
+    usual = RiggedAsset(points, plan.parents, joints, *strongest_influences(np.eye(len(joints))), still, plan)
     skeleton = map_skeleton(character, *named, usual)
     return NamedRig(retarget(usual, character, skeleton), plan, np.isin(range(len(joints)), list(skeleton.node_of)))
-
-
-def _still_asset(mesh: Mesh, plan: BodyPlan, joints: Points, weights: Float[np.ndarray, "vertex joint"]) -> RiggedAsset:
-    offsets = joints - np.vstack([joints, np.zeros(3)])[plan.parents]
-    still = JointAnimation(np.zeros(1), np.tile(IDENTITY, (1, len(joints), 1)), offsets[None])
-    return RiggedAsset(mesh, plan.parents, joints, *strongest_influences(weights), still, plan)
-
-
-def _as_character(asset: RiggedAsset) -> Character:
-    nodes = NodeHierarchy(
-        tuple(asset.parents.tolist()), asset.offsets, asset.motion.rotations[0], np.ones_like(asset.joints)
-    )
-    return Character(nodes, (MeshPrimitive(asset.mesh, 0, asset.skin),), ())

@@ -10,8 +10,11 @@ from fourd_core.formats.glb import Glb, Json
 from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_glb
 from fourd_core.formats.gltf_reader import CharacterFile
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.rotations import affine
 from fourd_core.skeleton.body_plans import BodyPlan
-from fourd_core.skeleton.character import AnimationChannel, MeshPrimitive, blended_transforms
+from fourd_core.skeleton.character import AnimationChannel, MeshPrimitive
+from fourd_core.skeleton.hierarchy import parent_offsets
+from fourd_core.skeleton.skinning import blend_transforms
 
 
 def write_with_animation(path: Path, file: CharacterFile, channels: Iterable[AnimationChannel]) -> None:
@@ -65,9 +68,8 @@ def write_with_skin(
 
 def _add_skeleton(glb: GlbBuilder, plan: BodyPlan, joints: Points) -> int:
     """Returns the node that holds it."""
-    first, binds = len(glb.document["nodes"]), np.tile(np.eye(4, dtype="<f4"), (len(joints), 1, 1))
-    binds[:, 3, :3] = -joints
-    for joint, offset in enumerate((joints - np.vstack([joints, np.zeros(3)])[plan.parents]).tolist()):
+    first, binds = len(glb.document["nodes"]), affine(np.eye(3), -joints).mT.astype("<f4", order="C")
+    for joint, offset in enumerate(parent_offsets(plan.parents, joints).tolist()):
         children = (first + np.flatnonzero(plan.parents == joint)).tolist()
         glb.add(
             "nodes", {"name": plan.joints[joint], "translation": offset} | ({"children": children} if children else {})
@@ -78,7 +80,9 @@ def _add_skeleton(glb: GlbBuilder, plan: BodyPlan, joints: Points) -> int:
 
 
 def _in_world(glb: GlbBuilder, source: Glb, primitive: Json, part: MeshPrimitive, world: np.ndarray) -> Json:
-    transforms = blended_transforms(part.skin, world) if part.skin else world[part.node, None, :3]
+    transforms = world[part.node, None, :3]
+    if skin := part.skin:
+        transforms = blend_transforms(skin.joints, skin.weights, skin.joint_transforms(world))
     linear, mirrored = transforms[..., :3], not part.skin and np.linalg.det(world[part.node]) < 0
     cofactors = np.cross(np.roll(linear, -1, axis=1), np.roll(linear, -2, axis=1)) * (-1 if mirrored else 1)
     cofactors /= np.linalg.norm(cofactors, axis=(1, 2), keepdims=True) / 3**0.5 + 1e-30

@@ -12,6 +12,7 @@ from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_
 from fourd_core.formats.images import jpeg
 from fourd_core.geometry.camera import CameraPath
 from fourd_core.geometry.mesh import CLAMP_TO_EDGE, GAMMA, Mesh, Points
+from fourd_core.geometry.rotations import continuous
 from fourd_core.skeleton.asset import RiggedAsset
 
 MATT = {"metallicFactor": 0.0, "roughnessFactor": 0.85}
@@ -39,7 +40,7 @@ def write_asset(path: Path, asset: RiggedAsset, camera: CameraPath | None = None
         roots.append(glb.add("nodes", {"name": "subject", "mesh": 0, "skin": 0}))
         time_accessor = glb.time_accessor(asset.motion.times)
         for name, keys in (
-            ("rotation", asset.motion.continuous_quaternions()),
+            ("rotation", continuous(asset.motion.rotations)),
             ("translation", asset.motion.translations),
         ):
             for joint in range(len(asset.joints)):

@@ -13,6 +13,7 @@ import numpy as np
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import MATT
 from fourd_core.formats.images import jpeg
+from fourd_core.geometry.rotations import affine, continuous
 from fourd_core.skeleton.asset import RiggedAsset
 
 TEXTURE = "texture.jpg"
@@ -56,9 +57,7 @@ def _add_skeleton(stage: Any, asset: RiggedAsset, codes: list[float]) -> Any:
     from pxr import UsdSkel, Vt
 
     def translation_matrices(vectors: np.ndarray) -> Any:
-        matrices = np.tile(np.eye(4), (len(vectors), 1, 1))
-        matrices[:, 3, :3] = vectors
-        return Vt.Matrix4dArray.FromNumpy(matrices)
+        return Vt.Matrix4dArray.FromNumpy(affine(np.eye(3), vectors).mT.copy())
 
     paths: list[str] = []
     for name, parent in zip(asset.names, asset.parents, strict=True):
@@ -71,7 +70,7 @@ def _add_skeleton(stage: Any, asset: RiggedAsset, codes: list[float]) -> Any:
     clip.CreateJointsAttr(paths)
     clip.CreateScalesAttr([(1, 1, 1)] * len(paths))
     for code, rotations, translations in zip(
-        codes, asset.motion.continuous_quaternions(), asset.motion.translations, strict=True
+        codes, continuous(asset.motion.rotations), asset.motion.translations, strict=True
     ):
         clip.CreateRotationsAttr().Set(Vt.QuatfArray.FromNumpy(rotations), code)
         clip.CreateTranslationsAttr().Set(Vt.Vec3fArray.FromNumpy(translations), code)

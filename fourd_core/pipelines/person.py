@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Int
 from scipy.ndimage import median_filter
-from scipy.spatial.transform import Rotation
 
 from fourd_core.errors import InputError
 from fourd_core.formats.lens import read_fov
 from fourd_core.geometry.mesh import Matrix, normalise
-from fourd_core.geometry.rotations import about_y
+from fourd_core.geometry.rotations import UP, about_y, heading, shortest_arc
 from fourd_core.pipelines.joints import joints_of_run
 from fourd_core.pipelines.stages import find_subject, read_clip
 from fourd_core.progress import Progress
@@ -69,10 +68,9 @@ def facing_forwards(positions: JointPositions) -> Matrix:
     """The rotation that stands a person upright, as judged by their taller poses, and turns their hips to face +Z."""
     axes = positions[:, HUMAN.joints.index("Neck")] - positions[:, HUMAN.indices("LeftFoot", "RightFoot")].mean(axis=1)
     up = normalise(np.median(axes[axes[:, 1] >= np.quantile(axes[:, 1], 0.7)], axis=0))
-    level = Rotation.align_vectors([0, 1, 0], up)[0].as_matrix() if up[1] > np.cos(MAX_TILT) else np.eye(3)
+    level = shortest_arc(up, UP) if up[1] > np.cos(MAX_TILT) else np.eye(3)
     left, right = (positions[:, HUMAN.indices(f"{side}UpLeg", f"{side}Arm")] for side in ("Left", "Right"))
-    x, _, z = level @ (left - right).sum(axis=(0, 1))
-    return about_y(np.arctan2([z], [x]))[0] @ level
+    return about_y(-heading(level @ (left - right).sum(axis=(0, 1)))) @ level
 
 
 def _fit(raw: RawJoints, times: np.ndarray) -> SkeletonFit:

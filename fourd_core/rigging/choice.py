@@ -88,9 +88,7 @@ def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: 
     body = remesh(with_protrusions(clip, body, poses), settings.faces).on_floor()
     texture, keyframe = paint_body(clip, body, poses, settings.texture_size, progress)
     plan, motion = fit.skeleton.prior.plan, fit.skeleton.animation(clip.times, poses)
-    asset = RiggedAsset(
-        body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.strongest(), motion, plan
-    )
+    asset = RiggedAsset(body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.skin, motion, plan)
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
     limbs = plan.indices(*plan.limb_joints)
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.term.positions, axis=-1)

@@ -8,23 +8,13 @@ from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Matrix, Mesh, Points
+from fourd_core.geometry.rotations import Transforms, affine, to_matrices, to_quaternions
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.character import NodeHierarchy, Skin, linear_blend_skinning
+from fourd_core.skeleton.hierarchy import Parents, forward_kinematics, parent_offsets
 
 JointRotations = Float[np.ndarray, "frame joint 3 3"]
 JointPositions = Float[np.ndarray, "frame joint 3"]
-
-
-def forward_kinematics(
-    parents: Int[np.ndarray, " joint"], rotations: JointRotations, translations: JointPositions
-) -> tuple[JointRotations, JointPositions]:
-    """From each joint's pose in its parent's frame to its pose in the world."""
-    rotations, positions = rotations.astype(float), translations.astype(float)
-    for joint, parent in enumerate(parents):
-        if parent >= 0:
-            positions[:, joint] = positions[:, parent] + np.matvec(rotations[:, parent], positions[:, joint])
-            rotations[:, joint] = rotations[:, parent] @ rotations[:, joint]
-    return rotations, positions
 
 
 @dataclass(frozen=True)
@@ -36,12 +26,25 @@ class JointAnimation:
     """Quaternions, x y z w."""
     translations: Float[np.ndarray, "frame joint 3"]
 
+    @classmethod
+    def at_rest(cls, parents: Parents, joints: Points) -> "JointAnimation":
+        """One frame, in which no joint is rotated."""
+        nodes = NodeHierarchy.at_rest(parents, joints)
+        return cls(np.zeros(1), nodes.rotation[None], nodes.translation[None])
+
+    @classmethod
+    def from_transforms(cls, times: Float[np.ndarray, " frame"], local: Transforms) -> "JointAnimation":
+        return cls(times, to_quaternions(local[..., :3, :3]).astype(np.float32), local[..., :3, 3].astype(np.float32))
+
     def __len__(self) -> int:
         return len(self.times)
 
-    def in_world(self, parents: Int[np.ndarray, " joint"]) -> tuple[JointRotations, JointPositions]:
-        matrices = Rotation.from_quat(self.rotations.reshape(-1, 4)).as_matrix()
-        return forward_kinematics(parents, matrices.reshape(len(self), -1, 3, 3), self.translations)
+    def __getitem__(self, frames: slice) -> "JointAnimation":
+        return JointAnimation(self.times[frames], self.rotations[frames], self.translations[frames])
+
+    def in_world(self, parents: Parents) -> tuple[JointRotations, JointPositions]:
+        world = forward_kinematics(parents, affine(to_matrices(self.rotations), self.translations))
+        return world[..., :3, :3], world[..., :3, 3]
 
     def with_root_motion(self, offsets: Points, rotation: Matrix | None = None) -> "JointAnimation":
         """With the root rotated about the origin, by one matrix or each frame's, and then translated."""
@@ -51,13 +54,6 @@ class JointAnimation:
             translations[:, 0] = np.matvec(rotation, translations[:, 0])
         translations[:, 0] += offsets
         return JointAnimation(self.times, rotations, translations)
-
-    def continuous_quaternions(self) -> Float[np.ndarray, "frame joint 4"]:
-        """The rotations, with signs chosen so that consecutive ones lie in one hemisphere and interpolate the short
-        way."""
-        agree = np.einsum("fjq,fjq->fj", self.rotations[1:], self.rotations[:-1]) >= 0
-        signs = np.cumprod(np.vstack([np.ones((1, agree.shape[1])), 2.0 * agree - 1]), axis=0)
-        return self.rotations * signs[..., None]
 
 
 @dataclass(frozen=True)
@@ -84,19 +80,15 @@ class RiggedAsset:
 
     @property
     def offsets(self) -> Float[np.ndarray, "joint 3"]:
-        """From each joint's parent, at rest."""
-        return self.joints - self.joints[self.parents] * (self.parents >= 0)[:, None]
+        return parent_offsets(self.parents, self.joints)
 
     @property
     def skin(self) -> Skin:
-        binds = np.tile(np.eye(4), (len(self.joints), 1, 1))
-        binds[:, :3, 3] = -self.joints
-        return Skin(np.arange(len(binds)), binds, self.influences, self.weights)
+        return Skin.at_rest(self.joints, self.influences, self.weights)
 
     def pose(self, frame: int) -> Mesh:
-        rotations, translations = self.motion.rotations[frame], self.motion.translations[frame]
-        nodes = NodeHierarchy(tuple(self.parents), translations, rotations, np.ones_like(translations))
-        return linear_blend_skinning(self.mesh, self.skin, nodes.world_transforms())
+        local = affine(to_matrices(self.motion.rotations[frame]), self.motion.translations[frame])
+        return linear_blend_skinning(self.mesh, self.skin, forward_kinematics(self.parents, local))
 
     def poses(self) -> Iterator[Mesh]:
         return map(self.pose, range(len(self.motion)))

@@ -5,9 +5,18 @@ from typing import Literal
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.spatial.transform import Rotation
 
-from fourd_core.geometry.mesh import Mesh, concatenate_meshes, normalise
+from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes, normalise
+from fourd_core.geometry.rotations import IDENTITY_QUATERNION, affine, to_matrices
+from fourd_core.skeleton.hierarchy import Parents, forward_kinematics, parent_offsets
+from fourd_core.skeleton.skinning import (
+    Influences,
+    InfluenceWeights,
+    JointTransforms,
+    SkinWeights,
+    skin_points,
+    strongest_influences,
+)
 
 ChannelPath = Literal["translation", "rotation", "scale", "weights"]
 
@@ -69,27 +78,36 @@ class NodeHierarchy:
     names: tuple[str, ...] = ()
     """For a hierarchy that was read from a file."""
 
+    @classmethod
+    def at_rest(cls, parents: Parents, joints: Points) -> "NodeHierarchy":
+        """With its nodes at `joints` in the world, neither rotated nor scaled."""
+        rotations = np.tile(IDENTITY_QUATERNION, (len(joints), 1))
+        return cls(tuple(map(int, parents)), parent_offsets(parents, joints), rotations, np.ones(joints.shape))
+
     def world_transforms(self, animation: Animation = REST, time: float = 0.0) -> Float[np.ndarray, "node 4 4"]:
         """Every node's transform to the world."""
         pose = {"translation": self.translation.copy(), "rotation": self.rotation.copy(), "scale": self.scale.copy()}
         for channel in animation.channels:
             if channel.property != "weights":
                 pose[channel.property][channel.node] = channel.sample(time)
-        world = np.tile(np.eye(4), (len(self.parents), 1, 1))
-        world[:, :3, :3] = Rotation.from_quat(normalise(pose["rotation"])).as_matrix() * pose["scale"][:, None]
-        world[:, :3, 3] = pose["translation"]
-        for node, parent in enumerate(self.parents):
-            if parent >= 0:
-                world[node] = world[parent] @ world[node]
-        return world
+        linear = to_matrices(normalise(pose["rotation"])) * pose["scale"][:, None]
+        return forward_kinematics(self.parents, affine(linear, pose["translation"]))
 
 
 @dataclass(frozen=True)
 class Skin:
     nodes: Int[np.ndarray, " joint"]
     inverse_binds: Float[np.ndarray, "joint 4 4"]
-    joints: Int[np.ndarray, "vertex influence"]
-    weights: Float[np.ndarray, "vertex influence"]
+    joints: Influences
+    weights: InfluenceWeights
+
+    @classmethod
+    def at_rest(cls, joints: Points, influences: Influences, weights: InfluenceWeights) -> "Skin":
+        """For the nodes of `NodeHierarchy.at_rest`."""
+        return cls(np.arange(len(joints)), affine(np.eye(3), -joints), influences, weights)
+
+    def joint_transforms(self, world: Float[np.ndarray, "node 4 4"]) -> JointTransforms:
+        return world[self.nodes] @ self.inverse_binds
 
 
 @dataclass(frozen=True)
@@ -111,6 +129,12 @@ class Character:
     nodes: NodeHierarchy
     parts: tuple[MeshPrimitive, ...]
     animations: tuple[Animation, ...]
+
+    @classmethod
+    def skinned(cls, mesh: Mesh, parents: Parents, joints: Points, weights: SkinWeights) -> "Character":
+        """One mesh that is bound to `joints` as they stand, with no animations."""
+        skin = Skin.at_rest(joints, *strongest_influences(weights))
+        return cls(NodeHierarchy.at_rest(parents, joints), (MeshPrimitive(mesh, 0, skin),), ())
 
     def pose(self, animation: Animation = REST, time: float = 0.0) -> Mesh:
         """All the parts that are shown, as one mesh."""
@@ -134,7 +158,7 @@ def _apply_morph_targets(part: MeshPrimitive, animation: Animation, time: float)
         for channel in animation.channels
         if (channel.node, channel.property) == (part.node, "weights")
     )
-    weights = next(keyed, part.morphs.weights)
+    weights = next(keyed, part.morphs.weights).ravel()
     return part.mesh.with_vertices(part.mesh.vertices + np.tensordot(weights, part.morphs.offsets, axes=1))
 
 
@@ -144,11 +168,5 @@ def _to_world(part: MeshPrimitive, mesh: Mesh, world: Float[np.ndarray, "node 4 
     return linear_blend_skinning(mesh, part.skin, world)
 
 
-def blended_transforms(skin: Skin, world: Float[np.ndarray, "node 4 4"]) -> Float[np.ndarray, "vertex 3 4"]:
-    joints = (world[skin.nodes] @ skin.inverse_binds)[:, :3].astype(np.float32).reshape(-1, 12)
-    return np.einsum("vi,vim->vm", skin.weights, joints.take(skin.joints, axis=0)).reshape(-1, 3, 4)
-
-
 def linear_blend_skinning(mesh: Mesh, skin: Skin, world: Float[np.ndarray, "node 4 4"]) -> Mesh:
-    blended = blended_transforms(skin, world)
-    return mesh.with_vertices(np.einsum("vrc,vc->vr", blended[..., :3], mesh.vertices) + blended[..., 3])
+    return mesh.with_vertices(skin_points(mesh.vertices, skin.joints, skin.weights, skin.joint_transforms(world)))

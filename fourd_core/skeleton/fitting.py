@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.camera import look_rotation
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.rotations import from_rotation_vectors, shortest_arc, to_rotation_vectors
 from fourd_core.skeleton.asset import JointAnimation, JointPositions
 from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton, PoseSequence
 from fourd_core.skeleton.pose_solver import NormalEquations, Times, solve_poses, spans
-from fourd_core.skeleton.rest_pose import estimate_skeleton, swing, trunk_rotations
+from fourd_core.skeleton.rest_pose import estimate_skeleton, trunk_rotations
 from fourd_core.skeleton.side_swaps import undo_side_swaps
 from fourd_core.skeleton.tracks import JointTracks
 
@@ -97,11 +97,11 @@ def _initial_poses(skeleton: NamedSkeleton, tracks: JointTracks) -> PoseSequence
         if own.any():
             child = np.flatnonzero(parents == joint)[0]
             bones = np.vecmat(tracks.positions[:, child] - tracks.positions[:, joint], world[parents[joint]])
-            swings = swing(skeleton.offsets[child], bones)
+            swings = to_rotation_vectors(shortest_arc(skeleton.offsets[child], bones))
             if own.sum() == 1:  # A hinge may be bent in the wrong plane until its parent's twist is solved.
                 swings[:, axes[own]] = np.copysign(
                     np.linalg.norm(swings, axis=1, keepdims=True), swings[:, axes[own]] + prior.means[own] * 10
                 )
             angles[:, own] = vectors[:, axes[own]] = swings[:, axes[own]].clip(*prior.limits[:, own])
-        world.append(world[parents[joint]] @ Rotation.from_rotvec(vectors).as_matrix())
+        world.append(world[parents[joint]] @ from_rotation_vectors(vectors))
     return PoseSequence(tracks.positions[:, 0].copy(), world[0], angles)

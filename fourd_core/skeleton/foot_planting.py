@@ -6,9 +6,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.rotations import about_y, heading, to_quaternions
 from fourd_core.skeleton.asset import JointAnimation, JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Contacts, Leg, Times, frame_rate, legs_of, stances
+from fourd_core.skeleton.hierarchy import two_bone_ik
 
 BLEND_SECONDS = 0.3
 """A foot returns to its own motion over this long, before and after a stance."""
@@ -43,14 +45,15 @@ def plant_feet(plan: BodyPlan, rest: Points, motion: JointAnimation, contacts: C
     local = motion.rotations.astype(float)
     for leg, down, length, (ankle, orientation) in zip(legs, contacts.T, lengths.T, goals, strict=True):
         spans = _with_swing_flexion(ankle - positions[:, leg.hip] - shifts, length, down, times)
-        thigh, knee = _two_bone_ik(leg, rest, rotations, spans)
-        local[:, leg.hip] = (Rotation.from_matrix(rotations[:, plan.parents[leg.hip]]).inv() * thigh).as_quat()
-        local[:, leg.knee] = knee.as_quat()
+        thigh, shin, (upper, lower) = rotations[:, leg.hip], rotations[:, leg.knee], _bones(leg, rest)
+        swing, flexion = two_bone_ik(thigh @ upper, shin @ lower, thigh[..., 0], spans)
+        local[:, leg.hip] = to_quaternions(rotations[:, plan.parents[leg.hip]].mT @ swing @ thigh)
+        local[:, leg.knee] = to_quaternions(thigh.mT @ flexion @ shin)
         if leg.ankle != leg.foot:
-            local[:, leg.ankle] = ((thigh * knee).inv() * orientation).as_quat()
+            local[:, leg.ankle] = to_quaternions((swing @ flexion @ shin).mT @ orientation.as_matrix())
         if plan == HUMAN:
             toes = Rotation.from_quat(local[:, leg.foot])
-            flat = orientation.inv() * _headings(orientation)
+            flat = orientation.inv() * _levelled(orientation)
             bend = _blended((flat * toes.inv()).as_rotvec(), down, times, BLEND_SECONDS / 2)
             local[:, leg.foot] = (Rotation.from_rotvec(bend) * toes).as_quat()
     return JointAnimation(times, local, motion.translations.astype(float)).with_root_motion(shifts)
@@ -81,14 +84,13 @@ def _ankle_goal(
     return foot + orientation.apply(rest[leg.ankle] - rest[leg.foot]), orientation
 
 
-def _headings(orientations: Rotation) -> Rotation:
-    """The rotations about +Y that point the X axis the same way, which holds however far a foot is pitched."""
-    x, _, z = orientations.apply([1, 0, 0]).T
-    return Rotation.from_rotvec(np.outer(np.arctan2(-z, x), [0, 1, 0]))
+def _levelled(orientations: Rotation) -> Rotation:
+    """With their headings alone."""
+    return Rotation.from_matrix(about_y(heading(orientations.apply([1, 0, 0]))))
 
 
 def _planted_orientations(orientations: Rotation, down: Bool[np.ndarray, " frame"]) -> Rotation:
-    headings = _headings(orientations)
+    headings = _levelled(orientations)
     _, y, z = (headings.inv() * orientations).apply([0, 0, 1]).T
     pitches = np.minimum(np.arctan2(-y, z), 2 * (np.arctan2(-y, z) - FLAT_PITCH)).clip(0)
     held = headings.as_quat()
@@ -142,7 +144,7 @@ def _heel_raised(
     if plan != HUMAN:
         return ankle + np.outer(1.1 * rises, [0, 1, 0]), orientation
     to_ankle = rest[leg.ankle] - rest[leg.foot]
-    trailing = (10 * np.vecdot(normalise(hip - ankle), _headings(orientation).apply([0, 0, 1]))).clip(0, 1)
+    trailing = (10 * np.vecdot(normalise(hip - ankle), _levelled(orientation).apply([0, 0, 1]))).clip(0, 1)
     raised = orientation * Rotation.from_rotvec(np.outer(trailing * rises / np.linalg.norm(to_ankle), [1, 0, 0]))
     return ankle + raised.apply(to_ankle) - orientation.apply(to_ankle), raised
 
@@ -166,21 +168,3 @@ def _with_swing_flexion(
     return normalise(spans) * (
         lengths[:, None] + np.minimum(stretches, _blended(stretches, down, times, BLEND_SECONDS / 2))
     )
-
-
-def _two_bone_ik(leg: Leg, rest: Points, rotations: JointRotations, spans: Points) -> tuple[Rotation, Rotation]:
-    """The thigh's rotation in the world, and the knee's in the thigh's frame, that put the ankle `spans` from the hip.
-
-    The knee flexes about its X axis, and the thigh then swings the shortest way.
-    """
-    upper, lower = _bones(leg, rest)
-    thigh = Rotation.from_matrix(rotations[:, leg.hip])
-    knee = thigh.inv() * Rotation.from_matrix(rotations[:, leg.knee])
-    shin = knee.apply(lower)
-    planar = np.hypot(*upper[1:]) * np.hypot(*shin[:, 1:].T)
-    cosines = (((spans**2).sum(axis=1) - upper @ upper - lower @ lower) / 2 - upper[0] * shin[:, 0]) / planar
-    flexion = np.arctan2(np.cross(upper, shin)[:, 0], shin[:, 1:] @ upper[1:])
-    knee = Rotation.from_rotvec(np.outer(np.arccos(cosines.clip(-0.95, 1)) - flexion, [1, 0, 0])) * knee
-    start, end = normalise(thigh.apply(upper + knee.apply(lower))), normalise(spans)
-    swing = Rotation.from_quat(np.column_stack([np.cross(start, end), 1 + 1e-9 + (start * end).sum(axis=1)]))
-    return swing * thigh, knee

@@ -11,12 +11,14 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Points
-from fourd_core.skeleton.asset import JointAnimation, JointPositions, JointRotations, forward_kinematics
+from fourd_core.geometry.rotations import Transforms, affine, from_rotation_vectors
+from fourd_core.skeleton.asset import JointAnimation, JointPositions
+from fourd_core.skeleton.hierarchy import forward_kinematics, parent_offsets
 from fourd_core.skeleton.priors import SkeletonPrior
+from fourd_core.skeleton.skinning import JointTransforms, SkinWeights
 
 ROOT_PARAMETERS = 6
 
-SkinWeights = Float[np.ndarray, "point joint"]
 Jacobian = Float[np.ndarray, "row parameter"]
 
 
@@ -39,7 +41,7 @@ class PoseSequence:
         self.root_rotations[frames] = poses.root_rotations
 
     def stepped(self, step: Float[np.ndarray, "frame parameter"]) -> "PoseSequence":
-        rotations = Rotation.from_rotvec(step[:, 3:ROOT_PARAMETERS]).as_matrix() @ self.root_rotations
+        rotations = from_rotation_vectors(step[:, 3:ROOT_PARAMETERS]) @ self.root_rotations
         return PoseSequence(self.translations + step[:, :3], rotations, self.angles + step[:, ROOT_PARAMETERS:])
 
     def parameters(self) -> Float[np.ndarray, "frame parameter"]:
@@ -59,15 +61,9 @@ class FramePose:
     twists: Float[np.ndarray, "parameter 6"]
     """Each parameter's angular velocity, and the velocity that it gives the point at the origin."""
 
-    def transforms(self, weights: SkinWeights) -> Float[np.ndarray, "point 3 4"]:
-        """Linear blend skinning's transform for each point."""
-        translations = self.positions - np.matvec(self.rotations, self.skeleton.joints)
-        joints = np.dstack([self.rotations, translations]).astype(np.float32)
-        return (weights @ joints.reshape(-1, 12)).reshape(-1, 3, 4)
-
-    def skinned(self, points: Points, weights: SkinWeights) -> Points:
-        transforms = self.transforms(weights)
-        return np.einsum("pij,pj->pi", transforms[..., :3], points) + transforms[..., 3]
+    @cached_property
+    def transforms(self) -> JointTransforms:
+        return affine(self.rotations, self.positions - np.matvec(self.rotations, self.skeleton.joints))
 
     def jacobian(self, points: Points, weights: SkinWeights, directions: Points) -> Jacobian:
         """How fast each posed point moves along its direction. It is exact for a point on one joint."""
@@ -84,7 +80,7 @@ class NamedSkeleton:
     @cached_property
     def offsets(self) -> Points:
         """From each joint's parent; zero for the root."""
-        return self.joints - self.joints[self.prior.plan.parents.clip(0)]
+        return parent_offsets(self.prior.plan.parents, self.joints - self.joints[0])
 
     @cached_property
     def parameter_joints(self) -> np.ndarray:
@@ -100,7 +96,8 @@ class NamedSkeleton:
 
     def frame_poses(self, poses: PoseSequence) -> list[FramePose]:
         parents, (joints, axes) = self.prior.plan.parents, self.prior.degrees_of_freedom
-        rotations, positions = forward_kinematics(parents, *self._local(poses))
+        world = forward_kinematics(parents, self._local(poses))
+        rotations, positions = world[..., :3, :3], world[..., :3, 3]
         local_axes = _left_jacobian_columns(self._rotation_vectors(poses)[:, joints], np.eye(3)[axes])
         root_axes = np.tile(np.eye(6, 3, -3), (len(poses), 1, 1))
         angular = np.hstack([root_axes, np.matvec(rotations[:, parents[joints]], local_axes)])
@@ -109,21 +106,17 @@ class NamedSkeleton:
         return [FramePose(self, *frame) for frame in zip(rotations, positions, twists, strict=True)]
 
     def animation(self, times: Float[np.ndarray, " frame"], poses: PoseSequence) -> JointAnimation:
-        rotations, translations = self._local(poses)
-        quaternions = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(len(poses), -1, 4)
-        return JointAnimation(times, quaternions.astype(np.float32), translations.astype(np.float32))
+        return JointAnimation.from_transforms(times, self._local(poses))
 
     def _rotation_vectors(self, poses: PoseSequence) -> JointPositions:
         vectors = np.zeros((len(poses), *self.joints.shape))
         vectors[(slice(None), *self.prior.degrees_of_freedom)] = poses.angles
         return vectors
 
-    def _local(self, poses: PoseSequence) -> tuple[JointRotations, JointPositions]:
-        vectors = self._rotation_vectors(poses)
-        rotations = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix().reshape(*vectors.shape, 3)
-        translations = np.tile(self.offsets, (len(poses), 1, 1))
-        rotations[:, 0], translations[:, 0] = poses.root_rotations, poses.translations
-        return rotations, translations
+    def _local(self, poses: PoseSequence) -> Transforms:
+        local = affine(from_rotation_vectors(self._rotation_vectors(poses)), self.offsets)
+        local[:, 0] = affine(poses.root_rotations, poses.translations)
+        return local
 
 
 def _left_jacobian_columns(vectors: np.ndarray, axes: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Points, nearest_rotation, normalise
+from fourd_core.geometry.rotations import shortest_arc, to_rotation_vectors
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.priors import MIRROR, PRIORS, SkeletonPrior
 from fourd_core.skeleton.tracks import JointTracks
@@ -43,14 +44,8 @@ def trunk_rotations(prior: SkeletonPrior, rest: Points, tracks: JointTracks) -> 
     return nearest_rotation(tracks.positions[:, trunk].swapaxes(1, 2) @ (rest[trunk] - rest[trunk].mean(axis=0)))
 
 
-def swing(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The rotation vectors of the shortest rotations between directions."""
-    axes = np.cross(start, end)
-    return normalise(axes) * np.arctan2(np.linalg.norm(axes, axis=-1), np.vecdot(start, end))[..., None]
-
-
 def _turned_towards(start: Points, end: Points, max_angles: Float[np.ndarray, " point"]) -> Points:
-    vectors = swing(start, end)
+    vectors = to_rotation_vectors(shortest_arc(start, end))
     angles = np.minimum(np.linalg.norm(vectors, axis=1), max_angles)
     return Rotation.from_rotvec(normalise(vectors) * angles[:, None]).apply(start)
 

@@ -11,12 +11,13 @@ from fourd_core.geometry.mesh import Mesh
 from fourd_core.geometry.voxels import VoxelGrid
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.voxelise import voxelise
-from fourd_core.rigging.named.body import Body, limit_influences
+from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.templates import FACES, MEAN_BODY_FILE, MEAN_SKELETON, write_mean_body
 from fourd_core.rigging.template import decimate
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.priors import HUMAN_PRIOR, MIRROR
+from fourd_core.skeleton.skinning import limit_influences
 from fourd_core.synthetic.bodies.people import Person
 
 GRID = VoxelGrid.around(np.array([[-0.55, -0.02, -0.12], [0.55, 1.03, 0.14]]), 0.005, 0)

@@ -9,6 +9,7 @@ from fourd_core.skeleton.fitting import fit_skeleton
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.pose_solver import SPAN, NormalEquations
 from fourd_core.skeleton.priors import HUMAN_PRIOR, MIRROR, PRIORS
+from fourd_core.skeleton.skinning import skin_points, strongest_influences
 from tests.bodies import FPS, rays, swinging, tracks_of
 
 PERSON = NamedSkeleton(HUMAN_PRIOR, 2 * HUMAN_PRIOR.joints)
@@ -30,12 +31,15 @@ def test_the_jacobian_is_that_of_finite_differences(prior, rng):
     poses = skeleton.rest_poses(1).stepped(rng.normal(0, 0.7, (1, size)))
     points, directions = prior.joints + rng.normal(0, 0.1, prior.joints.shape), rng.normal(size=prior.joints.shape)
 
+    def skinned(pose):
+        return skin_points(points, *strongest_influences(weights), pose.transforms)
+
     def along(step):
-        return (skeleton.frame_poses(poses.stepped(step[None]))[0].skinned(points, weights) * directions).sum(axis=1)
+        return np.vecdot(skinned(*skeleton.frame_poses(poses.stepped(step[None]))), directions)
 
     (pose,) = skeleton.frame_poses(poses)
     slow = np.transpose([(along(step) - along(-step)) / 0.02 for step in 0.01 * np.eye(size)])
-    assert pose.jacobian(pose.skinned(points, weights), weights, directions) == pytest.approx(slow, abs=2e-3)
+    assert pose.jacobian(skinned(pose), weights, directions) == pytest.approx(slow, abs=2e-3)
 
 
 def test_the_banded_solution_is_the_dense_one(rng):

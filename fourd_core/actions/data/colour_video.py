@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from fourd_core.actions.model.preprocessing import PointFrames
 from fourd_core.pipelines.person import film_person
 from fourd_core.progress import Progress
-from fourd_core.synthetic.motion.posing import grounded_positions, plant_feet
+from fourd_core.synthetic.motion.posing import anchor_lower_foot, grounded_positions
 from fourd_core.synthetic.sensors.kinect import BodySurface, Sensor, scan
 
 SENSOR = Sensor(Rotation.identity(), noise=0.004, grazing=0.1)
@@ -25,7 +25,7 @@ def scan_video(
     """`pool` points of each frame that has the person, those frames' numbers, and the frame rate."""
     filmed = film_person(path, fps, end, progress)
     body, rotations, rng = BodySurface.of(filmed.person), filmed.rotations, np.random.default_rng(0)
-    positions = plant_feet(grounded_positions(rotations, body.joints))
+    positions = anchor_lower_foot(grounded_positions(rotations, body.joints))
     chunks = (slice(start, start + CHUNK_FRAMES) for start in range(0, len(positions), CHUNK_FRAMES))
     points = np.concatenate([scan(body, rotations[each], positions[each], SENSOR, pool, rng) for each in chunks])
     return points, filmed.frame_indices, filmed.fps

@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
-from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.mesh import Matrix, Points, normalise
+from fourd_core.geometry.rotations import UP, shortest_arc
 
 Vector = Float[np.ndarray, "3"]
 
-UP = np.array([0.0, 1.0, 0.0])
 SAMPLES, HYPOTHESES, MAX_PLANES = 3000, 256, 6
 INLIER_DISTANCE, MIN_MARGIN = 0.012, 0.004
 """As shares of the scene's size."""
@@ -58,12 +57,12 @@ def find_planes(points: Points, is_room: bool = False) -> list[Plane]:
     return planes if is_room or smooth_share >= ROOM_SHARE else []
 
 
-def levelling_rotation(planes: list[Plane]) -> Rotation:
+def levelling_rotation(planes: list[Plane]) -> Matrix:
     """The smallest rotation that makes the floor level. Without a floor, it makes the back wall vertical."""
     floors = [plane.normal for plane in planes if plane.smooth and plane.normal @ UP > np.cos(MAX_TILT)]
     walls = [plane.normal for plane in planes if abs(plane.normal @ UP) < np.sin(MAX_TILT)]
     back = max(walls, key=lambda normal: normal[2], default=np.zeros(3))
-    return Rotation.align_vectors(UP, floors[0] if floors else UP - (back @ UP) * back)[0]
+    return shortest_arc(floors[0] if floors else UP - (back @ UP) * back, UP)
 
 
 def _ransac(candidates: Points, scene: Points, size: float, rng: np.random.Generator) -> Plane | None:

@@ -47,7 +47,7 @@ def find_room(clouds: Sequence[Points], is_room: bool = False) -> Room | None:
         return None
     origin = np.median(points := np.vstack(scenes), axis=0)
     planes = find_planes(points, is_room)
-    return Room(planes, origin, levelling_rotation(planes).as_matrix()) if planes or is_room else None
+    return Room(planes, origin, levelling_rotation(planes)) if planes or is_room else None
 
 
 def person_clouds(clouds: Sequence[Points], room: Room, name: object) -> Iterator[Points]:

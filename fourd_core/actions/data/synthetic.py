@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import UInt16
-from scipy.spatial.transform import Rotation
 
 from fourd_core.actions.data.depth_rendering import render_depth
 from fourd_core.geometry.mesh import normalise
+from fourd_core.geometry.rotations import shortest_arc
 from fourd_core.runtime.hub import shipped
 from fourd_core.synthetic.bodies.body import SIDES, Triple
 from fourd_core.synthetic.bodies.person import ARM_SPREAD, person
-from fourd_core.synthetic.motion.gait import CreatureSpec, Gait, JointAngles, Variation, swing, wave
+from fourd_core.synthetic.motion.gait import CreatureSpec, Gait, JointAngles, Variation, swing, to_angles, wave
 
 FPS = 15
 SECONDS = 2.8
@@ -47,10 +47,9 @@ def _arm(side: str, x: int, upper: Triple | np.ndarray, fore: Triple | np.ndarra
         normalise(HANGING + weight * (normalise(np.array(direction, float)) - HANGING)) * (x, 1, 1)
         for direction in (upper, fore)
     ]
-    shoulder = Rotation.align_vectors(directions[0], rest_direction)[0]
-    elbow = Rotation.align_vectors(shoulder.inv().apply(directions[1]), rest_direction)[0]
-    angles = (rotation.as_euler("zxy", degrees=True) for rotation in (shoulder, elbow))
-    return {f"{side} arm {bone}": (pitch, yaw, roll) for bone, (roll, pitch, yaw) in enumerate(angles)}
+    shoulder = shortest_arc(rest_direction, directions[0])
+    elbow = shortest_arc(rest_direction, directions[1] @ shoulder)
+    return {f"{side} arm 0": to_angles(shoulder), f"{side} arm 1": to_angles(elbow)}
 
 
 def _arms(upper: Triple, fore: Triple, weight: float, sides: Sequence[tuple[str, int]] = SIDES) -> JointAngles:

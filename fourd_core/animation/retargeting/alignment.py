@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Matrix, Vector, normalise
+from fourd_core.geometry.rotations import shortest_arc
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan, side_of
 from fourd_core.skeleton.priors import MIRROR
@@ -30,15 +31,20 @@ def rest_alignment(
     bone = points[child] - points[joint]
     other = points.get(first_child(plan, twin), points[child]) - points.get(twin, points[joint])
     if plan is not HUMAN:
-        return _swing(bone, normalise(bone) + normalise(other) * MIRROR)
+        return shortest_arc(bone, normalise(bone) + normalise(other) * MIRROR)
     if side_of(name) == "centre" or name.endswith("Shoulder"):
         if not (posed and name in TRUNK_SPANS and (top := plan.joints.index(TRUNK_SPANS[name])) in points):
             return inherited
-        return _swing(inherited @ (points[top] - points[joint]), source.joints[top] - source.joints[joint]) @ inherited
+        return (
+            shortest_arc(inherited @ (points[top] - points[joint]), source.joints[top] - source.joints[joint])
+            @ inherited
+        )
     if name.endswith("Foot"):
         lower = bone if points[joint][1] <= points.get(twin, points[joint])[1] else other
-        return _swing(bone, normalise(source.offsets[child] * (1, 0, 1)) * np.hypot(*lower[::2]) + (0, lower[1], 0))
-    turn = _swing(inherited @ bone, source.offsets[child]) @ inherited
+        return shortest_arc(
+            bone, normalise(source.offsets[child] * (1, 0, 1)) * np.hypot(*lower[::2]) + (0, lower[1], 0)
+        )
+    turn = shortest_arc(inherited @ bone, source.offsets[child]) @ inherited
     if name in HINGES and (end := points.get(first_child(plan, child))) is not None:
         hinge = np.cross(normalise(bone), normalise(end - points[child]))
         if np.linalg.norm(hinge) > MIN_BEND_SINE and turn @ normalise(hinge) @ HINGES[name] > -0.5:  # Not a bird's leg.
@@ -53,10 +59,3 @@ def rest_alignment(
 def first_child(plan: BodyPlan, joint: int) -> int:
     """The first; or -1, for a tip."""
     return int(next(iter(np.flatnonzero(plan.parents == joint)), -1))
-
-
-def _swing(start: Vector, end: Vector) -> Matrix:
-    """The shortest rotation from one direction to another; none if either has no length."""
-    if min(np.linalg.norm(start), np.linalg.norm(end)) < 1e-12:
-        return np.eye(3)
-    return Rotation.align_vectors([end], [start])[0].as_matrix()

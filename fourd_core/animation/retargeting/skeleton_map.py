@@ -20,12 +20,10 @@ from fourd_core.animation.retargeting.neutral_pose import (
     upright_rotation,
 )
 from fourd_core.geometry.mesh import Points
-from fourd_core.geometry.rotations import to_matrices
+from fourd_core.geometry.rotations import affine, continuous, to_matrices
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.character import AnimationChannel, Character, NodeHierarchy
-
-Transforms = Float[np.ndarray, "*batch 4 4"]
 
 
 @dataclass(frozen=True)
@@ -51,11 +49,11 @@ class SkeletonMap:
             parent = world[nodes.parents[node]]
             translation, rotation, scale = nodes.translation[node], nodes.rotation[node], nodes.scale[node]
             if (joint := joint_of.get(node)) is not None:
-                wanted = _transforms(rotations[:, joint], positions[:, joint]) @ self.attachments[joint]
+                wanted = affine(rotations[:, joint], positions[:, joint]) @ self.attachments[joint]
                 free, rotation = local_poses(np.linalg.inv(parent) @ wanted, scale)
                 translation = np.broadcast_to(translation, free.shape) if self._is_attached(joint) else free
                 yield node, translation, rotation
-            world[node] = parent @ _transforms(to_matrices(rotation) * scale, translation)
+            world[node] = parent @ affine(to_matrices(rotation) * scale, translation)
 
     def channels(self, motion: JointAnimation, saved: NodeHierarchy) -> Iterator[AnimationChannel]:
         """All that it takes to play `motion` on nodes that were `saved` in any pose."""
@@ -65,17 +63,12 @@ class SkeletonMap:
             if (translations != saved.translation[node]).any():
                 yield AnimationChannel(node, "translation", motion.times, translations)
             if node in keys or (rotations != saved.rotation[node]).any():
-                signs = np.cumprod(
-                    np.where(np.vecdot(rotations, np.vstack([rotations[:1], rotations[:-1]])) < 0, -1, 1)
-                )
-                yield AnimationChannel(node, "rotation", motion.times, rotations * signs[:, None])
+                yield AnimationChannel(node, "rotation", motion.times, continuous(rotations))
 
     def at_rest(self) -> NodeHierarchy:
         """The nodes in the named rig's rest pose."""
-        offsets = self.joints - np.vstack([self.joints, np.zeros(3)])[self.plan.parents]
-        rest = JointAnimation(np.zeros(1), np.tile([0.0, 0, 0, 1], (1, len(offsets), 1)), offsets[None])
         translation, rotation = self.nodes.translation.copy(), self.nodes.rotation.copy()
-        for node, translations, rotations in self.node_motion(rest):
+        for node, translations, rotations in self.node_motion(JointAnimation.at_rest(self.plan.parents, self.joints)):
             translation[node], rotation[node] = translations[0], rotations[0]
         return replace(self.nodes, translation=translation, rotation=rotation)
 
@@ -124,7 +117,7 @@ def map_skeleton(character: Character, plan: BodyPlan, node_of: NodeOf, source: 
 
     attachments = np.tile(np.eye(4), (len(joints), 1, 1))
     for joint, node in own.items():
-        attachments[joint] = _transforms(turns[joint] @ upright, -turns[joint] @ points[joint]) @ world[node]
+        attachments[joint] = affine(turns[joint] @ upright, -turns[joint] @ points[joint]) @ world[node]
     standing = SkeletonMap(plan, nodes, own, joints, attachments)
     joints = joints - (0, _lowest(character, standing), 0)
     joints[:, 1] = np.where([joint in own for joint in range(len(joints))], joints[:, 1], joints[:, 1].clip(0))
@@ -136,9 +129,3 @@ def _lowest(character: Character, skeleton: SkeletonMap) -> float:
     bones, parents = set(skeleton.node_of.values()), character.nodes.parents
     parts = tuple(part for part in character.parts if part.skin or bones & set(ancestors(parents, part.node)))
     return float(Character(skeleton.at_rest(), parts, ()).pose().bounds[0, 1])
-
-
-def _transforms(linear: np.ndarray, translations: np.ndarray) -> Transforms:
-    transforms = np.tile(np.eye(4), (*linear.shape[:-2], 1, 1))
-    transforms[..., :3, :3], transforms[..., :3, 3] = linear, translations
-    return transforms

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.skeleton.body_plans import BodyPlan, side_of
+from fourd_core.skeleton.skinning import SkinWeights, strongest_influences  # noqa: F401
 
 SURFACE_VOXELS = 9000
 """The voxels' size makes the mesh's area about this many of their faces."""
@@ -17,11 +18,11 @@ SAMPLES = 150_000
 BONE_SAMPLES = np.linspace(0.12, 0.88, 12)[:, None]
 """Along each bone. They stop short of its joints, so that a limb does not reach into the trunk."""
 SMOOTHING_STEPS = 14
+MIN_SHARE = 0.02
+"""A weight under this share of a vertex's strongest is dropped."""
 
-Weights = Float[np.ndarray, "vertex joint"]
 
-
-def bind(mesh: Mesh, plan: BodyPlan, joints: Points) -> Weights:
+def bind(mesh: Mesh, plan: BodyPlan, joints: Points) -> SkinWeights:
     """Each voxel takes the bone that is nearest through the body, and those labels are then blurred through it."""
     cell = max((mesh.area() / SURFACE_VOXELS) ** 0.5, float(np.ptp(mesh.bounds, axis=0).max()) / MAX_CELLS)
     origin = mesh.bounds[0] - 1.5 * cell
@@ -48,15 +49,9 @@ def bind(mesh: Mesh, plan: BodyPlan, joints: Points) -> Weights:
     shares = (distances[:, -1:] - distances + 1e-3) ** 2 * (sides[near] * sides[near[:, :1]] >= 0)
     shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
     rows = np.arange(len(near) + 1) * near.shape[1]
-    return sparse.csr_array((shares.ravel(), near.ravel(), rows), (len(near), len(labels))) @ weights
-
-
-def strongest_influences(weights: Weights) -> tuple[Int[np.ndarray, "vertex 4"], Float[np.ndarray, "vertex 4"]]:
-    """As glTF wants them: they sum to 1, and one that is unused is joint 0."""
-    influences = np.argsort(-weights, axis=1)[:, :4]
-    kept = np.take_along_axis(weights, influences, axis=1)
-    kept *= kept > 0.02 * kept[:, :1]
-    return influences * (kept > 0), (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32)
+    weights = sparse.csr_array((shares.ravel(), near.ravel(), rows), (len(near), len(labels))) @ weights
+    weights *= weights > MIN_SHARE * weights.max(axis=1, keepdims=True)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _solid(mesh: Mesh) -> Bool[np.ndarray, "x y z"]:

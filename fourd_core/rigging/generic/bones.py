@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, dijkstra, minimum_spanning_tree
-from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.geodesics import connected_edge_graph, medial_axis
 from fourd_core.geometry.mesh import Points, Vector
+from fourd_core.geometry.rotations import affine
 from fourd_core.rigging.generic.deformation_graph import (
     DeformationGraph,
     GraphEdges,
@@ -20,6 +20,7 @@ from fourd_core.rigging.generic.deformation_graph import (
 )
 from fourd_core.rigging.generic.graph_nodes import boundary_edges
 from fourd_core.skeleton.asset import JointAnimation
+from fourd_core.skeleton.hierarchy import to_local
 
 EXTENT_WEIGHT = 0.02
 """The cost of a bone's size, relative to its rigid-fit error. It spreads the bones evenly where nothing moves."""
@@ -30,7 +31,7 @@ JOINT_PRIOR = 0.3
 
 
 @dataclass(frozen=True)
-class Skeleton:
+class GenericSkeleton:
     deformation: DeformationGraph
     """Its nodes are the bones, which own the first joints. The other joints are limb tips, with no weights."""
     parents: Int[np.ndarray, " joint"]
@@ -39,16 +40,11 @@ class Skeleton:
     def motion(self, times: Float[np.ndarray, " frame"], poses: NodeTransformSequence) -> JointAnimation:
         bones = len(self.deformation.centres)
         transforms = poses[:, np.concatenate([np.arange(bones), self.parents[bones:]])]
-        matrices = transforms[..., :3]
-        positions = np.einsum("fjrc,jc->fjr", matrices, self.joints) + transforms[..., 3]
-        parent_inverses = matrices[:, self.parents[1:]].mT
-        positions[:, 1:] = (parent_inverses @ (positions[:, 1:] - positions[:, self.parents[1:]])[..., None])[..., 0]
-        matrices[:, 1:] = parent_inverses @ matrices[:, 1:]
-        rotations = Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_quat().reshape(len(poses), -1, 4)
-        return JointAnimation(times, rotations.astype(np.float32), positions.astype(np.float32))
+        world = affine(transforms[..., :3], transforms[..., 3]) @ affine(np.eye(3), self.joints)
+        return JointAnimation.from_transforms(times, to_local(self.parents, world))
 
 
-def find_skeleton(graph: DeformationGraph, poses: NodeTransformSequence, bones: int) -> Skeleton:
+def find_skeleton(graph: DeformationGraph, poses: NodeTransformSequence, bones: int) -> GenericSkeleton:
     mesh, rest, skin_weights = graph.mesh(), graph.skin.points, graph.skin.dense_weights(len(graph.centres))
     tracks, medial_points = np.array([graph.skin.deform(pose) for pose in poses]), medial_axis(mesh)[0]
     areas = mesh.vertex_areas()[:, None] + 1e-12
@@ -66,12 +62,12 @@ def find_skeleton(graph: DeformationGraph, poses: NodeTransformSequence, bones: 
     return _build_skeleton(deformation, np.append(-1, rank[parents[order[1:]]]))
 
 
-def _build_skeleton(deformation: DeformationGraph, parents: Int[np.ndarray, " bone"]) -> Skeleton:
+def _build_skeleton(deformation: DeformationGraph, parents: Int[np.ndarray, " bone"]) -> GenericSkeleton:
     positions = dict(zip(map(frozenset, deformation.edges.pairs.tolist()), deformation.edges.positions, strict=True))
     joints = [deformation.centres[0], *(positions[frozenset(pair)] for pair in list(enumerate(parents))[1:])]
     leaves = np.setdiff1d(np.arange(len(parents)), parents)
     tips = [_tip(deformation.skin.points[deformation.labels == leaf], joints[leaf]) for leaf in leaves]
-    return Skeleton(deformation, np.append(parents, leaves), np.array(joints + tips))
+    return GenericSkeleton(deformation, np.append(parents, leaves), np.array(joints + tips))
 
 
 def _cluster_nodes(

@@ -11,11 +11,21 @@ import numba
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.linalg import cho_factor, cho_solve
-from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Mesh, Points, nearest_rotation, normalise
+from fourd_core.geometry.rotations import from_rotation_vectors
+from fourd_core.skeleton.skinning import (
+    INFLUENCES,
+    Influences,
+    InfluenceWeights,
+    SkinWeights,
+    dense_weights,
+    limit_influences,
+    skin_directions,
+    skin_points,
+    strongest_influences,
+)
 
-INFLUENCES = 4
 EDGE_OFFSETS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / 3**0.5
 """The corners of a tetrahedron round an edge's midpoint. The edge's two nodes disagree on them when it bends."""
 STRETCH, BEND = 0.003, 0.0006
@@ -36,37 +46,25 @@ class SkinnedPoints:
     """Rest positions, with the nodes and skinning weights that move them."""
 
     points: Points
-    nodes: Int[np.ndarray, "point influence"]
-    weights: Float[np.ndarray, "point influence"]
+    nodes: Influences
+    weights: InfluenceWeights
 
     def __getitem__(self, chosen: np.ndarray) -> "SkinnedPoints":
         return SkinnedPoints(self.points[chosen], self.nodes[chosen], self.weights[chosen])
 
-    def blended(self, pose: NodeTransforms) -> Float[np.ndarray, "point 3 4"]:
-        return (self.weights[:, None] @ pose.reshape(-1, 12).take(self.nodes, axis=0)).reshape(-1, 3, 4)
-
     def deform(self, pose: NodeTransforms) -> Points:
-        transforms = self.blended(pose)
-        return np.einsum("prc,pc->pr", transforms[..., :3], self.points) + transforms[..., 3]
+        return skin_points(self.points, self.nodes, self.weights, pose)
 
     def rotate(self, pose: NodeTransforms, directions: Points) -> Points:
-        return normalise(np.einsum("prc,pc->pr", self.blended(pose)[..., :3], directions))
+        return normalise(skin_directions(directions, self.nodes, self.weights, pose))
 
-    def dense_weights(self, node_count: int) -> Float[np.ndarray, "point node"]:
-        dense = np.zeros((len(self.points), node_count))
-        np.add.at(dense, (np.arange(len(dense))[:, None], self.nodes), self.weights)
-        return dense
+    def dense_weights(self, node_count: int) -> SkinWeights:
+        return dense_weights(self.nodes, self.weights, node_count)
 
     @classmethod
-    def from_dense_weights(cls, points: Points, dense: Float[np.ndarray, "point node"]) -> "SkinnedPoints":
-        """Keeps each point's four largest weights, minus the fifth, so that the weights stay continuous over the
-        surface."""
-        padded = np.pad(dense, ((0, 0), (0, INFLUENCES)))
-        order = np.argsort(-padded, axis=1, kind="stable")[:, : INFLUENCES + 1]
-        ranked = np.take_along_axis(padded, order, axis=1)
-        weights = ranked[:, :-1] - ranked[:, -1:] + np.eye(1, INFLUENCES) * 1e-9
-        nodes = np.where(weights > 0, order[:, :-1], 0)
-        return cls(points.astype(float), nodes, weights / weights.sum(axis=1, keepdims=True))
+    def from_dense_weights(cls, points: Points, dense: SkinWeights) -> "SkinnedPoints":
+        nodes, weights = strongest_influences(limit_influences(dense, least=0))
+        return cls(points.astype(float), nodes, weights.astype(float))
 
 
 @dataclass(frozen=True)
@@ -136,25 +134,15 @@ class DeformationGraph:
     def gauss_newton_step(self, pose: NodeTransforms, residuals: Sequence[Residual]) -> NodeTransforms:
         """One damped Gauss–Newton step in each node's rotation about its centre, and its translation."""
         count, rotations = len(pose), pose[..., :3]
-        centres = np.einsum("prc,pc->pr", rotations, self.centres) + pose[..., 3]
+        centres = np.matvec(rotations, self.centres) + pose[..., 3]
         hessian, gradient = np.diag(np.tile(DAMPING, count)), np.zeros(6 * count)
         for residual in residuals:
-            skinned = residual.skinned
-            _accumulate_normal_equations(
-                pose,
-                centres,
-                skinned.points,
-                skinned.nodes,
-                skinned.weights,
-                residual.targets,
-                residual.stiffness,
-                hessian,
-                gradient,
-            )
+            skin = residual.skinned.points, residual.skinned.nodes, residual.skinned.weights
+            _accumulate_normal_equations(pose, centres, *skin, residual.targets, residual.stiffness, hessian, gradient)
         factor = cho_factor(hessian.T, lower=True, overwrite_a=True, check_finite=False)
         step = cho_solve(factor, gradient, check_finite=False).reshape(count, 6)
-        rotations = Rotation.from_rotvec(step[:, :3]).as_matrix() @ rotations
-        return np.dstack([rotations, centres + step[:, 3:] - np.einsum("prc,pc->pr", rotations, self.centres)])
+        rotations = from_rotation_vectors(step[:, :3]) @ rotations
+        return np.dstack([rotations, centres + step[:, 3:] - np.matvec(rotations, self.centres)])
 
 
 def rigid_fits(

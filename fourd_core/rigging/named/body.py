@@ -9,9 +9,18 @@ from scipy.spatial import KDTree
 
 from fourd_core.geometry.mesh import Mesh, Points, normalise
 from fourd_core.geometry.surface import laplacian_smooth
-from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton, SkinWeights
+from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton
+from fourd_core.skeleton.skinning import (
+    Influences,
+    InfluenceWeights,
+    SkinWeights,
+    blend_transforms,
+    limit_influences,
+    skin_directions,
+    skin_points,
+    strongest_influences,
+)
 
-INFLUENCES = 4
 SPREAD_ANGLE = 0.16
 """In radians. Legs are this far out while a body is voxelised, so that they do not merge."""
 NORMAL_WEIGHT = 0.015
@@ -29,8 +38,22 @@ class Body:
     def normals(self) -> Points:
         return self.mesh.vertex_normals()
 
+    @cached_property
+    def skin(self) -> tuple[Influences, InfluenceWeights]:
+        return strongest_influences(self.weights)
+
     def posed(self, pose: FramePose) -> Mesh:
-        return self.mesh.with_vertices(pose.skinned(self.mesh.vertices, self.weights))
+        return self.mesh.with_vertices(skin_points(self.mesh.vertices, *self.skin, pose.transforms))
+
+    def posed_surface(self, pose: FramePose) -> tuple[Points, Points]:
+        """Each vertex's position and normal."""
+        normals = skin_directions(self.normals, *self.skin, pose.transforms)
+        return self.posed(pose).vertices, normalise(normals.astype(np.float32))
+
+    def linear_parts(self, pose: FramePose, vertices: Int[np.ndarray, " some"]) -> Float[np.ndarray, "some 3 3"]:
+        """Of those vertices' skinning transforms."""
+        influences, weights = self.skin
+        return blend_transforms(influences[vertices], weights[vertices], pose.transforms)[..., :3]
 
     def with_vertices(self, vertices: Points) -> "Body":
         return replace(self, mesh=self.mesh.with_vertices(vertices))
@@ -40,12 +63,6 @@ class Body:
         prior = self.skeleton.prior
         below = prior.subtrees[:, prior.plan.indices(*roots)].sum(axis=1) > 0
         return self.weights @ (below | below[prior.plan.twins])
-
-    def strongest(self) -> tuple[Int[np.ndarray, "vertex 4"], Float[np.ndarray, "vertex 4"]]:
-        """Each vertex's joints and their weights, as glTF has them."""
-        joints = np.argsort(-self.weights, axis=1)[:, :INFLUENCES]
-        weights = np.take_along_axis(self.weights, joints, axis=1)
-        return joints * (weights > 0), weights
 
     def on_skeleton(self, skeleton: NamedSkeleton) -> "Body":
         """Scaled to another skeleton at rest, and then stretched along each bone."""
@@ -78,19 +95,3 @@ class Body:
         tree = KDTree(np.hstack([self.mesh.vertices, NORMAL_WEIGHT * self.normals]))
         nearest = tree.query(np.hstack([mesh.vertices, NORMAL_WEIGHT * mesh.vertex_normals()]))[1]
         return Body(self.skeleton, mesh, limit_influences(laplacian_smooth(mesh, self.weights[nearest], smoothing)))
-
-
-def limit_influences(weights: SkinWeights) -> SkinWeights:
-    """The fifth strongest weight is taken from them all, so that a joint's influence fades out with no step."""
-    floor = np.partition(weights, -INFLUENCES - 1, axis=1)[:, [-INFLUENCES - 1]]
-    kept = (weights - np.maximum(floor, 0.005)).clip(0)
-    kept[np.arange(len(kept)), weights.argmax(axis=1)] += 1e-6
-    return (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-def posed_surface(body: Body, pose: FramePose) -> tuple[Points, Points, Float[np.ndarray, "vertex 3 3"]]:
-    """Each vertex's position and normal, and the linear part of its skinning transform."""
-    transforms = pose.transforms(body.weights)
-    linear = transforms[..., :3]
-    points = np.einsum("vij,vj->vi", linear, body.mesh.vertices) + transforms[..., 3]
-    return points, normalise(np.einsum("vij,vj->vi", linear, body.normals)), linear

@@ -22,7 +22,7 @@ from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes
 from fourd_core.geometry.voxels import Occupancy, VoxelGrid
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.voxelise import voxelise
-from fourd_core.rigging.named.body import Body, limit_influences, posed_surface
+from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.observation import Observation, sample_nearest
 from fourd_core.rigging.template import decimate
@@ -30,6 +30,7 @@ from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import FramePose
 from fourd_core.skeleton.priors import MIRROR
+from fourd_core.skeleton.skinning import limit_influences, skin_points
 
 COARSE, FINE = 0.026, 0.011
 """Voxels' sizes. The subject is 2 units long."""
@@ -104,14 +105,15 @@ def _additions(body: Body, spread: Body, grid: VoxelGrid, frames: PosedFrames) -
     clearance = distance_transform_edt(~voxelise(spread.mesh, grid), COARSE) - COARSE / 2
     candidates = (reach < REACH) & (clearance > MARGIN)
     vertices = owners[tuple(nearest[:, candidates])]
-    offsets = (grid.centres(np.argwhere(candidates)) - spread.mesh.vertices[vertices]).astype(np.float32)
+    at_rest = grid.centres(np.argwhere(candidates)) + (body.mesh.vertices - spread.mesh.vertices)[vertices]
+    influences, weights = (each[vertices] for each in body.skin)
     inflated = body.with_vertices(body.mesh.vertices + (MARGIN + LIMB_MARGIN * bare[:, None]) * body.normals)
 
     def votes(frame: tuple[FramePose, FrameTarget], some: np.ndarray) -> np.ndarray:
         """For and against."""
         pose, target = frame
-        surface, _, linear = posed_surface(body, pose)
-        points = surface[vertices[some]] + np.einsum("pij,pj->pi", linear[vertices[some]], offsets[some])
+        surface = body.posed(pose).vertices
+        points = skin_points(at_rest[some], influences[some], weights[some], pose.transforms)
         observation = target.observation
         pixels = observation.project(points)
         voting = observation.in_image(points) & ~_contains(inflated.posed(pose), observation, pixels)

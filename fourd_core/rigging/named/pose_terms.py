@@ -9,7 +9,7 @@ import numpy as np
 from fourd_core.geometry.mesh import Points
 from fourd_core.geometry.neighbours import nearest
 from fourd_core.rigging.image_terms import OpticalFlowTerm
-from fourd_core.rigging.named.body import Body, posed_surface
+from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.observation import VISIBILITY_TOLERANCE, sample_nearest
 from fourd_core.runtime.threads import thread_map
@@ -38,7 +38,7 @@ class BodyTerms:
 
     def __call__(self, equations: NormalEquations, poses: list[FramePose]) -> None:
         self.joints(equations, poses)
-        surfaces = {frame: posed_surface(self.body, poses[frame])[:2] for frame in self.targets}
+        surfaces = {frame: self.body.posed_surface(poses[frame]) for frame in self.targets}
 
         def add_frame(frame: int) -> None:
             self._add_matches(equations, frame, poses[frame], *surfaces[frame])

@@ -93,7 +93,7 @@ def _attached(view: _View, piece: Mesh, base: Points) -> Iterator[Body]:
     vertices, distances = nearest(base @ axes, posed.vertices @ axes)
     vertex = vertices[point := distances.argmin()]
     if body.share(*BARE[body.skeleton.prior.plan.name])[vertex] < 0.5:
-        linear = np.linalg.inv(view.pose.transforms(body.weights[[vertex]])[0, :, :3])
+        linear = np.linalg.inv(body.linear_parts(view.pose, vertices[[point]])[0])
         anchor = body.mesh.vertices[vertex] - OVERLAP * body.normals[vertex]
         mesh = piece.transformed(linear, anchor - linear @ base[point])
         yield Body(body.skeleton, mesh, body.weights[[vertex] * len(mesh.vertices)])

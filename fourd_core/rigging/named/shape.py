@@ -8,7 +8,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from fourd_core.geometry.surface import neighbour_mean
-from fourd_core.rigging.named.body import Body, posed_surface
+from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.matches import FrameTarget, Matches
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.kinematics import FramePose
@@ -35,9 +35,11 @@ def fit_shape(
     count, displacements = len(body.weights), body.mesh.vertices - template.mesh.vertices
 
     def normal_equations(pose: FramePose, target: FrameTarget) -> tuple[np.ndarray, np.ndarray, float]:
-        points, normals, linear = posed_surface(body, pose)
-        matches = target.match(points, normals, tolerance, MESH_WEIGHT)
-        vertices, directions = matches.vertices, np.vecmat(matches.directions, linear[matches.vertices])
+        matches = target.match(*body.posed_surface(pose), tolerance, MESH_WEIGHT)
+        vertices, directions = (
+            matches.vertices,
+            np.vecmat(matches.directions, body.linear_parts(pose, matches.vertices)),
+        )
         wanted = _without_depth_offsets(matches, body, target) + np.vecdot(directions, displacements[vertices])
         gather = sparse.csc_array((matches.weights, vertices, np.arange(len(vertices) + 1)), (count, len(vertices)))
         hessian = (gather @ (directions[:, :, None] * directions[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)

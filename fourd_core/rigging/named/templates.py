@@ -10,11 +10,12 @@ from fourd_core.formats.weights import WeightFile, read_weights, write_weights
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.geometry.surface import laplacian_smooth
 from fourd_core.geometry.voxels import VoxelGrid
-from fourd_core.rigging.named.body import Body, limit_influences
+from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.template import decimate
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.priors import HUMAN_PRIOR, MIRROR
+from fourd_core.skeleton.skinning import limit_influences
 
 MEAN_BODY_FILE, KIND = "mean-body.safetensors", "mean body"
 FACES = 3000

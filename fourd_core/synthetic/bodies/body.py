@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Float
 from trimesh.creation import icosphere
 
-from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes
+from fourd_core.geometry.mesh import Mesh, concatenate_meshes
 from fourd_core.geometry.surface import iso_surface, taubin_smooth
-from fourd_core.skeleton.character import Character, MeshPrimitive, NodeHierarchy, Skin
+from fourd_core.skeleton.character import Character
 
 Triple = tuple[float, float, float]
 SIDES = (("left", 1), ("right", -1))
@@ -118,16 +118,7 @@ class CapsuleBody:
         return taubin_smooth(iso_surface(distance / cell - 0.15), 2).transformed(cell, low)
 
     def rigged(self, mesh: Mesh, weights: Float[np.ndarray, "vertex bone"]) -> Character:
-        joints: Points = np.array(self.joints, float)
-        count = len(joints)
-        offsets = joints - np.vstack([joints, np.zeros(3)])[self.parents]
-        nodes = NodeHierarchy(tuple(self.parents), offsets, np.tile([0.0, 0, 0, 1], (count, 1)), np.ones((count, 3)))
-        binds = np.tile(np.eye(4), (count, 1, 1))
-        binds[:, :3, 3] = -joints
-        strongest = np.argsort(-weights, axis=1)[:, :4]
-        kept = np.take_along_axis(weights, strongest, axis=1)
-        skin = Skin(np.arange(count), binds, strongest, kept / kept.sum(axis=1, keepdims=True))
-        return Character(nodes, (MeshPrimitive(mesh, 0, skin),), ())
+        return Character.skinned(mesh, self.parents, np.array(self.joints, float), weights)
 
 
 def _shares(distances: Float[np.ndarray, "vertex shape"], width: float) -> Float[np.ndarray, "vertex shape"]:

@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from fourd_core.geometry.rotations import from_rotation_vectors
 from fourd_core.synthetic.bodies.body import SIDES, CapsuleBody
-from fourd_core.synthetic.motion.gait import CreatureSpec, Gait, JointAngles, Variation, swing, wave
+from fourd_core.synthetic.motion.gait import CreatureSpec, Gait, JointAngles, Variation, swing, to_angles, wave
 
 SKINS = ((0.8, 0.57, 0.42), (0.95, 0.77, 0.65), (0.55, 0.37, 0.26), (0.36, 0.24, 0.18))
 SHIRTS = ((0.95, 0.42, 0.2), (0.2, 0.62, 0.6), (0.93, 0.93, 0.9), (0.15, 0.15, 0.17), (0.85, 0.75, 0.25))
@@ -121,5 +121,5 @@ def _dance(moves: np.ndarray, energy: float, phase: float) -> JointAngles:
 def _arm(side: str, x: int, raised: float, forwards: float, bent: float) -> JointAngles:
     """Degrees out from the body, forwards at the shoulder and at the elbow."""
     hinge = np.array([-np.cos(np.radians(ARM_SPREAD)), -x * np.sin(np.radians(ARM_SPREAD)), 0])
-    z, pitch, yaw = Rotation.from_rotvec(hinge * min(bent, 125), degrees=True).as_euler("zxy", degrees=True)
-    return {f"{side} arm 0": (-forwards, 0, x * (raised - ARM_SPREAD)), f"{side} arm 1": (pitch, yaw, z)}
+    elbow = to_angles(from_rotation_vectors(hinge * np.radians(min(bent, 125))))
+    return {f"{side} arm 0": (-forwards, 0, x * (raised - ARM_SPREAD)), f"{side} arm 1": elbow}

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from fourd_core.geometry.mesh import Matrix
 from fourd_core.skeleton.character import Animation, AnimationChannel, Character
 from fourd_core.synthetic.bodies.body import CapsuleBody, Triple
 
@@ -58,6 +59,12 @@ class CreatureSpec:
 
 def _quaternions(angles: list[Triple]) -> np.ndarray:
     return Rotation.from_euler("zxy", np.array(angles)[:, [2, 0, 1]], degrees=True).as_quat()
+
+
+def to_angles(rotation: Matrix) -> Triple:
+    """As `JointAngles` has them."""
+    z, x, y = Rotation.from_matrix(rotation).as_euler("zxy", degrees=True)
+    return x, y, z
 
 
 def wave(phase: float) -> float:

@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 from numpy.random import Generator
-from scipy.spatial.transform import Rotation
 
 from fourd_core.formats.bvh import MotionCapture, read_bvh
 from fourd_core.formats.characters import list_motions, list_people
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.geometry.mesh import Points
-from fourd_core.geometry.rotations import about_y, to_matrices
+from fourd_core.geometry.rotations import UP, about_y, from_rotation_vectors, heading, to_matrices
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.hierarchy import forward_kinematics
 from fourd_core.synthetic.bodies.people import UPPER_BODY, Person
 from fourd_core.synthetic.motion.augmentation import ping_pong
 from fourd_core.synthetic.motion.improvisation import improvise
-from fourd_core.synthetic.motion.posing import accumulate, grounded_positions, plant_feet, with_arms, world_rotations
+from fourd_core.synthetic.motion.posing import anchor_lower_foot, grounded_positions, with_arms, world_rotations
 from fourd_core.synthetic.sensors.kinect import BodySurface
 
 SOURCES = {"improvised": 0.78, "captured": 0.11, "two captures": 0.05, "captured, with improvised arms": 0.06}
@@ -59,12 +59,13 @@ class Performers:
         source, controls = action.choice(list(SOURCES), p=list(SOURCES.values())), improvise(action, style, phases)
         if source == "improvised":
             rotations = world_rotations(controls)
-            return rotations, plant_feet(grounded_positions(rotations, rest)) + controls.jump[:, None, None] * (0, 1, 0)
+            positions = anchor_lower_foot(grounded_positions(rotations, rest))
+            return rotations, positions + controls.jump[:, None, None] * UP
         local = self._captured(action, phases)
         if source == "two captures":
             local[:, UPPER_BODY] = self._captured(action, phases)[:, UPPER_BODY]
-        posture = Rotation.from_rotvec(style.normal(0, POSTURE_STD, (len(HUMAN.joints), 3))).as_matrix()
-        rotations = accumulate(local @ posture)
+        posture = from_rotation_vectors(style.normal(0, POSTURE_STD, (len(HUMAN.joints), 3)))
+        rotations = forward_kinematics(HUMAN.parents, local @ posture)
         if source == "captured, with improvised arms":
             rotations = with_arms(rotations, controls)
         return rotations, grounded_positions(rotations, rest)
@@ -81,5 +82,5 @@ class Performers:
                 frames = np.searchsorted(channel.times, times).clip(max=len(channel.times) - 1)
                 quaternions[:, HUMAN.joints.index(capture.nodes.names[channel.node])] = channel.values[frames]
         local = to_matrices(quaternions)
-        local[:, 0] = about_y(np.arctan2(local[-1:, 0, 2, 0], local[-1:, 0, 0, 0])) @ local[:, 0]
+        local[:, 0] = about_y(-heading(local[-1, 0, :, 0])) @ local[:, 0]
         return local[:-1]

@@ -8,11 +8,12 @@ import torch
 from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
-from fourd_core.actions.model.preprocessing import PointFrames
 from fourd_core.geometry.farthest_points import farthest_points
 from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.rotations import affine
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.skinning import JointTransforms, skin_points, strongest_influences
 from fourd_core.synthetic.bodies.people import Person
 
 SURFACE_POINTS = 6000
@@ -39,10 +40,7 @@ class BodySurface:
         kept = farthest_points(torch.from_numpy(points).float()[None], SURFACE_POINTS)[0].numpy()
         corners, shares = person.mesh.faces[faces[kept]], barycentrics[kept, :, None]
         normals, weights = ((values[corners] * shares).sum(axis=1) for values in (person.normals, person.weights))
-        influences = np.argsort(-weights, axis=1)[:, :2]
-        weights = np.take_along_axis(weights, influences, axis=1)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return cls(points[kept], normalise(normals), influences, weights, person.joints)
+        return cls(points[kept], normalise(normals), *strongest_influences(weights, 2), person.joints)
 
 
 @dataclass(frozen=True)
@@ -93,59 +91,40 @@ def scan(
     sensor: Sensor,
     count: int,
     rng: np.random.Generator,
-) -> PointFrames:
+) -> Float[np.ndarray, "frame point 3"]:
     """`count` of each frame's pixels, as points in the sensor's view. They repeat if there are too few."""
     view = sensor.rotation.as_matrix()
     translations = sensor.view(positions - np.matvec(rotations, body.joints)) - (0, 0, sensor.distance)
-    transforms = np.concatenate([view @ rotations, translations[..., None]], axis=-1).astype(np.float32)
     floor = np.append(view[:, 1], CAMERA_TARGET[1] + view[2, 1] * sensor.distance - sensor.floor_margin)
-    surface = np.column_stack([body.points, body.normals, body.weights]).astype(np.float32)
-    focal = sensor.distance / PIXEL
-    pixels, counts = _nearest_points(surface, body.influences, transforms, focal, floor, sensor.grazing)
-    points = np.array([own[np.resize(rng.permutation(n), count)] for own, n in zip(pixels, counts, strict=True)])
+
+    def seen(pose: JointTransforms) -> Points:
+        surface = skin_points(body.points, body.influences, body.weights, pose)
+        facing = np.einsum("pd,pd->p", pose[:, 2, :3].take(body.influences[:, 0], axis=0), body.normals)
+        pixels = _nearest_points(surface, facing >= sensor.grazing, floor, sensor.distance / PIXEL)
+        return surface[pixels[np.resize(rng.permutation(len(pixels)), count)]]
+
+    points = np.array([seen(pose) for pose in affine(view @ rotations, translations)], np.float32)
     depths = points[..., 2:] + sensor.noise * rng.standard_normal((len(points), count, 1), np.float32)
     points *= (depths / sensor.quantisation).round() * sensor.quantisation / points[..., 2:]
     return points + np.array([0, 0, sensor.distance], np.float32)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _nearest_points(
-    surface: np.ndarray, influences: np.ndarray, transforms: np.ndarray, focal: float, floor: np.ndarray, grazing: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame, the nearest point that faces the camera in each covered pixel, and how many there are."""
-    found, counts = np.empty((len(transforms), len(surface), 3), np.float32), np.zeros(len(transforms), np.int64)
-    slots = np.empty(IMAGE_SIDE**2, np.int16)
-    for frame in range(len(transforms)):
-        own, t, slots[:] = found[frame], transforms[frame], -1
-        for i in range(len(surface)):
-            a, b, first, second = influences[i, 0], influences[i, 1], surface[i, 6], surface[i, 7]
-            if t[a, 2, 0] * surface[i, 3] + t[a, 2, 1] * surface[i, 4] + t[a, 2, 2] * surface[i, 5] < grazing:
-                continue
-            x, y, z = (
-                first * _coordinate(t, a, 0, surface, i) + second * _coordinate(t, b, 0, surface, i),
-                first * _coordinate(t, a, 1, surface, i) + second * _coordinate(t, b, 1, surface, i),
-                first * _coordinate(t, a, 2, surface, i) + second * _coordinate(t, b, 2, surface, i),
-            )
-            column, row = int(IMAGE_SIDE / 2 - x * focal / z), int(IMAGE_SIDE / 2 - y * focal / z)
-            above_floor = floor[0] * x + floor[1] * y + floor[2] * z + floor[3] > 0
-            if not (above_floor and 0 <= column < IMAGE_SIDE and 0 <= row < IMAGE_SIDE):
-                continue
-            slot = slots[row * IMAGE_SIDE + column]
-            if slot < 0:
-                slot = slots[row * IMAGE_SIDE + column] = counts[frame]
-                counts[frame] += 1
-            elif z <= own[slot, 2]:
-                continue
-            own[slot, 0], own[slot, 1], own[slot, 2] = x, y, z
-    return found, counts
-
-
-@numba.njit(inline="always")
-def _coordinate(transforms: np.ndarray, joint: int, axis: int, points: np.ndarray, i: int) -> float:
-    m = transforms
-    return (
-        m[joint, axis, 0] * points[i, 0]
-        + m[joint, axis, 1] * points[i, 1]
-        + m[joint, axis, 2] * points[i, 2]
-        + m[joint, axis, 3]
-    )
+def _nearest_points(points: np.ndarray, facing: np.ndarray, floor: np.ndarray, focal: float) -> np.ndarray:
+    """For each covered pixel, the index of its nearest point that is `facing` the camera and is above the floor."""
+    found, slots, count = np.empty(len(points), np.intp), np.full(IMAGE_SIDE**2, -1, np.int16), 0
+    for i in range(len(points)):
+        if not facing[i]:
+            continue
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        column, row = int(IMAGE_SIDE / 2 - x * focal / z), int(IMAGE_SIDE / 2 - y * focal / z)
+        above_floor = floor[0] * x + floor[1] * y + floor[2] * z + floor[3] > 0
+        if not (above_floor and 0 <= column < IMAGE_SIDE and 0 <= row < IMAGE_SIDE):
+            continue
+        slot = slots[row * IMAGE_SIDE + column]
+        if slot < 0:
+            slots[row * IMAGE_SIDE + column], found[count] = count, i
+            count += 1
+        elif z > points[found[slot], 2]:
+            found[slot] = i
+    return found[:count]
