@@ -14,8 +14,8 @@ from fourd_core.benchmarking.clips import filmed
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.formats.characters import list_characters
 from fourd_core.geometry.crop import Crop
-from fourd_core.pipelines.generate import choose_sampling
-from fourd_core.pipelines.results import PlacedMeshes
+from fourd_core.pipelines.sampling import choose_sampling
+from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.runs.stores import MeshStore
 from fourd_core.runtime.hashing import settings_hash
 from fourd_core.runtime.hub import data_folder

@@ -17,7 +17,8 @@ from fourd_core.animation.retargeting.bone_names import find_named_joints
 from fourd_core.formats.gltf_reader import read_character_file
 from fourd_core.geometry.mesh import normalise
 from fourd_core.pipelines.export import cycle_of
-from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
+from fourd_core.runs.opening import open_run
+from fourd_core.runs.run import Run
 from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Contacts, find_contacts, legs_of, stances
@@ -68,7 +69,7 @@ def degrees(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.degrees(np.arccos(np.vecdot(normalise(a), normalise(b)).clip(-1, 1))).mean())
 
 
-def loop_row(run: RiggedRun, loop: Played) -> list[object]:
+def loop_row(run: Run, loop: Played) -> list[object]:
     plan, cycle, points = loop.plan, cycle_of(run), np.stack(list(loop.joints.values()), axis=1)
     kicks = np.linalg.norm(np.diff(np.vstack([points[-2:-1], points]), 2, axis=0), axis=2).mean(axis=1)
     hips, shoulders = loop.mean(*plan.hips), loop.mean(*plan.limb_joints[:2])
@@ -104,12 +105,12 @@ def main(work: Path = Path("runs/exports"), again: bool = False) -> None:
             masks = clip / "masks" if (clip / "masks").is_dir() else None
             generate(clip / "video.mp4", folder, backbone="compact", masks=masks)
         loop = Played.of(export(folder, work / f"{name}-loop.glb", loop=True))
-        with open_rigged_run(folder) as run:
+        with open_run(folder) as run:
             loops.append([name, *loop_row(run, loop)])
     header = ["Clip", "Cycle", "Seconds", "Seam ratio", "Gap", "Seam acceleration", "Tilt (°)", "Off +Z (°)", "Slide"]
     print_table(header, loops, digits=2)
 
-    with open_rigged_run(hike := work / CLIPS[0]) as run:
+    with open_run(hike := work / CLIPS[0]) as run:
         contacts = run.world.contacts
     source = Played.of(export(hike, work / "floor.glb", floor=True))
     for path in (data_folder() / f"{name}.glb" for name in CHARACTERS):

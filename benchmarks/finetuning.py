@@ -22,9 +22,9 @@ from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.geometry.crop import Crop
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.metrics.joints import align_tracks, mpjpe
-from fourd_core.pipelines.joints import find_joints, joint_estimator, place_joints
-from fourd_core.pipelines.results import PlacedMeshes
+from fourd_core.pipelines.joints import find_joints, joint_estimator
 from fourd_core.progress import silent
+from fourd_core.runs.placed_meshes import PlacedMeshes, place_joints
 from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.body_plans import QUADRUPED
 from fourd_core.skeleton.character import Animation, Character

@@ -29,13 +29,13 @@ from fourd_core.joints.estimator import JointEstimator
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
 from fourd_core.metrics.joints import align_tracks, mpjpe, pa_mpjpe, sides_exchanged
 from fourd_core.metrics.sequences import chamfer
-from fourd_core.pipelines.generate import stack_adapter
-from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator, place_joints
-from fourd_core.pipelines.results import PlacedMeshes
+from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
 from fourd_core.pipelines.rig import observed_clip
+from fourd_core.pipelines.sampling import stack_adapter
 from fourd_core.progress import silent
 from fourd_core.rigging.choice import choose_rig
 from fourd_core.runs.joints import RawJoints
+from fourd_core.runs.placed_meshes import PlacedMeshes, place_joints
 from fourd_core.settings import EvaluateSettings, RigSettings, Skeleton
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import Latents

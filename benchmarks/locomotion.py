@@ -15,12 +15,13 @@ from fourd_core import GenerateSettings, RigSettings, TrajectorySettings
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.mesh import normalise
-from fourd_core.pipelines.generate import choose_sampling
-from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
-from fourd_core.pipelines.rig import make_rig, observed_clip
+from fourd_core.pipelines.generate import reconstruct
+from fourd_core.pipelines.rig import with_rig
 from fourd_core.pipelines.trajectory import fit_trajectory
-from fourd_core.pipelines.world import Run
 from fourd_core.progress import silent
+from fourd_core.runs.background import BackgroundStore
+from fourd_core.runs.run import Run
+from fourd_core.runs.subject import subject_of
 from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Contacts, find_contacts, legs_of, stances
@@ -47,19 +48,10 @@ class Options:
 
 def run_stages(clip: ValidationClip, rig: bool) -> Run:
     """Those of `generate`, without its previews and exports. The rig has a small texture, which moves no joint."""
-    settings, frames, masks = clip.settings, clip.frames, clip.masks
-    meshes = clip.meshes(choose_sampling(clip.backbone, settings))
-    estimator = joint_estimator(clip.backbone, settings, silent)
-    joints = find_joints(clip.folder, frames, masks, clip.backbone, estimator, settings, silent)
-    tracks = choose_joints(joints.read(), frames, masks, meshes, settings)[0]
-    stores = {"frames": frames, "masks": masks, "growth": clip.scale_change, "shapes": meshes.raw, "joints": joints}
-    if rig:
-        observed = observed_clip(frames, masks, meshes, settings.fov)
-        stores["rig"] = make_rig(clip.folder, observed, meshes, tracks, RigSettings(texture_size=128), silent)
-    stages = {name: store.folder for name, store in stores.items()}
-    run = Run(stages, settings.fov, tracks.plan.name if tracks else None)
-    run.stages["path"] = fit_trajectory(clip.folder, run, TrajectorySettings(fov=settings.fov), silent).folder
-    return run
+    run = reconstruct(clip.folder, clip.source, replace(clip.settings, backbone=clip.backbone), silent)
+    run = with_rig(run, RigSettings(texture_size=128), silent) if rig else run
+    path = fit_trajectory(run, TrajectorySettings(fov=clip.settings.fov), silent)
+    return replace(run, path=path, background=BackgroundStore(path.folder))
 
 
 def degrees_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -110,16 +102,16 @@ def rendered(options: Options) -> None:
             clip.film(folder)
         settings = GenerateSettings(fps=FPS, fov=CAMERA.fov, masks=folder / "masks")
         run = run_stages(ValidationClip(folder / "frames", folder / "run", backbone, settings, silent), options.rig)
-        world, kind = run.world(run.stages["path"]), "People" if true.plan is HUMAN else "Animals"
+        world, kind = run.unscaled_world, "People" if true.plan is HUMAN else "Animals"
         world = world.scaled(true.height / world.height)
         rows[kind if clip.travels else "People on the spot", CAMERAS[clip.move]].append(found := errors(clip, world))
         rows["All", "Any"].append(found)
         if clip.move == "alongside" and true.stride_seconds:
-            blind = solve_world(run.subject(run.stages["path"]), CAMERA, Background.unknown(len(true.times)))
+            blind = solve_world(subject_of(run), CAMERA, Background.unknown(len(true.times)))
             rows["Walks and runs", "Alongside, background unused"].append(
                 errors(clip, blind.scaled(true.height / blind.height))
             )
-        if world.body and run.rigged and (asset := run.rigged.asset()).plan:
+        if world.body and run.rig and (asset := run.asset).plan:
             planted = world.place(asset).motion.in_world(asset.parents)[1]
             cases = (world.body.positions, world.contacts), (planted, world.contacts), (planted, true_contacts(clip))
             for name, case in zip(SLIDES, cases, strict=True):
@@ -136,7 +128,7 @@ def pose2sim(options: Options) -> None:
     for name in ("pose2sim_cam1", "pose2sim_cam3"):
         clip, truth = open_clip(name, options.backbone, options.work)
         run = run_stages(clip, options.rig)
-        world = run.world(run.stages["path"])
+        world = run.unscaled_world
         world, frames = world.scaled(truth["height"] / world.height), truth["frames"]
         assert world.body is not None
         joints, times = {joint: np.array(points) for joint, points in truth["joints"].items()}, world.camera.times

@@ -18,7 +18,7 @@ from benchmarks.table import print_table
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.presets import SamplingPreset
-from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.runs.stores import CropStore
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Backbone

@@ -21,12 +21,13 @@ from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import subject_scale
 from fourd_core.metrics.joints import align_tracks, mpjpe, pa_mpjpe, pck
-from fourd_core.pipelines.generate import choose_sampling
-from fourd_core.pipelines.joints import find_joints, joint_estimator, place_joints
+from fourd_core.pipelines.joints import find_joints, joint_estimator
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.progress import silent
 from fourd_core.render.preview import draw_on_cpu
 from fourd_core.render.skeleton import draw_skeleton
 from fourd_core.runs.joints import RawJoints
+from fourd_core.runs.placed_meshes import place_joints
 from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.body_plans import BODY_PLANS, GENERIC, HUMAN, QUADRUPED
 

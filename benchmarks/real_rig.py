@@ -15,9 +15,9 @@ from fourd_core import RigSettings
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import subject_scale
-from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.joints import choose_joints
 from fourd_core.pipelines.rig import observed_clip
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.progress import silent
 from fourd_core.render.preview import draw_on_cpu
 from fourd_core.rigging.choice import ChosenRig, choose_rig

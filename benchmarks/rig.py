@@ -21,11 +21,11 @@ from fourd_core.metrics.alignment import fit_alignment, sample_surfaces
 from fourd_core.metrics.motion import motion_scores
 from fourd_core.metrics.sequences import chamfer
 from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
-from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.rig import observed_clip
 from fourd_core.progress import silent
 from fourd_core.rigging.choice import choose_rig
 from fourd_core.rigging.generic.rig import generic_rig
+from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.runtime.hub import data_folder
 
 POINTS, QUERIES = 10_000, 1000

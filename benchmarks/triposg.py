@@ -20,7 +20,7 @@ from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.dit import DitCondition
 from fourd_core.backbones.triposg.presets import PRESETS
 from fourd_core.backbones.triposg.vae import BOX, BatchedField, VaeLatents
-from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.runtime.devices import choose_device
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.backbone import Latents

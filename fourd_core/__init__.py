@@ -33,8 +33,9 @@ if TYPE_CHECKING:
     from fourd_core.pipelines.evaluate import evaluate, evaluate_folder
     from fourd_core.pipelines.export import export
     from fourd_core.pipelines.generate import Generation, generate
-    from fourd_core.pipelines.rig import Rig, add_rig
+    from fourd_core.pipelines.rig import add_rig
     from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
+    from fourd_core.runs.summaries import Rig
     from fourd_core.swit.interception import sliding_window
 
 __version__ = "0.1.0"
@@ -82,7 +83,7 @@ _MODULES = {
     "recover_trajectory": "pipelines.trajectory",
     "Trajectory": "pipelines.trajectory",
     "add_rig": "pipelines.rig",
-    "Rig": "pipelines.rig",
+    "Rig": "runs.summaries",
     "export": "pipelines.export",
     "finetune": "finetuning.pipeline",
     "Finetuning": "finetuning.pipeline",

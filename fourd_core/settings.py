@@ -28,20 +28,16 @@ MAX_RANK = 512
 MAX_CHUNK = 256
 MAX_FOCAL = 100_000
 MAX_FACES = 50_000
-MAX_BONES = 64
+DEFAULT_BONES, MAX_BONES = 28, 64
 MAX_TEXTURE = 2048
-
-
-class _Default(int):
-    """A default that can be told from the same number given on purpose."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RigSettings:
     faces: int = 6000
     """Triangles in the rigged mesh, at most."""
-    bones: int = _Default(28)
-    """Bones in a generic skeleton, which giving this chooses. The tip of each limb gets one more joint."""
+    bones: int | None = None
+    """Bones in a generic skeleton, which giving this chooses; 28 if not given. Each limb's tip gets one more joint."""
     texture_size: int = 1024
     """Pixels across its texture."""
     skeleton: Skeleton | None = None
@@ -51,20 +47,16 @@ class RigSettings:
         require(
             self, "skeleton", self.skeleton in (None, *get_args(Skeleton)), f"one of {', '.join(get_args(Skeleton))}"
         )
-        if self.bones_given and self.skeleton in ("human", "quadruped"):
+        if self.bones is not None and self.skeleton in ("human", "quadruped"):
             raise InputError(f"--bones is for a generic rig, so it cannot go with --skeleton {self.skeleton}.")
         require(self, "faces", 500 <= self.faces <= MAX_FACES, f"from 500 to {MAX_FACES:,}")
-        require(self, "bones", 1 <= self.bones <= MAX_BONES, f"from 1 to {MAX_BONES}")
+        require(self, "bones", self.bones is None or 1 <= self.bones <= MAX_BONES, f"from 1 to {MAX_BONES}")
         require(self, "texture_size", 128 <= self.texture_size <= MAX_TEXTURE, f"from 128 to {MAX_TEXTURE}")
-
-    @property
-    def bones_given(self) -> bool:
-        return not isinstance(self.bones, _Default)
 
     @property
     def generic(self) -> bool:
         """Whether a generic rig was asked for."""
-        return self.bones_given or self.skeleton == "generic"
+        return self.bones is not None or self.skeleton == "generic"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,8 +138,8 @@ class GenerateSettings:
     """Make one textured, skinned mesh. Without it, the GLB files are flip-books of every frame's own mesh."""
     faces: int = RigSettings.faces
     """Triangles in the rigged mesh, at most."""
-    bones: int = RigSettings.bones
-    """Bones in a generic skeleton, which giving this chooses. The tip of each limb gets one more joint."""
+    bones: int | None = None
+    """Bones in a generic skeleton, which giving this chooses; 28 if not given. Each limb's tip gets one more joint."""
     texture_size: int = RigSettings.texture_size
     """Pixels across its texture."""
     trajectory: bool = True

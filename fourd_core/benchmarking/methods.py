@@ -6,7 +6,7 @@ from typing import Any
 
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.pipelines.generate import baseline_sampling, choose_sampling
+from fourd_core.pipelines.sampling import baseline_sampling, choose_sampling
 from fourd_core.settings import BaselineKind, GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig

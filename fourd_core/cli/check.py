@@ -9,7 +9,8 @@ from typing import Any
 from fourd_core.backbones.registry import cost_warning, load_backbone
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.crop import mask_iou
-from fourd_core.pipelines.generate import MEMORY_ADVICE, choose_sampling
+from fourd_core.pipelines.generate import MEMORY_ADVICE
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.progress import Progress
 from fourd_core.render.raster import depth_peel
 from fourd_core.runtime.devices import explain_out_of_memory

@@ -19,8 +19,8 @@ from fourd_core.formats.lazy import LazySequence
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, subject_scale
-from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.joints import joint_estimator
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.pipelines.stages import encode_crops, find_subject
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.raster import silhouette_iou

@@ -19,7 +19,7 @@ from fourd_core.finetuning.recipes import FinetuneRecipe, finetune_recipe
 from fourd_core.finetuning.trainer import AdapterTrainer
 from fourd_core.joints.head import JointHead
 from fourd_core.joints.storage import JOINTS_FILE, read_joint_head
-from fourd_core.pipelines.generate import choose_sampling, stack_adapter
+from fourd_core.pipelines.sampling import choose_sampling, stack_adapter
 from fourd_core.progress import Progress
 from fourd_core.runs.output import OutputFolder
 from fourd_core.runtime.devices import choose_device, choose_dtype

@@ -14,10 +14,10 @@ from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Mesh, subject_scale
 from fourd_core.metrics.alignment import SurfaceSamples, align_samples, sample_surfaces
 from fourd_core.metrics.sequences import Scores, SequenceComparison, compare
-from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes, measure_scale_change, read_clip
 from fourd_core.progress import Progress, silent
 from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.settings import EvaluateSettings, GenerateSettings
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig, sample
@@ -33,7 +33,7 @@ class ValidationClip:
     def __init__(
         self, source: Path, scratch: Path, backbone: Backbone[Any], settings: GenerateSettings, progress: Progress
     ) -> None:
-        self.folder, self.backbone, self.settings = OutputFolder(scratch), backbone, settings
+        self.source, self.folder, self.backbone, self.settings = source, OutputFolder(scratch), backbone, settings
         self.folder.work.mkdir(parents=True, exist_ok=True)
         self.frames = read_clip(self.folder, source, settings, progress)
         self.masks = find_subject(self.folder, source, self.frames, settings, progress)

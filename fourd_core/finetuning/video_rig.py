@@ -16,14 +16,14 @@ from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Points
 from fourd_core.joints.coordinates import to_crop_coordinates
-from fourd_core.pipelines.generate import choose_sampling
 from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
-from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.rig import describe_rig, make_rig, observed_clip
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.pipelines.stages import make_shapes, measure_scale_change
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.raster import depth_peel
 from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.runs.stores import CropStore, MaskStore
 from fourd_core.swit.backbone import Backbone, Shape
 from fourd_core.swit.sampling import npy_bytes
@@ -71,7 +71,7 @@ def fit_video_rig(
     if asset.plan is None or len(followed) < MIN_FOLLOWED_SHARE * len(raw.frames):
         return None
     log.info("Learning from the %s rig of %s, in %d of its frames.", asset.plan.name, video.path, len(followed))
-    origins = np.array([placement.scale * placement.centre for _, placement in meshes.placements])
+    origins = meshes.origins
     return VideoRig(NamedRig(asset, asset.plan, np.ones(len(asset.joints), bool)), followed, origins, store.folder.name)
 
 

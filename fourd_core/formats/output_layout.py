@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 REPORT = "report.json"
 MANIFEST = "manifest.json"
 TRAJECTORY_RESULTS = ("trajectory.csv", "path.csv", "angles.csv", "world.glb", "overlay.mp4")

@@ -24,15 +24,13 @@ from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Points
 from fourd_core.joints.estimator import JointEstimator
 from fourd_core.pipelines.generate import generate
-from fourd_core.pipelines.joints import DESCRIPTIONS
 from fourd_core.pipelines.rig import observed_clip
-from fourd_core.pipelines.rigged_run import RiggedRun
-from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress
 from fourd_core.rigging.template import choose_keyframe
+from fourd_core.runs.run import Run
 from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.asset import RiggedAsset
-from fourd_core.skeleton.body_plans import GENERIC, HUMAN, QUADRUPED, BodyPlan
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED, BodyPlan
 
 MIN_PLAN_PROBABILITY = 0.25
 """The network is unsure of stylised characters, so the clip's body plan need not be its first choice."""
@@ -49,26 +47,26 @@ class Retargeted:
     warnings: tuple[str, ...]
 
 
-def onto_character(run: RiggedRun, path: Path, device: str, progress: Progress) -> Retargeted:
+def onto_character(run: Run, path: Path, device: str, progress: Progress) -> Retargeted:
     _require_named_rig(run)
     return open_character(path, run.travelling, device, progress)
 
 
-def onto_generated_mesh(run: RiggedRun, backbone: str, device: str, progress: Progress) -> Retargeted:
+def onto_generated_mesh(run: Run, backbone: str, device: str, progress: Progress) -> Retargeted:
     """On the one mesh that `backbone` makes from the frame whose limbs are best separated."""
     _require_named_rig(run)
-    stages, seed = Run.of(run.stages, run.report), run.report["settings"].get("seed", 0)
-    clip = observed_clip(stages.frames, stages.masks, stages.meshes, stages.fov)
+    fov, seed = run.report.settings.fov, run.report.settings.seed
+    clip = observed_clip(run.frames, run.masks, run.meshes, fov)
     frames = clip.meshed_frames
     whole = np.flatnonzero(~np.isin(frames, clip.truncated)).tolist()
     frame = int(frames[choose_keyframe(clip.observations, whole or range(len(frames)), progress)])
     with tempfile.TemporaryDirectory() as scratch:
         picture, output, file = (Path(scratch, name) for name in (f"frame {frame}.png", "output", f"frame {frame}.glb"))
-        Image.fromarray(np.dstack([stages.frames.image(frame), stages.masks.mask(frame) * np.uint8(255)])).save(picture)
-        options = {"backbone": backbone, "device": device, "fov": stages.fov, "seed": seed, "window": 1}
+        Image.fromarray(np.dstack([run.frames.image(frame), run.masks.mask(frame) * np.uint8(255)])).save(picture)
+        options = {"backbone": backbone, "device": device, "fov": fov, "seed": seed, "window": 1}
         generate(picture, output, progress=progress, skeleton="generic", rig=False, trajectory=False, **options)
         mesh = read_mesh(frame_path(output / "meshes", 0, ".ply"))
-        scale = run.world.scale * np.ptp(stages.meshes[frame].bounds[:, 1]) / np.ptp(mesh.bounds[:, 1])
+        scale = run.world.scale * np.ptp(run.meshes[frame].bounds[:, 1]) / np.ptp(mesh.bounds[:, 1])
         write_flip_book(file, [mesh.transformed(run.world.camera.rotations[frame] * scale)], [0])
         return open_character(file, run.travelling, device, progress, check_plan=False)
 
@@ -107,10 +105,10 @@ def open_character(
         return Retargeted(file, skeleton, retarget(source, file.character, skeleton), tuple(warnings))
 
 
-def _require_named_rig(run: RiggedRun) -> None:
+def _require_named_rig(run: Run) -> None:
     if run.asset.plan is None:
         raise InputError(
-            f"{run.folder} has a generic rig, whose motion fits no other character: "
+            f"{run.folder.path} has a generic rig, whose motion fits no other character: "
             "if it shows a person or a quadruped, run `fourd rig` with --skeleton human or quadruped."
         )
 

@@ -22,9 +22,10 @@ from fourd_core.formats.usd import write_usdz
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.pipelines.characters import Retargeted, onto_character, onto_generated_mesh
-from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
 from fourd_core.progress import Progress, silent, with_progress
 from fourd_core.render.turntable import turntable
+from fourd_core.runs.opening import open_run
+from fourd_core.runs.run import Run
 from fourd_core.settings import ExportSettings
 from fourd_core.skeleton.asset import RiggedAsset
 
@@ -50,7 +51,8 @@ def export(folder: str | Path, output: str | Path, *, progress: Progress = silen
     if settings.onto and output.resolve() == settings.onto.resolve():
         raise InputError(f"{output} is the character's own file: choose another name.")
 
-    with open_rigged_run(folder, settings.height) as run:
+    with open_run(folder) as opened:
+        run = replace(opened, height=settings.height)
         try:
             cycle = cycle_of(run, settings) if settings.loop else None
         except NoCycle as reason:
@@ -63,13 +65,13 @@ def export(folder: str | Path, output: str | Path, *, progress: Progress = silen
     return output
 
 
-def cycle_of(run: RiggedRun, settings: ExportSettings = ExportSettings()) -> Cycle:
+def cycle_of(run: Run, settings: ExportSettings = ExportSettings()) -> Cycle:
     """Counted from the first frame of the trim."""
     frames = frames_between(run.asset.motion.times, settings.start, settings.end)
     return find_cycle(trimmed(in_place(run.travelling) if run.asset.plan else run.asset, frames))
 
 
-def edited(run: RiggedRun, asset: RiggedAsset, settings: ExportSettings, cycle: Cycle | None = None) -> RiggedAsset:
+def edited(run: Run, asset: RiggedAsset, settings: ExportSettings, cycle: Cycle | None = None) -> RiggedAsset:
     """`asset` plays the whole clip: it is the run's own, or else a level one. A named rig's loop is always in place."""
     frames, level = frames_between(asset.motion.times, settings.start, settings.end), asset is not run.asset
     if asset.plan and cycle:
@@ -105,7 +107,7 @@ def write_export(
         complete.replace(output)
 
 
-def _character(run: RiggedRun, settings: ExportSettings, progress: Progress) -> Retargeted | None:
+def _character(run: Run, settings: ExportSettings, progress: Progress) -> Retargeted | None:
     if settings.onto:
         character = onto_character(run, settings.onto, settings.device, progress)
     elif settings.backbone:
@@ -117,7 +119,7 @@ def _character(run: RiggedRun, settings: ExportSettings, progress: Progress) -> 
     return character
 
 
-def _own_asset(run: RiggedRun, settings: ExportSettings, suffix: str) -> RiggedAsset:
+def _own_asset(run: Run, settings: ExportSettings, suffix: str) -> RiggedAsset:
     """A BVH is always level, and travels unless it is asked not to."""
     if suffix == ".bvh":
         return run.on_floor if settings.loop or settings.in_place else run.travelling

@@ -4,7 +4,8 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +14,24 @@ import numpy as np
 from fourd_core.backbones.registry import cost_warning, ignored_options, load_backbone
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.lens import read_fov
-from fourd_core.formats.stage_store import StageStore
 from fourd_core.metrics.sequences import flicker
-from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
-from fourd_core.pipelines.results import PlacedMeshes, write_animation, write_masks, write_meshes, write_preview
-from fourd_core.pipelines.rig import Rig, describe_rig, make_rig, observed_clip
+from fourd_core.pipelines.joints import choose_body_plan, find_joints, joint_estimator
+from fourd_core.pipelines.results import write_preview, write_results
+from fourd_core.pipelines.rig import with_rig
+from fourd_core.pipelines.sampling import baseline_sampling, choose_sampling
 from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes, measure_scale_change, read_clip
-from fourd_core.pipelines.trajectory import Trajectory, fit_trajectory, write_trajectory
-from fourd_core.pipelines.world import Run
+from fourd_core.pipelines.trajectory import Trajectory, with_trajectory
 from fourd_core.progress import Progress, silent
-from fourd_core.runs.joints import write_joints_csv
-from fourd_core.runs.output import open_output
+from fourd_core.runs.output import OutputFolder, open_output
+from fourd_core.runs.placed_meshes import PlacedMeshes
+from fourd_core.runs.report import Report, WeightDigests
+from fourd_core.runs.run import Run
 from fourd_core.runs.stores import MaskStore, MeshStore
 from fourd_core.runtime.allocator import keep_freed_memory
 from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import GenerateSettings, TrajectorySettings
 from fourd_core.skeleton.body_plans import GENERIC
-from fourd_core.swit.adapter import Adapter, check_compatible, read_adapter
 from fourd_core.swit.backbone import Backbone
-from fourd_core.swit.sampling import SamplingConfig
-from fourd_core.swit.window import AttentionWindow
 
 log = logging.getLogger(__name__)
 
@@ -42,151 +41,97 @@ MEMORY_ADVICE = "lower --key-cache (to 0), --window (to 3) or --tokens (to 1024)
 BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
 
 
-@dataclass(frozen=True)
-class Generation:
-    """What `generate` made. The same facts are in the folder's `report.json`."""
+@dataclass(frozen=True, kw_only=True)
+class Generation(Report):
+    """What `generate` made: the folder, and the facts that its `report.json` has."""
 
     folder: Path
-    backbone: str
-    """Its name, as people read it."""
-    baseline: str | None
-    """The same for the baseline, where one was made."""
-    times: tuple[float, ...]
-    frames_without_subject: tuple[int, ...]
-    flicker: float | None
-    """In the subject frame's units; None for under three frames."""
-    baseline_flicker: float | None
-    warnings: tuple[str, ...]
-    timings: dict[str, float]
-    """Seconds for each stage."""
-    trajectory: Trajectory | None
-    rig: Rig | None = None
-    body_plan: str = GENERIC
-    """human or quadruped, whose named joints are in `joints.csv`; or generic, which has none."""
+    trajectory: Trajectory | None = None
 
 
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
     """Turn a clip into meshes in the folder `output`. `options` are the fields of `GenerateSettings`."""
-    source, settings, timed = Path(source), GenerateSettings(**options), _Stopwatch()
+    settings, trajectory = GenerateSettings(**options), None
     keep_freed_memory()
     with explain_out_of_memory(MEMORY_ADVICE), open_output(Path(output)) as folder:
-        with timed("frames"):
-            frames = read_clip(folder, source, settings, progress)
-            recorded_fov = None if settings.fov else read_fov(source, *frames.size)
-            settings = replace(settings, fov=settings.fov or recorded_fov)
-        if warning := cost_warning(settings, len(frames)):
-            log.warning(warning)
-        with timed("loading"):
-            backbone = load_backbone(settings, progress)
-            sampling = choose_sampling(backbone, settings)
-        with timed("masks"):
-            masks = find_subject(folder, source, frames, settings, progress)
-            scale_change = measure_scale_change(folder, frames, masks, progress)
-
-        log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
-        with timed("features"):
-            crops = encode_crops(folder, frames, masks, backbone, settings, progress)
-        stores: dict[str, StageStore] = {"frames": frames, "masks": masks, "growth": scale_change, "crops": crops}
-        weights = {"backbone": backbone.digest, "adapters": [adapter.weights().digest for adapter in sampling.adapters]}
-        found = shared = None
-        if settings.skeleton != GENERIC:
-            with timed("joints"):
-                estimator = joint_estimator(backbone, settings, progress)
-                stores["joints"] = found = find_joints(folder, frames, masks, backbone, estimator, settings, progress)
-                weights["joints"] = estimator.digests
-                shared = found if estimator.shares_first_step(backbone, sampling) else None
-        with timed("shapes"):
-            shapes = {"shapes": make_shapes(folder, masks, crops, backbone, sampling, settings, progress, shared)}
-            if settings.baseline:
-                per_frame = baseline_sampling(backbone, settings)
-                shapes["baseline"] = make_shapes(folder, masks, crops, backbone, per_frame, settings, progress)
-
-        placed = {name: PlacedMeshes(raw, frames.times, scale_change) for name, raw in shapes.items()}
-        meshes, rigged = placed["shapes"], None
-        joints, doubts = choose_joints(found.read(), frames, masks, meshes, settings) if found else (None, ())
-        warnings = (*_warnings(frames, masks, meshes.raw, backbone, settings), *doubts)
+        run = reconstruct(folder, Path(source), settings, progress)
+        timed = partial(_timed, run.report.timings)
         if settings.rig:
             with timed("rig"):
-                clip = observed_clip(frames, masks, meshes, settings.fov)
-                stores["rig"] = rigged = make_rig(folder, clip, meshes, joints, settings.for_rig(), progress)
-                warnings += describe_rig(rigged).warnings
-
+                run = with_rig(run, settings.for_rig(), progress)
         with timed("meshes"):
-            write_masks(folder.draft / "masks", masks)
-            for name, sequence in placed.items():
-                parent, asset = (folder.draft / "baseline", None) if name == "baseline" else (folder.draft, rigged)
-                write_meshes(parent / "meshes", sequence, progress)
-                write_animation(parent / "animation.glb", sequence, asset, progress)
-            if joints:
-                write_joints_csv(folder.draft / "joints.csv", joints, frames.times)
-            flickers = {name: flicker(mesh.vertices for mesh in sequence) for name, sequence in placed.items()}
+            write_results(run, progress)
         with timed("preview"):
-            write_preview(folder.draft / "preview.mp4", frames, meshes, joints, progress)
-
-        trajectory = None
+            write_preview(run, progress)
         if settings.trajectory:
             with timed("trajectory"):
-                path_settings = TrajectorySettings(fov=settings.fov, height=settings.height, device=settings.device)
-                stages = {name: store.folder for name, store in (stores | shapes).items()}
-                run = Run(stages, settings.fov, joints.plan.name if joints else GENERIC)
-                stores["path"] = path = fit_trajectory(folder, run, path_settings, progress)
-                trajectory = write_trajectory(folder, run, path, settings.height, bool(recorded_fov), progress)
-                warnings += trajectory.warnings
-
-        missing = tuple(index for index, area in enumerate(masks.areas) if not area)
-        baseline = f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}" if settings.baseline else None
-        result = Generation(
-            folder.path, backbone.label, baseline, tuple(frames.times), missing,
-            flickers["shapes"], flickers.get("baseline"), warnings, timed.seconds, trajectory,
-            describe_rig(rigged) if rigged else None, joints.plan.name if joints else GENERIC,
-        )  # fmt: skip
-        resolved = {"backbone": backbone.name, "steps": sampling.steps, "guidance": sampling.guidance}
-        report = {
-            "input": source.name,
-            "settings": vars(settings) | resolved,
-            "weights": weights,
-            "fov_from_metadata": bool(recorded_fov),
-            "mask_method": masks.method,
-        } | {name: value for name, value in asdict(result).items() if name != "folder"}
-        report["trajectory"] = trajectory and trajectory.summary()
-        folder.finish({name: store.folder for name, store in (stores | shapes).items()}, report)
-    for warning in warnings:
+                run, trajectory = with_trajectory(run, TrajectorySettings(device=settings.device), progress)
+        run.finish()
+    for warning in run.report.warnings:
         log.warning(warning)
-    return result
+    return Generation(**vars(run.report) | {"trajectory": trajectory}, folder=folder.path)
 
 
-def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> SamplingConfig:
-    """At a window of 1 the temporal adapter and shared noise are off too, which makes it the baseline."""
-    windowed, guidance = settings.window > 1, backbone.guidance or 1.0
-    sampling = SamplingConfig(
-        backbone.steps, settings.seed, AttentionWindow(settings.window), windowed, guidance=guidance
+def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, progress: Progress) -> Run:
+    """Frames, masks, image features, joints and shapes: a run with no rig and no path yet."""
+    timings: dict[str, float] = {}
+    timed = partial(_timed, timings)
+    with timed("frames"):
+        frames = read_clip(folder, source, settings, progress)
+        recorded_fov = None if settings.fov else read_fov(source, *frames.size)
+        settings = replace(settings, fov=settings.fov or recorded_fov)
+    if warning := cost_warning(settings, len(frames)):
+        log.warning(warning)
+    with timed("loading"):
+        backbone = load_backbone(settings, progress)
+        sampling = choose_sampling(backbone, settings)
+    with timed("masks"):
+        masks = find_subject(folder, source, frames, settings, progress)
+        scale_change = measure_scale_change(folder, frames, masks, progress)
+    log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
+    with timed("features"):
+        crops = encode_crops(folder, frames, masks, backbone, settings, progress)
+    estimator = joints = baseline = None
+    if settings.skeleton != GENERIC:
+        with timed("joints"):
+            estimator = joint_estimator(backbone, settings, progress)
+            joints = find_joints(folder, frames, masks, backbone, estimator, settings, progress)
+    with timed("shapes"):
+        first_step = joints if estimator and estimator.shares_first_step(backbone, sampling) else None
+        shapes = make_shapes(folder, masks, crops, backbone, sampling, settings, progress, first_step)
+        if settings.baseline:
+            per_frame = baseline_sampling(backbone, settings)
+            baseline = make_shapes(folder, masks, crops, backbone, per_frame, settings, progress)
+
+    meshes = PlacedMeshes(shapes, frames.times, scale_change)
+    body_plan, doubts = choose_body_plan(joints.read(), settings.skeleton) if joints else (GENERIC, ())
+    adapters = tuple(adapter.weights().digest for adapter in sampling.adapters)
+    report = Report(
+        input=source.name,
+        settings=replace(settings, backbone=backbone.name, steps=sampling.steps, guidance=sampling.guidance),
+        weights=WeightDigests(backbone.digest, adapters, tuple(estimator.digests if estimator else ())),
+        fov_from_metadata=bool(recorded_fov),
+        mask_method=masks.method,
+        backbone=backbone.label,
+        baseline=baseline and f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}",
+        times=tuple(frames.times),
+        frames_without_subject=tuple(index for index, area in enumerate(masks.areas) if not area),
+        flicker=flicker(mesh.vertices for mesh in meshes),
+        baseline_flicker=baseline and flicker(mesh.vertices for mesh in replace(meshes, raw=baseline)),
+        body_plan=body_plan,
+        warnings=(*_warnings(frames, masks, shapes, backbone, settings), *doubts),
+        timings=timings,
     )
-    if windowed and backbone.temporal_adapter:
-        sampling = stack_adapter(sampling, backbone.temporal_adapter)
-    if settings.adapter is not None:
-        adapter = read_adapter(settings.adapter, backbone.name, backbone.digest)
-        check_compatible(adapter, backbone.network, settings.adapter)
-        sampling = stack_adapter(sampling, adapter)
-    if windowed and settings.self_blocks != "auto":
-        sampling = replace(sampling, window=replace(sampling.window, self_blocks=settings.self_blocks))
-    trained = sampling.adapters[-1].window if settings.adapter else sampling.window
-    if windowed and trained.frames > 1 and (blocks := trained.self_blocks) != sampling.window.self_blocks:
-        log.warning("%s was trained with other windowed blocks: give --self-blocks %s.", settings.adapter, blocks)
-    return replace(sampling, steps=settings.steps or sampling.steps)
-
-
-def stack_adapter(sampling: SamplingConfig, adapter: Adapter) -> SamplingConfig:
-    """Add an adapter, with any number of steps and choice of windowed layers that it sets."""
-    window = replace(adapter.window, frames=sampling.window.frames) if adapter.sets_window else sampling.window
-    return replace(
-        sampling, adapters=(*sampling.adapters, adapter), window=window, steps=adapter.steps or sampling.steps
+    return Run(
+        folder=folder,
+        report=report,
+        frames=frames,
+        masks=masks,
+        crops=crops,
+        meshes=meshes,
+        baseline=baseline,
+        joints=joints,
     )
-
-
-def baseline_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> SamplingConfig:
-    """The same seed and guidance, with no window and no adapter."""
-    sampling, kind = choose_sampling(backbone, replace(settings, window=1, adapter=None)), settings.baseline_kind
-    return replace(sampling, shared_noise=kind != "per-frame", smooth_latents=kind == "smoothed")
 
 
 def _warnings(
@@ -205,12 +150,8 @@ def _warnings(
         yield f"The {backbone.name} backbone has no {name} to set, so --{name} changes nothing."
 
 
-class _Stopwatch:
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-
-    @contextmanager
-    def __call__(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[name] = round(time.perf_counter() - start, 2)
+@contextmanager
+def _timed(timings: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    timings[stage] = round(time.perf_counter() - start, 2)

@@ -1,4 +1,4 @@
-"""The stage of `generate` that finds named joints, and their placement in the subject frame."""
+"""The stage of `generate` that finds named joints, and the choice of their body plan."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +13,14 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.joints.coordinates import from_crop_coordinates
 from fourd_core.joints.estimator import JointEstimator
 from fourd_core.joints.storage import JOINTS_FILE
-from fourd_core.pipelines.results import PlacedMeshes
 from fourd_core.pipelines.stages import encode_crops
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runs.joints import JointStore, RawJoints
 from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.placed_meshes import PlacedMeshes, place_joints
 from fourd_core.runs.stores import MaskStore
-from fourd_core.settings import GenerateSettings
-from fourd_core.skeleton.body_plans import BODY_PLANS, DESCRIPTIONS, BodyPlan
+from fourd_core.settings import GenerateSettings, Skeleton
+from fourd_core.skeleton.body_plans import BODY_PLANS, DESCRIPTIONS
 from fourd_core.skeleton.tracks import JointTracks
 from fourd_core.swit.adapter import read_adapter
 from fourd_core.swit.backbone import Backbone
@@ -66,42 +66,26 @@ def find_joints(
     return JointStore(folder.stage("joints", key, make))
 
 
-def joints_of_run(
-    folder: OutputFolder, stages: dict[str, Path], settings: GenerateSettings, progress: Progress
+def find_joints_alone(
+    folder: OutputFolder, frames: FrameStore, masks: MaskStore, settings: GenerateSettings, progress: Progress
 ) -> JointStore:
-    """Those that a finished run kept. If it has none, they are found now."""
-    if "joints" in stages and stages["joints"].is_dir():
-        return JointStore(stages["joints"])
+    """With the shipped compact weights, where no backbone is loaded."""
     backbone = COMPACT_SPEC.load(None, settings, progress)
-    frames, masks = FrameStore(stages["frames"]), MaskStore(stages["masks"])
-    return find_joints(
-        folder, frames, masks, backbone, joint_estimator(backbone, settings, progress), settings, progress
-    )
+    estimator = joint_estimator(backbone, settings, progress)
+    return find_joints(folder, frames, masks, backbone, estimator, settings, progress)
+
+
+def choose_body_plan(raw: RawJoints, skeleton: Skeleton) -> tuple[str, tuple[str, ...]]:
+    """The one that was asked for or found, with any warning about that choice."""
+    if skeleton in ("auto", raw.body_plan):
+        return raw.body_plan, ()
+    return skeleton, (f"The subject looks like {DESCRIPTIONS[raw.body_plan]}, so its {skeleton} joints may be poor.",)
 
 
 def choose_joints(
     raw: RawJoints, frames: FrameStore, masks: MaskStore, meshes: PlacedMeshes, settings: GenerateSettings
 ) -> tuple[JointTracks | None, tuple[str, ...]]:
-    """Those of the body plan that was asked for or found, with any warning about that choice."""
-    found, warnings = raw.body_plan, []
-    if settings.skeleton not in ("auto", found):
-        warnings.append(f"The subject looks like {DESCRIPTIONS[found]}, so its {settings.skeleton} joints may be poor.")
-    plan = BODY_PLANS.get(found if settings.skeleton == "auto" else settings.skeleton)
-    camera = Camera.from_fov(*frames.size, settings.fov)
-    return place_joints(raw, plan, masks, meshes, camera) if plan else None, tuple(warnings)
-
-
-def place_joints(raw: RawJoints, plan: BodyPlan, masks: MaskStore, meshes: PlacedMeshes, camera: Camera) -> JointTracks:
-    """Each frame's joints, scaled about the camera to its mesh's depth.
-
-    A frame that repeats another's mesh repeats its joints too, with a confidence of 0.
-    """
-    row_of = {index: row for row, index in enumerate(masks.present)}
-    positions, pixels, confidences = [], [], []
-    for frame, (index, placement) in enumerate(meshes.placements):
-        row = row_of[index]
-        joints = raw.positions[row, plan.rows].astype(float) * (meshes.raw.mesh(index).centroid() @ raw.axes[row])
-        positions.append(placement.scale * (joints - placement.centre))
-        pixels.append(camera.project(joints)[:, :2])
-        confidences.append(raw.confidences[row, plan.rows].astype(float) * (index == frame))
-    return JointTracks(plan, np.array(positions), np.array(pixels), np.array(confidences))
+    """That body plan's joints, for meshes that are not a `Run`'s."""
+    name, warnings = choose_body_plan(raw, settings.skeleton)
+    plan, camera = BODY_PLANS.get(name), Camera.from_fov(*frames.size, settings.fov)
+    return plan and place_joints(raw, plan, masks, meshes, camera), warnings

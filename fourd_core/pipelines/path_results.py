@@ -11,16 +11,13 @@ from fourd_core.formats.video import write_video
 from fourd_core.geometry.crop import Image, mask_iou
 from fourd_core.geometry.mesh import Points
 from fourd_core.pipelines.results import write_animation
-from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.overlay import draw_mesh, draw_trail, shrunk
 from fourd_core.render.raster import depth_peel
-from fourd_core.runs.background import BackgroundStore
-from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.run import Run
 from fourd_core.runs.stores import TrajectoryStore
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.contacts import legs_of
-from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.measurements import TYPICAL_ERRORS, joint_angles, measure, speeds
 from fourd_core.trajectory.world import World
 
@@ -54,15 +51,15 @@ def write_positions(path: Path, world: World, ious: np.ndarray) -> None:
     _write_columns(path, world, _xyz(world.positions) | {"iou": ious.round(4)})
 
 
-def write_world(folder: OutputFolder, run: Run, world: World, progress: Progress) -> dict[str, Any]:
-    """Write `world.glb`, `path.csv` and `angles.csv`, and return the fields of `Trajectory` that go with them."""
-    write_animation(folder.draft / "world.glb", run.meshes, run.rigged, progress, world)
+def write_world(run: Run, world: World, progress: Progress) -> dict[str, Any]:
+    """Write `world.glb`, `path.csv` and `angles.csv`, and return the fields of `PathSummary` that go with them."""
+    write_animation(run.folder.draft / "world.glb", run.meshes, run.rig, progress, world)
     speed = speeds(world.centres, world.camera.times)
-    _write_columns(folder.draft / "path.csv", world, _xyz(world.centres) | {"speed": speed})
+    _write_columns(run.folder.draft / "path.csv", world, _xyz(world.centres) | {"speed": speed})
     if body := world.body:
         contacts = {f"{leg.name}_contact": down for leg, down in zip(legs_of(body.plan), world.contacts.T, strict=True)}
         angles = {name: degrees.round(1) for name, degrees in joint_angles(body).items()}
-        _write_columns(folder.draft / "angles.csv", world, angles | contacts)
+        _write_columns(run.folder.draft / "angles.csv", world, angles | contacts)
     travel_source = "feet" if world.from_feet else "picture"
     return asdict(measure(world.centres, world.camera.times, world.body)) | {
         "up": tuple(world.ground.up.tolist()),
@@ -84,7 +81,7 @@ def _write_columns(path: Path, world: World, columns: dict[str, np.ndarray]) -> 
 
 
 def path_warnings(run: Run, path: TrajectoryStore, world: World, mean_iou: float, in_metres: bool) -> Iterator[str]:
-    background = BackgroundStore(path.folder).read() or Background.unknown(len(run.frames))
+    background = run.camera_motion
     if cuts := np.flatnonzero(background.cuts).tolist():
         yield (
             f"The picture changes completely at {run.frames.times[cuts[0]]:.2f} s, as at a cut, so the path's "

@@ -12,7 +12,7 @@ from fourd_core.errors import InputError
 from fourd_core.formats.lens import read_fov
 from fourd_core.geometry.mesh import Matrix, normalise
 from fourd_core.geometry.rotations import UP, about_y, heading, shortest_arc
-from fourd_core.pipelines.joints import joints_of_run
+from fourd_core.pipelines.joints import find_joints_alone
 from fourd_core.pipelines.stages import find_subject, read_clip
 from fourd_core.progress import Progress
 from fourd_core.rigging.named.templates import MEAN_SKELETON, template_for
@@ -53,7 +53,7 @@ def film_person(source: Path, fps: float, end: float | None, progress: Progress)
         times, present = np.array(frames.times), np.array(masks.present)
         if len(present) < 2:
             raise InputError(f"{source} shows its subject in a single frame, and an action takes several.")
-        raw = joints_of_run(folder, {"frames": frames.folder, "masks": masks.folder}, settings, progress).read()
+        raw = find_joints_alone(folder, frames, masks, settings, progress).read()
     if raw.body_plan != HUMAN.name:
         raise InputError(f"The subject of {source} looks like {DESCRIPTIONS[raw.body_plan]}: film one whole person.")
 

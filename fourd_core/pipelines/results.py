@@ -1,28 +1,25 @@
 """The files that users open, written from the finished stages."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.gltf_writer import WorldPlacement, write_asset, write_flip_book
 from fourd_core.formats.meshes import write_ply
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
-from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.preview import letterbox, open_renderer, uses_opengl
 from fourd_core.render.skeleton import draw_skeleton
-from fourd_core.runs.stores import AssetStore, MaskStore, MeshStore, ScaleChangeStore
+from fourd_core.runs.joints import write_joints_csv
+from fourd_core.runs.placed_meshes import PlacedMeshes
+from fourd_core.runs.run import Run
+from fourd_core.runs.stores import AssetStore
 from fourd_core.runtime.threads import thread_map
-from fourd_core.skeleton.tracks import JointTracks
-from fourd_core.trajectory.placement import Placement, compute_placements
 from fourd_core.trajectory.world import World
 
 PANEL_SIZE = 320
@@ -30,40 +27,20 @@ PREVIEW_CAMERA = Camera.from_fov(PANEL_SIZE, PANEL_SIZE, 25)
 PREVIEW_DISTANCE = 5.6
 
 
-@dataclass(frozen=True)
-class PlacedMeshes:
-    """One mesh in the subject frame for every input frame. A frame with no subject has the nearest one's."""
-
-    raw: MeshStore
-    times: Sequence[float]
-    scale_change: ScaleChangeStore
-
-    @classmethod
-    def of(cls, stages: dict[str, Path]) -> "PlacedMeshes":
-        """Those of a finished run."""
-        return cls(MeshStore(stages["shapes"]), FrameStore(stages["frames"]).times, ScaleChangeStore(stages["growth"]))
-
-    @cached_property
-    def placements(self) -> list[tuple[int, Placement]]:
-        frames = self.raw.frames
-        untruncated, log_scale = self.scale_change.untruncated[frames], self.scale_change.log_scale[frames]
-        times = np.array(self.times)[frames]
-        placements = compute_placements(times, self.raw.lengths, self.raw.bounds, untruncated, log_scale)
-        nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, np.arange(len(self.times)))
-        return [(int(frames[i]), placements[i]) for i in nearest]
-
-    def __getitem__(self, frame: int) -> Mesh:
-        index, placement = self.placements[frame]
-        return placement.apply(self.raw.mesh(index))
-
-    def __iter__(self) -> Iterator[Mesh]:
-        return (self[frame] for frame in range(len(self.times)))
-
-
-def write_masks(folder: Path, masks: MaskStore) -> None:
-    folder.mkdir()
-    for index in range(len(masks.areas)):
-        shutil.copyfile(frame_path(masks.folder, index, ".png"), frame_path(folder, index, ".png"))
+def write_results(run: Run, progress: Progress) -> None:
+    """The masks, the meshes, the animation and the joints, to the folder's draft."""
+    draft = run.folder.draft
+    (draft / "masks").mkdir()
+    for index in range(len(run.frames)):
+        shutil.copyfile(frame_path(run.masks.folder, index, ".png"), frame_path(draft / "masks", index, ".png"))
+    write_meshes(draft / "meshes", run.meshes, progress)
+    write_animation(draft / "animation.glb", run.meshes, run.rig, progress)
+    if run.baseline:
+        baseline = replace(run.meshes, raw=run.baseline)
+        write_meshes(draft / "baseline" / "meshes", baseline, progress)
+        write_animation(draft / "baseline" / "animation.glb", baseline, None, progress)
+    if run.tracks:
+        write_joints_csv(draft / "joints.csv", run.tracks, run.frames.times)
 
 
 def write_meshes(folder: Path, meshes: PlacedMeshes, progress: Progress) -> None:
@@ -86,10 +63,9 @@ def write_animation(
         write_asset(path, world.place(rigged.asset()), world.camera)
 
 
-def write_preview(
-    path: Path, frames: FrameStore, meshes: PlacedMeshes, joints: JointTracks | None, progress: Progress
-) -> None:
+def write_preview(run: Run, progress: Progress) -> None:
     """The input, with any joints drawn on it, beside the result from the camera and from the side."""
+    frames, meshes, joints = run.frames, run.meshes, run.tracks
     panel = np.array(
         [int(np.clip(PANEL_SIZE * frames.size[0] / frames.size[1], PANEL_SIZE / 2, 2 * PANEL_SIZE)), PANEL_SIZE]
     )
@@ -107,4 +83,5 @@ def write_preview(
     with open_renderer(PREVIEW_CAMERA) as render:
         indices = range(len(frames))
         pictures = map(draw, indices) if uses_opengl(render) else thread_map(draw, indices)
-        write_video(path, with_progress(pictures, "Drawing the preview", len(frames), progress))
+        drawn = with_progress(pictures, "Drawing the preview", len(frames), progress)
+        write_video(run.folder.draft / "preview.mp4", drawn)

@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,21 @@ import numpy as np
 
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
-from fourd_core.pipelines.joints import choose_joints, joints_of_run
-from fourd_core.pipelines.results import PlacedMeshes, write_animation
+from fourd_core.pipelines.joints import choose_body_plan, find_joints_alone
+from fourd_core.pipelines.results import write_animation
 from fourd_core.pipelines.trajectory import rewrite_world
 from fourd_core.progress import Progress, silent
 from fourd_core.rigging.choice import ChosenRig, choose_rig
 from fourd_core.rigging.observation import Observation, ObservedClip
 from fourd_core.runs.joints import write_joints_csv
-from fourd_core.runs.output import OutputFolder, reopen_output, update_report
+from fourd_core.runs.opening import open_run
+from fourd_core.runs.output import OutputFolder
+from fourd_core.runs.placed_meshes import PlacedMeshes
+from fourd_core.runs.run import Run
 from fourd_core.runs.stores import AssetStore, MaskStore
-from fourd_core.settings import GenerateSettings, RigSettings
-from fourd_core.skeleton.body_plans import GENERIC
+from fourd_core.runs.summaries import Rig
+from fourd_core.settings import GenerateSettings, RigSettings, Skeleton
+from fourd_core.skeleton.body_plans import BODY_PLANS, GENERIC
 from fourd_core.skeleton.tracks import JointTracks
 
 log = logging.getLogger(__name__)
@@ -29,50 +33,45 @@ log = logging.getLogger(__name__)
 MAX_LISTED_SPANS = 8
 
 
-@dataclass(frozen=True)
-class Rig:
-    """The same facts are under `rig` in `report.json`."""
-
-    faces: int
-    joints: int
-    key_frame: int
-    """The frame that a generic rig's mesh comes from, or that a named rig's face is painted from."""
-    mean_overlap: float
-    """The IoU of its silhouette and the mask, over the frames that have a subject."""
-    psnr: float
-    """Of its texture against the picture, inside the mask, in decibels."""
-    lost_frames: tuple[int, ...]
-    """Those in which it does not follow the subject."""
-    warnings: tuple[str, ...]
-    skeleton: str = GENERIC
-    """human or quadruped, whose joints have names; or generic, whose bones are found from the motion."""
-    reason: str = ""
-    """Why it has that skeleton, in one sentence."""
-
-
 def add_rig(folder: str | Path, *, progress: Progress = silent, **options: Any) -> Rig:
     """Rig an earlier run's `folder`, or rig it again. `options` are the fields of `RigSettings`."""
     settings = RigSettings(**options)
-    with reopen_output(Path(folder), "frames", "masks", "growth", "shapes") as (output, stages, report):
-        frames, masks, meshes = FrameStore(stages["frames"]), MaskStore(stages["masks"]), PlacedMeshes.of(stages)
-        fov, skeleton = report["settings"].get("fov"), settings.skeleton or report["settings"].get("skeleton", "auto")
-        settings, joints = settings if settings.bones_given else replace(settings, skeleton=skeleton), None
+    with open_run(Path(folder)) as run:
+        given = run.report.settings
+        skeleton = settings.skeleton or given.skeleton
+        settings = settings if settings.bones else replace(settings, skeleton=skeleton)
         if not settings.generic:
-            finding = GenerateSettings(fov=fov, skeleton=skeleton, device="cpu")
-            store = joints_of_run(output, stages, finding, progress)
-            joints, stages["joints"] = choose_joints(store.read(), frames, masks, meshes, finding)[0], store.folder
-        if joints:
-            write_joints_csv(output.draft / "joints.csv", joints, frames.times)
-            report["body_plan"] = joints.plan.name
-        rigged = make_rig(output, observed_clip(frames, masks, meshes, fov), meshes, joints, settings, progress)
-        write_animation(output.draft / "animation.glb", meshes, rigged, progress)
-        report = rewrite_world(output, stages | {"rig": rigged.folder}, report, progress)
-        result = describe_rig(rigged)
-        report["settings"] |= asdict(settings) | {"rig": True, "skeleton": skeleton}
-        output.finish(stages | {"rig": rigged.folder}, update_report(report, "rig", asdict(result)))
-    for warning in result.warnings:
+            run = _with_joints(run, skeleton, progress)
+        run = with_rig(run, settings, progress)
+        write_animation(run.folder.draft / "animation.glb", run.meshes, run.rig, progress)
+        run = rewrite_world(run, progress)
+        # The run keeps a named skeleton as its default, and that cannot go with a number of bones.
+        used = vars(settings) | {"skeleton": skeleton, "bones": None if skeleton in BODY_PLANS else settings.bones}
+        replace(run, report=replace(run.report, settings=replace(given, rig=True, **used))).finish()
+        for name in ("joints.csv", "angles.csv") if run.report.body_plan == GENERIC else ():
+            (run.folder.path / name).unlink(missing_ok=True)
+    assert run.report.rig
+    for warning in run.report.rig.warnings:
         log.warning(warning)
-    return result
+    return run.report.rig
+
+
+def with_rig(run: Run, settings: RigSettings, progress: Progress) -> Run:
+    clip = observed_clip(run.frames, run.masks, run.meshes, run.report.settings.fov)
+    rig = make_rig(run.folder, clip, run.meshes, None if settings.generic else run.tracks, settings, progress)
+    return replace(run, rig=rig, report=run.report.with_rig(describe_rig(rig)))
+
+
+def _with_joints(run: Run, skeleton: Skeleton, progress: Progress) -> Run:
+    """Those of `skeleton`, also in `joints.csv`. If the run kept none, they are found now."""
+    finding = GenerateSettings(fov=run.report.settings.fov, device="cpu")
+    joints = run.joints or find_joints_alone(run.folder, run.frames, run.masks, finding, progress)
+    run = replace(
+        run, joints=joints, report=replace(run.report, body_plan=choose_body_plan(joints.read(), skeleton)[0])
+    )
+    if run.tracks:
+        write_joints_csv(run.folder.draft / "joints.csv", run.tracks, run.frames.times)
+    return run
 
 
 def observed_clip(frames: FrameStore, masks: MaskStore, meshes: PlacedMeshes, fov: float | None) -> ObservedClip:
@@ -103,7 +102,7 @@ def make_rig(
         AssetStore(path).write(chosen.asset, asdict(_summarise(chosen, clip)))
 
     tracks = joints and [joints.plan.name, zlib.crc32(joints.positions.tobytes())]
-    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings), settings.generic], make))
+    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make))
 
 
 def describe_rig(rigged: AssetStore) -> Rig:

@@ -13,8 +13,8 @@ from fourd_core.formats.lens import read_fov
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.pipelines.generate import baseline_sampling, choose_sampling
 from fourd_core.pipelines.joints import find_joints, joint_estimator
+from fourd_core.pipelines.sampling import baseline_sampling, choose_sampling
 from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes, read_clip
 from fourd_core.progress import Progress
 from fourd_core.render.vertex_colors import project_colors

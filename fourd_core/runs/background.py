@@ -16,7 +16,5 @@ class BackgroundStore(StageStore):
         arrays = {name: np.ascontiguousarray(array) for name, array in asdict(background).items()}
         numpy_files.save_file(arrays, self.folder / FILE)
 
-    def read(self) -> Background | None:
-        """None for a stage that the first release wrote."""
-        path = self.folder / FILE
-        return Background(**numpy_files.load(path.read_bytes())) if path.exists() else None
+    def read(self) -> Background:
+        return Background(**numpy_files.load((self.folder / FILE).read_bytes()))

@@ -9,7 +9,7 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.joints.coordinates import from_crop_coordinates, to_crop_coordinates
 from fourd_core.joints.estimator import JointEstimator
 from fourd_core.joints.storage import JOINTS_FILE, read_joint_head
-from fourd_core.pipelines.generate import choose_sampling
+from fourd_core.pipelines.sampling import choose_sampling
 from fourd_core.swit.adapter import apply_adapters
 from fourd_core.swit.sampling import SamplingResources, sample
 from fourd_core.swit.window import AttentionWindow

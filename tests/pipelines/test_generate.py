@@ -43,7 +43,7 @@ def test_the_animation_and_the_preview_keep_the_clips_times(finished):
 def test_masks_and_report(finished):
     assert np.array_equal(Image.open(finished.folder / "masks/00005.png"), walk().masks[5] * 255)
     report = json.loads((finished.folder / "report.json").read_text())
-    assert report["format_version"] == 1
+    assert report["format_version"] == 2
     assert (report["settings"]["backbone"], report["settings"]["window"]) == ("compact", 5)
     assert len(report["weights"]["adapters"]) == 1
     assert report["warnings"] == report["frames_without_subject"] == []

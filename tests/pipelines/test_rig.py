@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 import zipfile
 from dataclasses import asdict
 
@@ -9,12 +8,21 @@ import pytest
 import trimesh
 import tyro
 
-from fourd_core import GenerateSettings, InputError, RigSettings, add_rig, evaluate, export, recover_trajectory
+from fourd_core import (
+    GenerateSettings,
+    InputError,
+    RigSettings,
+    add_rig,
+    evaluate,
+    export,
+    generate,
+    recover_trajectory,
+)
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.sequences import open_sequence
 from fourd_core.metrics.sequences import chamfer
-from tests.clips import SMALL_RIG, read, walk
+from tests.clips import FINISHED, MESHES_ONLY, SMALL_RIG, read, walk
 
 
 @pytest.fixture(scope="module")
@@ -74,13 +82,8 @@ def test_giving_any_number_of_bones_chooses_the_generic_rig():
         GenerateSettings(bones=12, skeleton="human")
 
 
-def test_a_folder_from_before_there_were_rigs_takes_one(earlier):
-    shutil.rmtree(next(earlier.glob("work/rig-*")))
-    manifest, report = (json.loads((earlier / name).read_text()) for name in ("work/manifest.json", "report.json"))
-    del manifest["stages"]["rig"], report["rig"]
-    report["settings"] = {k: v for k, v in report["settings"].items() if k not in ("rig", "faces", "bones")}
-    (earlier / "work/manifest.json").write_text(json.dumps(manifest))
-    (earlier / "report.json").write_text(json.dumps(report))
+def test_a_run_with_no_rig_takes_one(frame_folder, earlier):
+    generate(frame_folder, earlier, **FINISHED, **MESHES_ONLY)
     with pytest.raises(InputError, match="has no rig: add one with `fourd rig`"):
         export(earlier, earlier / "mine.npz")
     add_rig(earlier, faces=500, texture_size=128)

@@ -10,13 +10,13 @@ from fourd_core import InputError, generate, recover_trajectory
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.images import read_mask
+from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.formats.meshes import read_mesh
 from fourd_core.geometry.camera import Camera
-from fourd_core.pipelines.trajectory import grounded_asset
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.shading import alpha_composite
 from fourd_core.runs.background import BackgroundStore
-from fourd_core.runs.output import reopen_output
+from fourd_core.runs.opening import open_run
 from fourd_core.skeleton.contacts import stances
 from tests.clips import MESHES_ONLY, STATIC_CAMERA, iou, read, route_clip, save_frames, save_video, walk
 
@@ -117,11 +117,10 @@ def test_the_rigged_world_has_its_feet_planted_where_the_table_says(finished):
     assert all(-0.01 < step[0, 1] < 0.15 for step in steps)
 
 
-def test_an_asset_is_grounded_in_metres_without_a_path(finished, tmp_path):
-    with reopen_output(shutil.copytree(finished.folder, tmp_path / "run")) as (_, stages, report):
-        del stages["path"], report["trajectory"]
-        report["settings"]["height"] = 1.6
-        asset = grounded_asset(stages, report)
+def test_an_asset_is_grounded_in_metres_without_a_path(finished):
+    with open_run(finished.folder) as run:
+        run = replace(run, path=None, background=None, report=replace(run.report, trajectory=None), height=1.6)
+        asset = run.world.place(run.asset)
     lows, highs = np.array([pose.bounds[:, 1] for pose in asset.poses()]).T
     assert np.median(lows) == pytest.approx(0, abs=0.06)
     assert highs.max() == pytest.approx(1.6, rel=0.12)
@@ -139,7 +138,7 @@ def test_it_is_added_to_a_run_without_it_beside_a_users_own_files(frame_folder, 
 def test_a_cut_and_a_zoom_are_warned_of_and_a_generic_subject_has_a_path_but_no_angles(earlier):
     store, frames = BackgroundStore(next(earlier.glob("work/path-*"))), np.arange(FRAMES)
     store.write(replace(store.read(), cuts=frames == 6, log_zoom=frames / 50))
-    shutil.rmtree(next(earlier.glob("work/joints-*")))
+    write_json(earlier / "report.json", read_json(earlier / "report.json") | {"body_plan": "generic"})
     (earlier / "angles.csv").unlink()
     path = recover_trajectory(earlier)
     cut, zoom = path.warnings

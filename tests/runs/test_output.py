@@ -24,16 +24,6 @@ def test_a_stage_is_made_once_for_its_settings_and_its_codes_version(tmp_path):
     assert len(made) == 3
 
 
-def test_a_new_version_keeps_the_old_folder_only_if_its_files_are_the_same(tmp_path):
-    def stage(text, version):
-        return folder.stage("masks", "a", lambda path: (path / "file").write_text(text), version)
-
-    with open_output(tmp_path) as folder:
-        first, same, changed = stage("old", 1), stage("old", 2), stage("new", 3)
-    assert first == same != changed
-    assert [(path / "file").read_text() for path in (first, changed)] == ["old", "new"]
-
-
 @pytest.mark.parametrize(("stages", "kept"), [([], False), (["frames"], False), (["frames", "masks"], True)])
 def test_bad_input_removes_a_new_folder_unless_it_holds_costly_work(tmp_path, stages, kept):
     with pytest.raises(InputError), open_output(tmp_path / "new") as folder:

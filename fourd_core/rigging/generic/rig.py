@@ -11,7 +11,7 @@ from fourd_core.rigging.generic.tracking import track
 from fourd_core.rigging.observation import ObservedClip
 from fourd_core.rigging.template import choose_keyframe, decimate, evenly_spaced
 from fourd_core.rigging.texture.generic import bake_texture
-from fourd_core.settings import RigSettings
+from fourd_core.settings import DEFAULT_BONES, RigSettings
 from fourd_core.skeleton.asset import RiggedAsset
 
 SAMPLE_FRAMES = 24
@@ -29,7 +29,7 @@ def generic_rig(clip: ObservedClip, settings: RigSettings, progress: Progress) -
     sampled = with_progress(sample, "Fusing the rest shape", len(sample), progress)
     graph = fuse_rest_shape(graph, ((node_poses[i], observations(i)) for i in sampled))
     progress("Finding the skeleton", 0, None)
-    skeleton = find_skeleton(graph, node_poses[sample], settings.bones)
+    skeleton = find_skeleton(graph, node_poses[sample], settings.bones or DEFAULT_BONES)
     bones = skeleton.deformation
     poses = fit_bones(bones, graph, node_poses, observations, clip.times[frames], progress)
     progress("Unwrapping the mesh", 0, None)

@@ -8,9 +8,9 @@ from fourd_core.errors import InputError
 from fourd_core.formats.clips import FrameSelection, read_frames
 from fourd_core.formats.output_layout import TRAJECTORY_RESULTS, frame_path
 from fourd_core.pipelines.rig import add_rig
-from fourd_core.pipelines.trajectory import Trajectory, recorded_world, recover_trajectory
+from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 from fourd_core.progress import Progress
-from fourd_core.runs.output import reopen_output
+from fourd_core.runs.opening import open_run
 from fourd_core.settings import TrajectorySettings
 from fourd_core.ui.clips import Clip, example_clip, open_clip
 from fourd_core.ui.path.figures import view_json
@@ -151,8 +151,8 @@ def _write_view(folder: Path, output: Path, trajectory: Trajectory, progress: Pr
         if (output / name).exists():
             shutil.copy(output / name, folder)
     progress("Drawing the scene", 0, None)
-    with reopen_output(output) as (_, stages, report):
-        world = recorded_world(stages, report)
+    with open_run(output) as run:
+        world = run.world
     (folder / "view.json").write_text(view_json(world, trajectory.unit == "metre"), encoding="utf-8")
     frames = enumerate(read_frames(folder / "overlay.mp4", FrameSelection(), print))
     return [write_thumbnail(frame_path(folder, index, ".jpg"), frame.pixels[..., :3]) for index, frame in frames]

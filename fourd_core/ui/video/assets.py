@@ -14,13 +14,12 @@ from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import write_asset, write_flip_book
 from fourd_core.formats.output_layout import RESULTS
 from fourd_core.formats.usd import has_usd
-from fourd_core.geometry.camera import Camera
 from fourd_core.pipelines.characters import onto_character
 from fourd_core.pipelines.export import cycle_of, edited, write_export
-from fourd_core.pipelines.rig import Rig
-from fourd_core.pipelines.rigged_run import RiggedRun, open_rigged_run
-from fourd_core.pipelines.world import Run
 from fourd_core.progress import Progress
+from fourd_core.runs.opening import open_run
+from fourd_core.runs.run import Run
+from fourd_core.runs.summaries import Rig
 from fourd_core.settings import ExportSettings, Skeleton
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.synthetic.bodies.creatures import creature
@@ -36,7 +35,7 @@ class AssetDownloads:
     folder: Path
     skeleton: Skeleton
     """The one that was asked for."""
-    run: RiggedRun
+    run: Run
     """Its rig and its world have been read, so they outlast a later rig of the same folder."""
     cycle: Cycle | None
     loop_note: str
@@ -52,7 +51,7 @@ class CharacterDownloads:
 
 def make_asset(output: Path, rig: Rig, folder: Path, skeleton: Skeleton, progress: Progress) -> AssetDownloads:
     """Write the rigged run in `output` to `folder`, in every format that the page offers."""
-    with open_rigged_run(output) as run:
+    with open_run(output) as run:
         for name in ("turntable.mp4", "frames.zip", "vertices.npz", *["animation.usdz"] * has_usd()):
             write_export(folder / name, run.asset, progress=progress)
         write_export(folder / "floor.glb", edited(run, run.on_floor, AS_IT_IS))
@@ -97,14 +96,12 @@ def write_example_character(folder: Path, name: str) -> Path:
     return path
 
 
-def _write_skeleton(path: Path, run: RiggedRun) -> None:
+def _write_skeleton(path: Path, run: Run) -> None:
     """The rig's bones, and its joints in each frame's pixels."""
-    asset, stages = run.asset, Run.of(run.stages, run.report)
-    origins = np.array([placement.scale * placement.centre for _, placement in stages.meshes.placements])
+    asset, origins, camera = run.asset, run.meshes.origins, run.camera
     joints = asset.motion.in_world(asset.parents)[1] + origins[:, None]
-    camera = Camera.from_fov(*stages.frames.size, stages.fov)
-    pixels = [camera.project(pose) if area else None for pose, area in zip(joints, stages.masks.areas, strict=True)]
-    write_skeleton(path, asset.names, asset.parents, pixels, stages.frames.size)
+    pixels = [camera.project(pose) if area else None for pose, area in zip(joints, run.masks.areas, strict=True)]
+    write_skeleton(path, asset.names, asset.parents, pixels, run.frames.size)
 
 
 def _filling_the_view(asset: RiggedAsset) -> RiggedAsset:

@@ -1,0 +1,56 @@
+"""A run's stages, read as the subject that the world's solver needs."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fourd_core.runs.placed_meshes import PlacedMeshes
+from fourd_core.skeleton.contacts import soles
+from fourd_core.skeleton.fitting import fit_skeleton
+from fourd_core.trajectory.body import Body
+from fourd_core.trajectory.world import Subject
+
+if TYPE_CHECKING:
+    from fourd_core.runs.run import Run
+
+MAX_LOG_SIZE = 0.06
+"""A larger quick change of size is a flaw of the mask or the mesh."""
+
+
+def subject_of(run: "Run") -> Subject:
+    """In a run with no path, each mesh is where it was made."""
+    meshes = run.meshes
+    has_mesh = np.isin(np.arange(len(run.frames)), meshes.raw.frames)
+    whole, body = has_mesh & meshes.scale_change.untruncated, _body(run, has_mesh)
+    return Subject(
+        times=np.array(run.frames.times),
+        positions=meshes.interpolated(run.path.positions if run.path else meshes.origins[has_mesh]),
+        supports=meshes.supports,
+        centres=body.centres if body else np.array([mesh.volume_centroid() for mesh in meshes]),
+        whole=whole if whole.any() else has_mesh,
+        body=body,
+        log_sizes=_log_sizes(meshes, whole),
+    )
+
+
+def _log_sizes(meshes: PlacedMeshes, whole: np.ndarray) -> np.ndarray:
+    """From the size that the backbone predicts and the root of the volume, which a pose changes least."""
+    raw, placements = meshes.raw, meshes.placements
+    lengths = raw.lengths[raw.frames.searchsorted([frame for frame, _ in placements])][:, [0, 2]]
+    logs = np.log(lengths).mean(axis=1) + np.log([placement.scale for _, placement in placements])
+    return (logs - np.median(logs[whole])).clip(-MAX_LOG_SIZE, MAX_LOG_SIZE) * whole if whole.any() else 0 * logs
+
+
+def _body(run: "Run", has_mesh: np.ndarray) -> Body | None:
+    """A named rig's joints, or else a skeleton fitted to the network's."""
+    if run.rig and (asset := run.asset).plan:
+        plan, rest, positions = asset.plan, asset.joints, asset.motion.in_world(asset.parents)[1]
+    elif tracks := run.tracks:
+        fit = fit_skeleton(tracks, np.array(run.frames.times), run.meshes.origins)
+        plan, rest, positions = tracks.plan, fit.joints, fit.positions
+    else:
+        return None
+    feet = soles(plan, positions) + run.meshes.origins[:, None]
+    pixels = run.camera.project(feet.reshape(-1, 3))[:, :2].reshape(len(feet), -1, 2)
+    in_view = ((pixels >= 0) & (pixels <= run.frames.size)).all(axis=2) & has_mesh[:, None]
+    return Body(plan, rest.astype(float), positions, in_view)
