@@ -12,7 +12,10 @@ DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCE
 
 
 class InputError(Exception):
-    """Something the user can fix. The message is one sentence that names the file or option and the cause."""
+    """Something the user can fix. The message is one sentence that names the file or setting and the cause.
+
+    One that names a setting comes from `naming_settings`, so that each door can word it.
+    """
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from fourd_core.errors import InputError
+from fourd_core.messages import naming_settings
 
 Alignment = Literal["clip", "none", "icp"]
 Segmenter = Literal["auto", "sam", "rembg"]
@@ -15,6 +16,7 @@ SelfBlocks = Literal["auto", "half", "full"]
 BaselineKind = Literal["per-frame", "shared-noise", "smoothed"]
 Skeleton = Literal["auto", "human", "quadruped", "generic"]
 Axes = Literal["y-up", "y-down", "z-up"]
+QuarterTurn = Literal[0, 90, 180, 270]
 Layout = Literal["folders", "msr", "utd", "ntu", "hoi4d", "nvgesture", "shrec14", "shrec28"]
 
 MAX_WINDOW = 31
@@ -48,7 +50,9 @@ class RigSettings:
             self, "skeleton", self.skeleton in (None, *get_args(Skeleton)), f"one of {', '.join(get_args(Skeleton))}"
         )
         if self.bones is not None and self.skeleton in ("human", "quadruped"):
-            raise InputError(f"--bones is for a generic rig, so it cannot go with --skeleton {self.skeleton}.")
+            raise InputError(
+                naming_settings("{bones} is for a generic rig, so it cannot go with {skeleton} {}.", self.skeleton)
+            )
         require(self, "faces", 500 <= self.faces <= MAX_FACES, f"from 500 to {MAX_FACES:,}")
         require(self, "bones", self.bones is None or 1 <= self.bones <= MAX_BONES, f"from 1 to {MAX_BONES}")
         require(self, "texture_size", 128 <= self.texture_size <= MAX_TEXTURE, f"from 128 to {MAX_TEXTURE}")
@@ -83,8 +87,8 @@ class ExportSettings:
     def __post_init__(self) -> None:
         if self.onto is not None:
             object.__setattr__(self, "onto", Path(self.onto))
-        require(self, "backbone", not (self.backbone and self.onto), "left out with --onto")
-        require(self, "height", not (self.height and self.onto), "left out with --onto, whose character keeps its size")
+        require(self, "backbone", not (self.backbone and self.onto), "left out with {onto}")
+        require(self, "height", not (self.height and self.onto), "left out with {onto}, whose character keeps its size")
         GenerateSettings(start=self.start, end=self.end, height=self.height)
 
 
@@ -128,6 +132,8 @@ class GenerateSettings:
     """Skip to this time, in seconds."""
     end: float | None = None
     """Stop at this time, in seconds."""
+    slow_motion: float | None = None
+    """How many times slower than life the clip plays; as its file says if not given."""
     baseline: bool = False
     """Also run the backbone frame by frame: window 1, no adapter, independent noise."""
     baseline_kind: BaselineKind = "per-frame"
@@ -163,7 +169,10 @@ class GenerateSettings:
         require(self, "fps", self.fps is None or 0 < self.fps <= MAX_FPS, f"above 0 and at most {MAX_FPS}")
         require(self, "max_frames", self.max_frames is None or self.max_frames >= 1, "at least 1")
         require(self, "start", 0 <= self.start < math.inf, "0 or more")
-        require(self, "end", self.end is None or self.end > self.start, "later than --start")
+        require(self, "end", self.end is None or self.end > self.start, "later than {start}")
+        require(
+            self, "slow_motion", self.slow_motion is None or 0.001 <= self.slow_motion <= 1000, "from 0.001 to 1000"
+        )
         require(self, "guidance", self.guidance is None or 0 <= self.guidance <= 100, "from 0 to 100")
         require(self, "tokens", self.tokens is None or 16 <= self.tokens <= MAX_TOKENS, f"from 16 to {MAX_TOKENS:,}")
         resolution = self.resolution is None or 16 <= self.resolution <= MAX_RESOLUTION
@@ -253,7 +262,7 @@ class FinetuneSettings:
             require(self, name, value is None or 1 <= value <= limit, f"from 1 to {limit:,}")
         for name in ("minutes", "learning_rate"):
             require(self, name, getattr(self, name) is None or 0 < getattr(self, name) < math.inf, "above 0")
-        require(self, "rank", self.rank is None or not self.full, "left out with --full")
+        require(self, "rank", self.rank is None or not self.full, "left out with {full}")
         self.for_clips()
 
     def for_clips(self) -> GenerateSettings:
@@ -329,6 +338,8 @@ class RecordingSettings:
     """Of files of points. y-up looks along -Z, as glTF; y-down along +Z, as OpenCV; z-up along +Y, as Blender."""
     fps: float | None = None
     """Frames a second. If not given, 15 for MSR-Action3D's files and for meshes, and 30 for the rest."""
+    rotate: QuarterTurn = 0
+    """Degrees clockwise that stand depth images or points upright, for a camera that was held on its side."""
     focal: float | None = None
     """Of depth images, in pixels; the data set's, or else a Kinect's, if not given."""
     animation: str | None = None
@@ -368,9 +379,10 @@ def _require_choices(settings: Any) -> None:
     for field in fields(settings):
         if get_origin(field.type) is Literal:
             choices = get_args(field.type)
-            require(settings, field.name, getattr(settings, field.name) in choices, " or ".join(choices))
+            require(settings, field.name, getattr(settings, field.name) in choices, " or ".join(map(str, choices)))
 
 
 def require(settings: object, name: str, valid: bool, expected: str) -> None:
+    """`expected` may name other settings, in braces."""
     if not valid:
-        raise InputError(f"--{name.replace('_', '-')} must be {expected}, not {getattr(settings, name)}.")
+        raise InputError(naming_settings(f"{{{name}}} must be {expected}, not {{}}.", getattr(settings, name)))

@@ -8,6 +8,7 @@ from fourd_core.backbones.compact.spec import COMPACT_SPEC
 from fourd_core.backbones.spec import BackboneSpec
 from fourd_core.backbones.triposg.spec import TRIPOSG_SPEC
 from fourd_core.errors import InputError
+from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, silent
 from fourd_core.runtime.devices import choose_device, gpu_memory
 from fourd_core.settings import GenerateSettings
@@ -29,7 +30,9 @@ def backbone_spec(settings: GenerateSettings) -> BackboneSpec:
     for spec in BACKBONES.values():
         if spec.is_checkpoint(folder):
             return spec
-    raise InputError(f"--backbone must be auto, {', '.join(BACKBONES)} or a folder of weights, not {folder}.")
+    raise InputError(
+        naming_settings("{backbone} must be auto, {} or a folder of weights, not {}.", ", ".join(BACKBONES), folder)
+    )
 
 
 def load_backbone(settings: GenerateSettings, progress: Progress = silent) -> Backbone[Any]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from fourd_core.errors import InputError
 from fourd_core.formats.glb import CHUNK, COMPONENTS, HEADER, SIZES, Glb, Json
+from fourd_core.messages import naming_settings
 
 VERTICES, INDICES = 34962, 34963
 MAX_BYTES = 2**32 - 1
@@ -92,7 +93,8 @@ def build_glb(path: Path) -> Iterator[GlbBuilder]:
         text = json.dumps(glb.document, separators=(",", ":")).encode()
         text += b" " * (-len(text) % 4)
         if (length := HEADER.size + len(text) + CHUNK.size + binary.tell()) > MAX_BYTES:
-            raise InputError(f"{path} would pass the GLB format's limit of 4 GB; lower --fps or trim the clip.")
+            advice = "lower {fps}", "trim the clip"
+            raise InputError(naming_settings("{} would pass the GLB format's limit of 4 GB.", path, advice=advice))
         with path.open("wb") as file:
             file.write(HEADER.pack(b"glTF", 2, length, len(text), b"JSON") + text + CHUNK.pack(binary.tell(), b"BIN\0"))
             binary.seek(0)

@@ -18,6 +18,7 @@ from fourd_core.masks.prompts import clicked_subject, likeliest_subject
 from fourd_core.masks.sam import Point, Sam
 from fourd_core.masks.selection import select_subject
 from fourd_core.masks.u2net import u2net_segmenter
+from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.runtime.features import Dinov2, load_dinov2, loading_lock
@@ -42,7 +43,7 @@ class SegmentationResult:
 def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progress) -> SegmentationResult:
     indices, point = range(len(frames)), settings.point
     if point is not None and not (0 <= point[0] < frames.size[0] and 0 <= point[1] < frames.size[1]):
-        raise InputError("--point {:g},{:g} lies outside the {} × {} picture.".format(*point, *frames.size))
+        raise InputError(naming_settings("{point} {:g},{:g} lies outside the {} × {} picture.", *point, *frames.size))
     if settings.masks is not None:
         return SegmentationResult("given", enumerate(_given(frames, settings.masks)))
     if settings.key_masks is not None:

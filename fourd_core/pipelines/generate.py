@@ -14,6 +14,7 @@ import numpy as np
 from fourd_core.backbones.registry import cost_warning, ignored_options, load_backbone
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.lens import read_fov
+from fourd_core.messages import naming_settings
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.joints import choose_body_plan, find_joints, joint_estimator
 from fourd_core.pipelines.results import write_preview, write_results
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 
 SMALL_SUBJECT_AREA = 30**2
 """In pixels."""
-MEMORY_ADVICE = "lower --key-cache (to 0), --window (to 3) or --tokens (to 1024), or use --backbone compact"
+MEMORY_ADVICE = "lower {key_cache} to 0"
 BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
 
 
@@ -147,7 +148,7 @@ def _warnings(
     if np.median([area for area in masks.areas if area]) < SMALL_SUBJECT_AREA:
         yield "The subject is very small in the picture, so its shape will be rough."
     for name in ignored_options(settings):
-        yield f"The {backbone.name} backbone has no {name} to set, so --{name} changes nothing."
+        yield naming_settings(f"The {{}} backbone has no {name} to set, so {{{name}}} changes nothing.", backbone.name)
 
 
 @contextmanager

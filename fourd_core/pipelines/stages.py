@@ -17,6 +17,7 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.masks.segmentation import find_masks
+from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.vertex_colors import project_colors
 from fourd_core.runs.joints import JointStore
@@ -150,7 +151,8 @@ def make_shapes(
                     yield index, mesh, previous.size
                 advance()
         if previous is None:
-            raise InputError(f"{backbone.label} made no surface in any frame: try another --seed or --dtype float32.")
+            advice = "try another {seed}", "set {dtype} to float32", "try another {backbone}"
+            raise InputError(naming_settings("{} made no surface in any frame.", backbone.label, advice=advice))
 
     def make(path: Path) -> None:
         predictions = joints.predictions(present) if joints else None

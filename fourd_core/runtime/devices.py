@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from fourd_core.errors import InputError
+from fourd_core.messages import naming_settings
 
 
 def on_zero_gpu() -> bool:
@@ -20,7 +21,7 @@ def choose_device(name: str) -> torch.device:
     try:
         return torch.zeros(1, device=name).cpu().new_empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"--device {name} is not available on this machine; try cpu.") from error
+        raise InputError(naming_settings("{device} {} is not available on this machine; try cpu.", name)) from error
 
 
 def gpu_memory(device: torch.device) -> int:
@@ -37,8 +38,11 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
 
 
 @contextmanager
-def explain_out_of_memory(advice: str) -> Iterator[None]:
+def explain_out_of_memory(*advice: str) -> Iterator[None]:
+    """Any `advice` comes before that which holds for every job."""
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise InputError(f"The GPU ran out of memory: {advice}; finished stages are kept.") from error
+        advice += ("lower {window} to 3", "lower {tokens} to 1024", "set {backbone} to compact")
+        message = naming_settings("The GPU ran out of memory, and finished stages are kept.", advice=advice)
+        raise InputError(message) from error
