@@ -13,7 +13,7 @@ FLIP_Y = np.array([1, -1])
 
 def to_crop_coordinates(points: Points, centroid_depth: float, tan_half_fov: float) -> Points:
     """From the frame of the crop's camera."""
-    depths = -points[:, 2:]
+    depths = np.maximum(-points[:, 2:], 1e-3 * centroid_depth)  # A joint that is out of view may be behind the camera.
     return np.hstack([FLIP_Y * points[:, :2] / depths, 1 - depths / centroid_depth]) / tan_half_fov
 
 

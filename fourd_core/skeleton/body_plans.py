@@ -54,6 +54,11 @@ class BodyPlan:
         return slice(first, first + len(self.joints))
 
     @property
+    def landmark_rows(self) -> list[int]:
+        """Where its face's landmarks lie in `LANDMARKS`."""
+        return [LANDMARKS.index(name) for name in FACE_LANDMARKS[self.name]]
+
+    @property
     def twins(self) -> Int[np.ndarray, " joint"]:
         """For each joint, the same joint on the other side; itself if it is on the spine."""
         return TWINS[self.rows] - self.rows.start
@@ -106,6 +111,14 @@ PLAN_NAMES = (*BODY_PLANS, GENERIC)
 """In the order of the joint network's classes."""
 DESCRIPTIONS = {HUMAN.name: "a person", QUADRUPED.name: "a quadruped", GENERIC: "neither a person nor a quadruped"}
 JOINTS = HUMAN.joints + QUADRUPED.joints
+FACE_LANDMARKS = {
+    HUMAN.name: ("Nose", *_both_sides(("Left", "Right"), "Eye Ear")),
+    QUADRUPED.name: _both_sides(("left_", "right_"), "eye ear"),
+}
+"""Points of the head that are no joints. A quadruped's ears are their tips, and its nose is a joint."""
+LANDMARKS = FACE_LANDMARKS[HUMAN.name] + FACE_LANDMARKS[QUADRUPED.name]
+FACING_JOINTS = ("Head", "Spine2", "Hips")
+"""The joints of a person's head, chest and hips, whose forward directions the network predicts."""
 
 
 def side_of(joint: str) -> str:
@@ -113,10 +126,10 @@ def side_of(joint: str) -> str:
     return next((side for side in ("left", "right") if joint.lower().startswith(side)), "centre")
 
 
-def _twin(joint: str) -> int:
+def _twin(joint: str) -> str:
     side = side_of(joint)
     twin = {"left": "right", "right": "left"}[side] + joint[len(side) :] if side != "centre" else joint
-    return JOINTS.index(twin[0].upper() + twin[1:] if joint[0].isupper() else twin)
+    return twin[0].upper() + twin[1:] if joint[0].isupper() else twin
 
 
-TWINS = np.array([_twin(joint) for joint in JOINTS])
+TWINS, LANDMARK_TWINS = (np.array([names.index(_twin(name)) for name in names]) for names in (JOINTS, LANDMARKS))

@@ -23,6 +23,8 @@ from fourd_core.formats.stored_fields import from_stored, to_stored
 from fourd_core.swit.backbone import Latents
 from fourd_core.training.recipes import Recipe
 
+FURTHER_LABELS = ("landmarks", "facings", "contacts", "in_view")
+
 
 @dataclass(frozen=True)
 class LatentBatch:
@@ -35,15 +37,22 @@ class LatentBatch:
     """In crop coordinates; NaN where unknown."""
     body_plan: Int[Tensor, "clip frame"] | None = None
     """An index into `PLAN_NAMES`; -1 where unknown."""
+    landmarks: Float[Tensor, "clip frame landmark 3"] | None = None
+    facings: Float[Tensor, "clip frame facing 3"] | None = None
+    contacts: Float[Tensor, "clip frame joint"] | None = None
+    in_view: Float[Tensor, "clip frame joint"] | None = None
+    """These four are as in `RenderedFrame`, with the landmarks in crop coordinates and the facings in its axes."""
 
     def tensors(self) -> dict[str, Tensor]:
         own = {"latents": self.latents, "places": self.token_positions, "joints": self.joints, "plan": self.body_plan}
+        own |= {name: getattr(self, name) for name in FURTHER_LABELS}
         return {name: x for name, x in own.items() if x is not None} | to_stored(self.condition, "condition/")
 
     @classmethod
     def of(cls, tensors: dict[str, Tensor], condition_type: type) -> "LatentBatch":
         condition = from_stored(condition_type, tensors, "condition/")
-        return cls(tensors["latents"].float(), tensors["places"], condition, tensors.get("joints"), tensors.get("plan"))
+        labels = (tensors.get(name) for name in ("joints", "plan", *FURTHER_LABELS))
+        return cls(tensors["latents"].float(), tensors["places"], condition, *labels)
 
 
 LatentClip = Sequence[LatentBatch]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from fourd_core.backbones.compact.condition import CompactCondition
 from fourd_core.backbones.compact.network import CompactNetwork
 from fourd_core.joints.head import JointHead, JointOutput
-from fourd_core.joints.loss import joint_loss
+from fourd_core.joints.loss import attribute_loss, joint_loss, landmark_loss
 from fourd_core.swit.backbone import Latents, Sigmas
 from fourd_core.swit.window import AttentionWindow
 from fourd_core.training.batches import LatentBatch
@@ -39,5 +39,10 @@ def multitask_loss(
     """`model` runs a `MultiTaskNetwork`, perhaps across processes."""
     assert batch.joints is not None and batch.body_plan is not None
     (velocity, output), target, sigmas = flow.run(model, batch, generator)
-    joints = joint_loss(output, batch.joints, batch.body_plan, batch.token_positions >= 0)
+    valid = batch.token_positions >= 0
+    joints = joint_loss(output, batch.joints, batch.body_plan, valid, batch.in_view)
+    if batch.in_view is not None:
+        assert batch.landmarks is not None and batch.facings is not None and batch.contacts is not None
+        joints = joints + landmark_loss(output, batch.landmarks, valid)
+        joints = joints + attribute_loss(output, batch.facings, batch.contacts, batch.in_view)
     return flow.network.flow_loss(velocity - target, sigmas, batch.condition) + joint_weight * joints

@@ -56,7 +56,7 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class CompactRecipe(Recipe):
-    first_shard: int = 32
+    first_shard: int = 96
     """The index of the first shard. A run that goes on from another one needs data that the other has not seen."""
 
     def shard_index(self, shard: int) -> int:
@@ -67,12 +67,12 @@ class CompactRecipe(Recipe):
 class BaseRecipe(CompactRecipe):
     """The network and its joint head, mostly on single frames."""
 
-    steps: int = 2400
-    learning_rate: float = 1.2e-3
+    steps: int = 1900
+    learning_rate: float = 1.1e-3
     clips: int = 32
     frames: int = 1
-    shards: int = 64
-    visits_per_shard: float = 2.2
+    shards: int = 42
+    visits_per_shard: float = 3.6
     pure_noise: float = 0.9
     """Any trace of a few thousand clean pixels gives the overall shape away, so only pure noise teaches it."""
     token_share: float = 0.5
@@ -82,7 +82,7 @@ class BaseRecipe(CompactRecipe):
     """A file of weights to go on from. Its size then replaces --width and --blocks."""
     width: int = 192
     blocks: int = 6
-    windowed_every: int = 3
+    windowed_every: int = 4
     """One batch in this many is of clips, through the window, so that the network learns to use it; 0 for none."""
 
     def batch_cycle(self) -> list[Recipe]:
@@ -104,7 +104,7 @@ class TemporalRecipe(CompactRecipe):
     learning_rate: float = 4e-4
     clips: int = 6
     frames: int = 5
-    shards: int = 32
+    shards: int = 16
     visits_per_shard: float = 1.0
     token_share: float = 0.5
     shared_noise: float = 0.5

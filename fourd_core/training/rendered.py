@@ -54,6 +54,10 @@ def _encode_frames(encoder: FrameEncoder, frames: Iterator[tuple[RenderedFrame, 
         for (frame, extent), crop, condition in zip(batch, crops, encoder.encode_images(crops), strict=True):
             truth = frame.truth.transformed(crop.rotation.T)
             latents = encoder.encode(Shape(truth.mesh, size=1.0, extent=extent), crop, condition)
-            joints = to_crop_coordinates(truth.joints, -truth.mesh.centroid()[2], crop.tan_half_fov)
-            positions = encoder.token_positions(condition)[None, None]
-            yield LatentBatch(latents, positions, condition, torch.tensor(joints).float()[None, None])
+            depth, positions = -truth.mesh.centroid()[2], encoder.token_positions(condition)[None, None]
+            labels = {"joints": to_crop_coordinates(truth.joints, depth, crop.tan_half_fov)}
+            if frame.in_view is not None:
+                labels["landmarks"] = to_crop_coordinates(truth.landmarks, depth, crop.tan_half_fov)
+                labels |= {"facings": truth.facings, "contacts": truth.contacts, "in_view": frame.in_view}
+            tensors = {name: torch.tensor(label).float()[None, None] for name, label in labels.items()}
+            yield LatentBatch(latents, positions, condition, **tensors)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fourd_core.formats.bvh import MotionCapture, read_bvh
+from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.characters import (
     DataEntry,
     list_animals,
@@ -20,16 +20,25 @@ from fourd_core.formats.characters import (
 )
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.images import read_image
+from fourd_core.formats.motion_library import read_motion_library
 from fourd_core.skeleton.body_plans import GENERIC, HUMAN, QUADRUPED
 from fourd_core.synthetic.bodies.characters import SourceCharacter, random_character_poses
 from fourd_core.synthetic.bodies.creatures import creature, randomised_creature
 from fourd_core.synthetic.bodies.labelled import LabelledMesh
 from fourd_core.synthetic.bodies.people import Person, random_person_poses
+from fourd_core.synthetic.bodies.pets import CATS, DOGS, random_pet, random_pet_poses
+from fourd_core.synthetic.motion.library import LibrarySampler
+from fourd_core.synthetic.motion.people import HumanMotionSampler
 from fourd_core.synthetic.rendering.domain_randomisation import Randomisation
 
-SHARES = {"people": 0.36, "animals": 0.22, "animated": 0.24, "creatures": 0.05, "caricatures": 0.11, "static": 0.02}
-"""Of the clips. Creatures and their caricatures are procedural; the rest are folders of the data, and may be absent."""
-CLIPS_PER_SUBJECT = {"creatures": 8, "caricatures": 4}
+SHARES = {
+    "people": 0.53, "animals": 0.14, "animated": 0.15, "static": 0.01, "pets": 0.08, "creatures": 0.025,
+    "caricatures": 0.065,
+}  # fmt: skip
+"""Of the clips. The first four are folders of the data, and may be absent; the rest are procedural."""
+CLOSE_UP_SHARE, CAT_SHARE = 0.24, 0.6
+"""Of the people, and of the pets."""
+CLIPS_PER_SUBJECT = {"pets": 5, "creatures": 8, "caricatures": 4}
 """Making a procedural subject costs more than rendering it."""
 CREATURES = {"person": 0.2, "horse": 0.15, "dog": 0.2, "parrot": 0.25, "alligator": 0.08, "dinosaur": 0.12}
 CARICATURES = {
@@ -44,7 +53,10 @@ CARICATURES = {
 CELLS = 84
 FAVOURED = {"m2m_bird": 2.5, "mastiff": 2.0, "wolfhound": 2.0, "wolf": 2.0}
 """Lifelike dogs and birds are few in the data and common in videos."""
-PEOPLE, ANIMALS = Randomisation(0.12, 0.0, 0.15), Randomisation(0.4, 0.05, 0.45)
+PEOPLE = Randomisation(recolored=0.12, flat_shaded=0.0, side_view=0.12, front_view=0.1, elevation=7, rolled=0.08)
+CLOSE_UPS = Randomisation(recolored=0.05, flat_shaded=0.0, side_view=0.08, front_view=0.75, elevation=0, close_up=True)
+ANIMALS = Randomisation(recolored=0.4, flat_shaded=0.05, side_view=0.45, front_view=0.1)
+PETS = Randomisation(recolored=0.5, flat_shaded=0.0, side_view=0.3, front_view=0.45, elevation=18)
 
 PLAN_OF_KIND = {
     **dict.fromkeys(("quadruped", "horse", "dog", "alligator"), QUADRUPED.name),
@@ -71,7 +83,7 @@ class SubjectSampler:
             self._entries[name] = list_entries(data) if (data / name).is_dir() else []
         self._entries["static"] = [DataEntry(path, "train", "other") for path in sorted(data.glob("static/*.glb"))]
         self._entries = {name: _training(entries) for name, entries in self._entries.items()}
-        self._load = cache(self._read)
+        self._load, self._load_person = cache(self._read), cache(lambda path: Person.of(read_character(path)))
 
     @property
     def files(self) -> list[Path]:
@@ -87,10 +99,16 @@ class SubjectSampler:
                 yield subject
 
     def _draw(self, source: str, rng: np.random.Generator) -> TrainingSubject:
+        if source == "pets":
+            pet = random_pet(CATS if rng.random() < CAT_SHARE else DOGS, rng, CELLS)
+            return TrainingSubject("pet", partial(random_pet_poses, pet), QUADRUPED.name, PETS)
         if entries := self._entries.get(source):
             relatives = Counter(entry.group for entry in entries)
             weights = np.array([FAVOURED.get(entry.path.stem, 1) / relatives[entry.group] ** 0.35 for entry in entries])
-            return self._load(source, entries[rng.choice(len(entries), p=weights / weights.sum())])
+            entry = entries[rng.choice(len(entries), p=weights / weights.sum())]
+            return (
+                self._person(entry, rng.random() < CLOSE_UP_SHARE) if source == "people" else self._load(source, entry)
+            )
         shares = CREATURES if source == "creatures" else CARICATURES
         species = str(rng.choice(list(shares), p=list(shares.values())))
         if source == "creatures":
@@ -100,12 +118,13 @@ class SubjectSampler:
         plan = None if (source, species) == ("caricatures", "person") else PLAN_OF_KIND[species]
         return TrainingSubject(species, partial(random_character_poses, SourceCharacter(character)), plan)
 
+    def _person(self, entry: DataEntry, close_up: bool) -> TrainingSubject:
+        motion, randomisation = (self._motions.close, CLOSE_UPS) if close_up else (self._motions.whole, PEOPLE)
+        poses = partial(random_person_poses, self._load_person(entry.path), motion)
+        return TrainingSubject(entry.path.stem, poses, HUMAN.name, randomisation)
+
     def _read(self, source: str, entry: DataEntry) -> TrainingSubject:
         name, character = entry.path.stem, read_character(entry.path)
-        if source == "people":
-            return TrainingSubject(
-                name, partial(random_person_poses, Person.of(character), self._motions), HUMAN.name, PEOPLE
-            )
         coats = tuple(np.asarray(read_image(path).convert("RGB")) for path in list_coats(entry.path))
         lifelike = source == "animals"
         poses = partial(
@@ -116,8 +135,11 @@ class SubjectSampler:
         )
 
     @cached_property
-    def _motions(self) -> list[MotionCapture]:
-        return [read_bvh(entry.path) for entry in _training(list_motions(self.data))]
+    def _motions(self) -> HumanMotionSampler:
+        captures = [read_bvh(entry.path) for entry in _training(list_motions(self.data))]
+        if not (self.data / "mocap_library").is_dir():
+            return HumanMotionSampler(captures)
+        return HumanMotionSampler(captures, LibrarySampler(read_motion_library(self.data, "train")))
 
 
 def _training(entries: Sequence[DataEntry]) -> list[DataEntry]:

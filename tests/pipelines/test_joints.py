@@ -15,7 +15,8 @@ from fourd_core.render.skeleton import SIDE_COLORS
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
 from fourd_core.synthetic.bodies.creatures import creature
-from fourd_core.synthetic.bodies.people import Person, sample_motion
+from fourd_core.synthetic.bodies.people import Person
+from fourd_core.synthetic.motion.people import sample_motion
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip, world_to_camera
 from tests.clips import FINISHED, MESHES_ONLY, save_frames, walk
 

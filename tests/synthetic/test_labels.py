@@ -13,7 +13,8 @@ from fourd_core.geometry.mesh import normalise
 from fourd_core.render.raster import depth_peel
 from fourd_core.skeleton.body_plans import HUMAN, JOINTS, QUADRUPED, TWINS
 from fourd_core.synthetic.bodies.characters import SourceCharacter, random_character_poses
-from fourd_core.synthetic.bodies.people import Person, random_person_poses, sample_motion
+from fourd_core.synthetic.bodies.people import Person, random_person_poses
+from fourd_core.synthetic.motion.people import HumanMotionSampler, sample_motion
 from fourd_core.synthetic.rendering.domain_randomisation import Randomisation, render_randomised
 from fourd_core.synthetic.sensors.degradation import FrameDegradation
 from fourd_core.training.subjects import SubjectSampler
@@ -65,7 +66,7 @@ def test_rendered_joints_lie_on_the_subject_with_its_left_on_its_left(plan, char
     horse = SourceCharacter(read_character(path), read_landmarks(data)[path], hierarchical=False)
     for _ in range(8):
         if plan is HUMAN:
-            poses = random_person_poses(Person.of(character), [motion], TIMES, rng)
+            poses = random_person_poses(Person.of(character), HumanMotionSampler([motion]).whole, TIMES, rng)
             axes = ("RightUpLeg", "LeftUpLeg"), ("LeftFoot", "LeftLeg"), ("LeftFoot", "LeftToe_End")
         else:
             poses = random_character_poses(horse, TIMES, rng)

@@ -85,6 +85,9 @@ class CapsuleBody:
 
     def character(self, cells: int) -> Character:
         """The skinned mesh, with no animations yet. `cells` across the longest side sets its detail."""
+        return self.rigged(*self.skinned_surface(cells))
+
+    def skinned_surface(self, cells: int) -> tuple[Mesh, Float[np.ndarray, "vertex bone"]]:
         surface = self._surface(cells)
         distances = np.stack([shape.distance(surface.vertices) for shape in self.shapes], axis=1)
         distances -= distances.min(axis=1, keepdims=True)
@@ -98,7 +101,7 @@ class CapsuleBody:
             + [bones[[bone] * len(sphere.vertices)] for bone, sphere in self.spheres]
         )
         mesh = concatenate_meshes([replace(surface, colors=colors), *(sphere for _, sphere in self.spheres)])
-        return self.rigged(mesh.with_vertices(mesh.vertices), weights)
+        return mesh.with_vertices(mesh.vertices), weights
 
     def _surface(self, cells: int) -> Mesh:
         boxes = []

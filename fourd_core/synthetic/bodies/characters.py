@@ -14,10 +14,13 @@ from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import Mesh, Points, normalise
 from fourd_core.skeleton.body_plans import QUADRUPED
 from fourd_core.skeleton.character import REST, Character
-from fourd_core.synthetic.bodies.labelled import LabelledMesh
+from fourd_core.synthetic.bodies.labelled import LabelledBody, LabelledMesh
 from fourd_core.synthetic.motion.augmentation import ANGULAR_SPEED, PosePerturbation
+from fourd_core.synthetic.motion.random_poses import PET_MOTION, random_motion
 
 PERTURBED_SHARE = 0.2
+PET_POSTURE_SHARE = 0.15
+"""Of the clips of a quadruped with landmarks, in which it sits or lies as a pet does."""
 ANIMATION_WEIGHTS = {"walk|run|gallop|trot|fly|flap|glide|swim": 2.5, "death|dead|sleep|roll": 0.4}
 """People film their subjects on the move, and seldom lying down. Any other animation has a weight of 1."""
 LIMBS = {
@@ -69,6 +72,12 @@ class SourceCharacter:
         distances = np.linalg.norm(vertices - starts - along[..., None] * (ends - starts), axis=2)
         return np.pad(softmax(-distances / (0.015 * np.ptp(self.samples, axis=0).max()), axis=1), ((0, 0), (1, 0)))
 
+    @cached_property
+    def body(self) -> LabelledBody:
+        """Skinned to its landmarks. A bone is moved by the joint that it starts from."""
+        weights = self.bone_weights @ np.eye(len(QUADRUPED.joints))[QUADRUPED.parents.clip(0)]
+        return LabelledBody(self.bind_pose, self.joints(self.bind_pose.vertices), weights, plan=QUADRUPED)
+
 
 def random_character_poses(source: SourceCharacter, times: np.ndarray, rng: np.random.Generator) -> list[LabelledMesh]:
     """A stretch of one of its animations, at a size of about 1."""
@@ -76,7 +85,9 @@ def random_character_poses(source: SourceCharacter, times: np.ndarray, rng: np.r
     weights = np.array([_animation_weight(animation.name) for animation in animations])
     animation = animations[rng.choice(len(animations), p=weights / weights.sum())]
     keys = (times + rng.uniform(0, max(animation.duration - times[-1], 0))) % (animation.duration + 1e-3)
-    if animation.channels and source.hierarchical and rng.random() < PERTURBED_SHARE:
+    if source.landmarks and rng.random() < PET_POSTURE_SHARE:
+        meshes = [pose.mesh for pose in source.body.play(random_motion(QUADRUPED, times, rng, PET_MOTION))]
+    elif animation.channels and source.hierarchical and rng.random() < PERTURBED_SHARE:
         perturbation = PosePerturbation(source.character, animation, rng.uniform(0.2, 0.7), rng)
         meshes = [perturbation.pose(key, ANGULAR_SPEED * time) for key, time in zip(keys, times, strict=True)]
     else:

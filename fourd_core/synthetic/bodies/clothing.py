@@ -1,17 +1,18 @@
-"""Other clothes for a person in the T-pose: new colours, bare skin, and hats, bags and skirts. Lengths are metres."""
+"""Other clothes for a person in the T-pose: new colours, bare skin, and hair, hats, bags, dresses and coats.
+
+Lengths are in metres.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from jaxtyping import Float
 from trimesh.creation import icosphere
 
 from fourd_core.geometry.mesh import Mesh, Points, Vector
 from fourd_core.skeleton.body_plans import HUMAN
-
-SkinWeights = Float[np.ndarray, "vertex joint"]
+from fourd_core.skeleton.skinning import SkinWeights
 
 HANDS = HUMAN.indices("LeftHand", "RightHand")
 TOP = HUMAN.indices(
@@ -19,9 +20,26 @@ TOP = HUMAN.indices(
 )
 BOTTOM = HUMAN.indices("Hips", "LeftUpLeg", "RightUpLeg", "LeftLeg", "RightLeg")
 FEET = HUMAN.indices("LeftFoot", "RightFoot", "LeftToeBase", "RightToeBase")
+SKIRT_SHARE, DRESS_SHARE, COAT_SHARE, SPORTSWEAR_SHARE = 0.05, 0.08, 0.05, 0.22
+HAIR = ((0.06, 0.05, 0.05), (0.25, 0.16, 0.1), (0.45, 0.28, 0.15), (0.8, 0.66, 0.42))
 
 
-def recolor_clothes(mesh: Mesh, joints: Points, weights: SkinWeights, rng: np.random.Generator) -> Mesh:
+def dress(
+    mesh: Mesh, joints: Points, weights: SkinWeights, rng: np.random.Generator
+) -> Iterator[tuple[Mesh, SkinWeights]]:
+    """The person in other colours, and then each thing that is added to them."""
+    shares = {"skirt": SKIRT_SHARE, "dress": DRESS_SHARE, "coat": COAT_SHARE, "sportswear": SPORTSWEAR_SHARE}
+    outfit = str(rng.choice([*shares, "own"], p=[*shares.values(), 1 - sum(shares.values())]))
+    fabric = _fabric(rng)
+    yield _recolored(mesh, joints, weights, outfit, fabric, rng), weights
+    if outfit in ("skirt", "dress", "coat"):
+        yield _skirt(joints, rng.uniform(0.04, 0.1) if outfit == "coat" else rng.uniform(0.04, 0.3), fabric, rng)
+    yield from _accessories(joints, rng)
+
+
+def _recolored(
+    mesh: Mesh, joints: Points, weights: SkinWeights, outfit: str, fabric: Vector, rng: np.random.Generator
+) -> Mesh:
     """The top, trousers and shoes each keep their texture, are tinted or are plain. Some are cut short, or off."""
     (texture,), owner, (x, y, _) = mesh.textures, weights.argmax(axis=1), mesh.vertices.T
     top, bottom, feet = (np.isin(owner, part) for part in (TOP, BOTTOM, FEET))
@@ -31,12 +49,15 @@ def recolor_clothes(mesh: Mesh, joints: Points, weights: SkinWeights, rng: np.ra
             colors[part] = rng.uniform(0.6, 2) * rng.uniform(0.6, 1.3, 3)
         elif draw < 0.45:
             colors[part], plain[part] = _fabric(rng), True
+    if outfit in ("dress", "coat"):
+        colors[top], plain[top] = fabric, True
 
     shoulder, hand, hip, knee = joints[HUMAN.indices("LeftArm", "LeftHand", "LeftUpLeg", "LeftLeg")]
-    bare = top & (np.abs(x) > rng.uniform(shoulder[0], 0.6 * hand[0])) & (rng.random() < 0.3)
-    bare |= top & (rng.random() < 0.12)
-    bare |= bottom & (y < rng.uniform(knee[1] - 0.1, hip[1] - 0.1)) & (rng.random() < 0.3)
-    bare |= feet & (rng.random() < 0.08)
+    short = {"sportswear": 0.85, "dress": 0.7, "skirt": 0.6, "coat": 0.0}.get(outfit, 0.2)
+    bare = top & (np.abs(x) > rng.uniform(0.7 * shoulder[0], 0.6 * hand[0])) & (rng.random() < short)
+    bare |= top & (rng.random() < 0.25) & (outfit == "sportswear")
+    bare |= bottom & (y < rng.uniform(knee[1], hip[1] + 0.02)) & (rng.random() < short)
+    bare |= feet & (rng.random() < 0.35 * short)
     texels = texture.uv[np.isin(owner[mesh.faces[:, 0]], HANDS), 0] % 1 * texture.image.shape[1::-1]
     colors[bare] = np.median(texture.image[texels[:, 1].astype(int), texels[:, 0].astype(int)], axis=0) / 255
 
@@ -46,7 +67,7 @@ def recolor_clothes(mesh: Mesh, joints: Points, weights: SkinWeights, rng: np.ra
     return Mesh(mesh.vertices, faces, colors, (replace(texture, uv=texture.uv[textured]),))
 
 
-def random_accessories(joints: Points, rng: np.random.Generator) -> Iterator[tuple[Mesh, SkinWeights]]:
+def _accessories(joints: Points, rng: np.random.Generator) -> Iterator[tuple[Mesh, SkinWeights]]:
     def attached(
         name: str, offset: tuple[float, ...], radii: tuple[float, ...], color: Vector
     ) -> tuple[Mesh, SkinWeights]:
@@ -55,27 +76,29 @@ def random_accessories(joints: Points, rng: np.random.Generator) -> Iterator[tup
         vertices = joints[joint] + offset + rounded * radii * rng.uniform(0.8, 1.2, 3)
         return _colored(vertices, faces, color), np.eye(len(joints), dtype=np.float32)[[joint] * len(points)]
 
-    if rng.random() < 0.12:
+    if rng.random() < 0.1:
         color, brim = _fabric(rng), rng.uniform(0.1, 0.2)
         yield attached("HeadTop_End", (0, -0.05, 0), (0.105, 0.08, 0.115), color)
         yield attached("HeadTop_End", (0, -0.08, 0.2 - brim), (brim, 0.012, brim), color)
-    if rng.random() < 0.08:  # Long hair.
-        yield attached("Head", (0, -0.02, -0.07), (0.1, 0.18, 0.07), rng.uniform(0.05, 0.6) * np.array([1, 0.8, 0.55]))
-    if rng.random() < 0.12:  # A backpack.
+    if rng.random() < 0.2:  # Long hair: down the back, and most often over the ears too.
+        color, length = rng.uniform(0.7, 1.2) * np.array(HAIR[rng.integers(len(HAIR))]), rng.uniform(0.12, 0.24)
+        yield attached("HeadTop_End", (0, -0.03 - length, -0.06), (0.1, length, 0.065), color)
+        yield attached("HeadTop_End", (0, -0.07, -0.015), (0.095, 0.075, 0.1), color)
+        for side in (-1, 1) if rng.random() < 0.7 else ():
+            yield attached("HeadTop_End", (0.082 * side, -0.04 - length, 0.01), (0.03, length, 0.055), color)
+    if rng.random() < 0.08:  # A backpack.
         yield attached("Spine2", (0, -0.05, -0.2), (0.16, rng.uniform(0.18, 0.32), 0.11), _fabric(rng))
     if rng.random() < 0.06:  # A bag at the hip, or something held.
         yield attached("LeftUpLeg", (0.13, 0, 0), (0.05, 0.12, 0.15), _fabric(rng))
     if rng.random() < 0.06:
         yield attached("LeftHand_End", (0.05, 0, 0), tuple(rng.uniform(0.02, 0.16, 3)), _fabric(rng))
-    if rng.random() < 0.1:
-        yield _skirt(joints, rng)
 
 
-def _skirt(joints: Points, rng: np.random.Generator) -> tuple[Mesh, SkinWeights]:
+def _skirt(joints: Points, flare: float, color: Vector, rng: np.random.Generator) -> tuple[Mesh, SkinWeights]:
     """A cone from the waist, whose hem follows the thighs."""
     (points, faces), weights = _sphere(), np.zeros((len(_sphere()[0]), len(joints)), np.float32)
     down = ((0.75 - points[:, 1]) / 1.5).clip(0, 1)
-    radius = (0.15 + rng.uniform(0.06, 0.3) * down**0.7) / np.hypot(points[:, 0], points[:, 2]).clip(0.66)
+    radius = (0.15 + flare * down**0.7) / np.hypot(points[:, 0], points[:, 2]).clip(0.66)
     offsets = np.column_stack(
         [points[:, 0] * radius, 0.08 - rng.uniform(0.35, 0.85) * down, points[:, 2] * radius * 0.85]
     )
@@ -83,7 +106,7 @@ def _skirt(joints: Points, rng: np.random.Generator) -> tuple[Mesh, SkinWeights]
     weights[:, HUMAN.indices("Hips", "LeftUpLeg", "RightUpLeg")] = np.column_stack(
         [1 - pull, pull * left, pull * (1 - left)]
     )
-    return _colored(joints[0] + offsets, faces, _fabric(rng)), weights
+    return _colored(joints[0] + offsets, faces, color), weights
 
 
 def _fabric(rng: np.random.Generator) -> Vector:

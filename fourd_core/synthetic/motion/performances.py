@@ -17,9 +17,10 @@ from fourd_core.geometry.rotations import UP, about_y, from_rotation_vectors, he
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.hierarchy import forward_kinematics
-from fourd_core.synthetic.bodies.people import UPPER_BODY, Person
+from fourd_core.synthetic.bodies.people import Person
 from fourd_core.synthetic.motion.augmentation import ping_pong
 from fourd_core.synthetic.motion.improvisation import improvise
+from fourd_core.synthetic.motion.people import UPPER_BODY
 from fourd_core.synthetic.motion.posing import anchor_lower_foot, grounded_positions, with_arms, world_rotations
 from fourd_core.synthetic.sensors.kinect import BodySurface
 

@@ -4,7 +4,7 @@ Angles are in radians, facing +Z with the left at +X. A positive X swings a hang
 raises a tail. The tables give the spine and the left side, which the right mirrors.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -99,14 +99,37 @@ _HUMAN = MotionRange(
     ),
     ((0.5, 0.5),),
 )
+_SITTING: Angles = {
+    "pelvis": -1.2, "spine": 0.45, "withers": 0.15, "head": 0.6, "tail_base": 1.0, "left_shoulder": 0.75,
+    "left_hip": -0.45, "left_hind_knee": 1.5, "left_hock": -1.4,
+}  # fmt: skip
+_LYING: Angles = {"withers": -0.3, "head": 0.3, "tail_base": (0, 0.6, 0), **_FOLDED_HIND}
+PET_MOTION = replace(
+    _QUADRUPED,
+    postures={
+        "stand": Posture(2, {}, 1.2),
+        "look round": Posture(1, {"spine": (0, 0.3, 0), "withers": (-0.3, 0.6, 0), "head": (0.2, 0.6, 0)}, 0.6),
+        "sit": Posture(4, _SITTING, 0.05),
+        "sit and look round": Posture(1.5, _SITTING | {"withers": (0.15, 0.4, 0), "head": (0.5, 0.6, 0)}, 0.05),
+        "beg": Posture(0.4, _SITTING | {"spine": 0.0, "left_shoulder": 0.2, "left_front_knee": 1.3}, 0.2),
+        "crouch": Posture(1.2, _LYING | {"left_shoulder": 1.2, "left_front_knee": -0.5}, 0.05),
+        "lie, paws out": Posture(2, _LYING | {"left_shoulder": -1.4}, 0.05),
+        "lie on a side": Posture(1.5, {"pelvis": (0, 0, 1.4), "withers": (0, -0.7, 0), "head": (0, 0, -0.5)}, 0.6),
+        "curl up": Posture(
+            1, {"pelvis": (0, 0, 1.2), "spine": 1.0, "withers": 0.9, "tail_base": -1.0, **_FOLDED_HIND}, 0.1
+        ),
+    },
+    amounts=(0.85, 1.1),
+)
+"""A cat or a dog at home."""
 MOTION_RANGES = {HUMAN.name: _HUMAN, QUADRUPED.name: _QUADRUPED}
 
 
 def random_motion(
-    plan: BodyPlan, times: Float[np.ndarray, " frame"], rng: np.random.Generator
+    plan: BodyPlan, times: Float[np.ndarray, " frame"], rng: np.random.Generator, motion: MotionRange | None = None
 ) -> Float[np.ndarray, "frame joint 4"]:
     """Each joint's rotation from a named rig's rest pose, as a quaternion. `times` are in seconds."""
-    motion, prior = MOTION_RANGES[plan.name], PRIORS[plan.name]
+    motion, prior = motion or MOTION_RANGES[plan.name], PRIORS[plan.name]
     postures = list(motion.postures.values())
     weights = np.array([posture.weight for posture in postures])
     posture = postures[rng.choice(len(postures), p=weights / weights.sum())]
