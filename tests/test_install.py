@@ -1,4 +1,4 @@
-"""The wheel, away from the clone, with no programs on the PATH and no OpenGL. It borrows this Python's libraries."""
+"""The wheel, away from the clone, with no programs on the PATH. It borrows this Python's libraries."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ def test_the_wheel_holds_all_that_generate_and_the_app_need(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site := tmp_path / "site")
     assert "fourd = fourd_core.cli.main:main" in next(site.glob("*/entry_points.txt")).read_text()
-    bare = {"PATH": "", "PYTHONPATH": str(site), "PYOPENGL_PLATFORM": "none", "GRADIO_TEMP_DIR": str(tmp_path / "app")}
+    bare = {"PATH": "", "PYTHONPATH": str(site), "GRADIO_TEMP_DIR": str(tmp_path / "app")}
     fourd, place = [sys.executable, "-m", "fourd_core"], {"cwd": tmp_path, "env": os.environ | bare}
 
     words = ["generate", site / "fourd_core/demos/horse.mp4", "-o", "out", "--max-frames", "1", "--backbone", "compact"]

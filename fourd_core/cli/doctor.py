@@ -15,7 +15,6 @@ from fourd_core.errors import InputError
 from fourd_core.formats.usd import has_usd
 from fourd_core.masks.u2net import load_u2net
 from fourd_core.progress import Progress
-from fourd_core.render.preview import has_graphics_card
 from fourd_core.runtime.devices import choose_device, choose_dtype, gpu_memory
 from fourd_core.runtime.hub import DINOV2, SAM2, TRIPOSG, HubModel, fetch, local_folder
 from fourd_core.settings import GenerateSettings
@@ -70,7 +69,6 @@ def diagnostics() -> Iterator[Diagnostic]:
         elif spec.download:
             yield _model_diagnostic(spec.label, spec.download)
     yield _optional("USD export", has_usd(), "Run `pip install usd-core`.")
-    yield _optional("Previews by OpenGL", has_graphics_card(), "OpenGL finds no graphics card, so the CPU draws them.")
     if torch.cuda.is_available():
         yield _optional("Silhouettes by nvdiffrast", bool(find_spec("nvdiffrast")), "The CPU draws them.")
 

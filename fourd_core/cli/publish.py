@@ -10,7 +10,7 @@ from huggingface_hub.utils import filter_repo_objects, validate_repo_id
 from fourd_core.errors import InputError, cause_of
 from fourd_core.runtime.hub import shipped
 
-FILES = ("README.md", "LICENSE", "app.py", "requirements.txt", "packages.txt")
+FILES = ("README.md", "LICENSE", "app.py", "requirements.txt")
 FOLDERS = {
     "fourd_core": ("*.py", "*.html", "*.js", "*.css"),
     "weights": ("*.safetensors", "*.md"),

@@ -13,7 +13,7 @@ from fourd_core.formats.video import write_video
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
 from fourd_core.progress import Progress, with_progress
-from fourd_core.render.preview import letterbox, open_renderer, uses_opengl
+from fourd_core.render.preview import draw_on_cpu, letterbox
 from fourd_core.render.skeleton import draw_skeleton
 from fourd_core.runs.joints import write_joints_csv
 from fourd_core.runs.placed_meshes import PlacedMeshes
@@ -77,11 +77,8 @@ def write_preview(run: Run, progress: Progress) -> None:
             pixels = (joints.pixels[index] - np.divide(frames.size, 2)) * (panel / frames.size).min() + panel / 2
             picture = draw_skeleton(picture, joints.plan, pixels, joints.confidences[index])
         mesh, rotations = meshes[index], (look_rotation(meshes.placements[index][1].centre).T, orbit_rotation(90, 8))
-        views = (render(mesh.transformed(rotation, offset)) for rotation in rotations)
+        views = (draw_on_cpu(PREVIEW_CAMERA, mesh.transformed(rotation, offset)) for rotation in rotations)
         return frames.times[index], np.hstack([picture, *views])
 
-    with open_renderer(PREVIEW_CAMERA) as render:
-        indices = range(len(frames))
-        pictures = map(draw, indices) if uses_opengl(render) else thread_map(draw, indices)
-        drawn = with_progress(pictures, "Drawing the preview", len(frames), progress)
-        write_video(run.folder.draft / "preview.mp4", drawn)
+    drawn = with_progress(thread_map(draw, range(len(frames))), "Drawing the preview", len(frames), progress)
+    write_video(run.folder.draft / "preview.mp4", drawn)

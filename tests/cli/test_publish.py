@@ -62,7 +62,7 @@ def test_a_dry_run_sends_nothing_and_lists_enough_for_the_app(hub, capsys, tmp_p
     assert last.startswith(f"Would send {len(files)} files")
     assert hub.requests == []
     names = {Path(file).relative_to(ROOT).as_posix() for file in files}
-    assert {"README.md", "packages.txt", "weights/compact.safetensors", "fourd_core/ui/static/page.css"} <= names
+    assert {"README.md", "requirements.txt", "weights/compact.safetensors", "fourd_core/ui/static/page.css"} <= names
     assert not any(name.startswith((".", "tests")) or name.endswith(".pyc") for name in names)
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,29 +1,12 @@
-import os
-import subprocess
-import sys
-from ctypes.util import find_library
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from fourd_core.geometry.crop import crop_subject
-from fourd_core.render.preview import BACKGROUND, LIGHT, draw_on_cpu, open_renderer
+from fourd_core.render.preview import BACKGROUND, LIGHT, draw_on_cpu
 from fourd_core.render.shading import Light, alpha_composite, render_rgba
 from fourd_core.render.vertex_colors import project_colors
-from tests.clips import CAMERA, ball, iou, walk
-
-
-def test_pyrender_and_the_cpu_draw_the_same_picture(monkeypatch):
-    if sys.platform == "linux" and not find_library("EGL"):
-        pytest.skip("needs OpenGL")
-    monkeypatch.setattr("fourd_core.render.preview.SOFTWARE_OPENGL", [b"no such renderer"])
-    monkeypatch.setattr("fourd_core.render.preview.LINUX_CARDS", [os.devnull])
-    with open_renderer(CAMERA) as paint:
-        opengl, cpu = paint(walk().meshes[0]), draw_on_cpu(CAMERA, walk().meshes[0])
-    assert not np.array_equal(opengl, cpu), "OpenGL did not open"
-    assert iou(*(np.abs(picture - BACKGROUND).max(axis=2) > 25 for picture in (opengl, cpu))) > 0.9
-    assert np.abs(opengl - cpu.astype(int))[walk().masks[0]].mean() < 15
+from tests.clips import CAMERA, ball, walk
 
 
 def test_lighting_the_vertices_looks_like_lighting_every_pixel():
@@ -33,20 +16,6 @@ def test_lighting_the_vertices_looks_like_lighting_every_pixel():
             draw_on_cpu(CAMERA, mesh) - alpha_composite(render_rgba(mesh, CAMERA, LIGHT), BACKGROUND).astype(int)
         ).mean()
         < 1
-    )
-
-
-def test_without_opengl_the_cpu_draws():
-    program = """
-from fourd_core.render import preview
-from fourd_core.render.preview import draw_on_cpu, open_renderer
-from tests.clips import CAMERA, ball
-preview.LINUX_CARDS = ["."]
-with open_renderer(CAMERA) as paint:
-    assert (paint(ball(1, (0, 0, -6))) == draw_on_cpu(CAMERA, ball(1, (0, 0, -6)))).all()
-"""
-    assert (
-        subprocess.run([sys.executable, "-c", program], env=os.environ | {"PYOPENGL_PLATFORM": "none"}).returncode == 0
     )
 
 
