@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
-from itertools import pairwise
+from itertools import islice, pairwise, tee
 
 import numpy as np
 from jaxtyping import Float
@@ -130,7 +130,8 @@ def flicker_samples(frames: Iterable[Points]) -> Iterator[tuple[Points, Float[np
         midway = (before.data[before.query(points)[1]] + after.data[after.query(points)[1]]) / 2
         return points, np.linalg.norm(points - midway, axis=1)
 
-    return thread_map(lambda pairs: sample(*pairs[0], pairs[1][1]), pairwise(pairwise(map(point_tree, frames))))
+    before, now, after = tee(map(point_tree, frames), 3)
+    return thread_map(sample, before, islice(now, 1, None), islice(after, 2, None))
 
 
 def point_tree(points: Points) -> KDTree:

@@ -10,7 +10,7 @@ from PIL import Image
 from fourd_core.animation.retargeting.bone_names import find_named_joints
 from fourd_core.animation.retargeting.neutral_pose import joint_points, on_all_fours
 from fourd_core.animation.retargeting.skeleton_map import SkeletonMap, map_skeleton
-from fourd_core.animation.retargeting.skin_weights import bind, strongest_influences
+from fourd_core.animation.retargeting.skin_weights import bind
 from fourd_core.animation.retargeting.transfer import retarget
 from fourd_core.animation.retargeting.triangulation import JointViews, triangulate, view_joints
 from fourd_core.backbones.compact.backbone import CompactBackbone
@@ -31,6 +31,7 @@ from fourd_core.runs.run import Run
 from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED, BodyPlan
+from fourd_core.skeleton.skinning import strongest_influences
 
 MIN_PLAN_PROBABILITY = 0.25
 """The network is unsure of stylised characters, so the clip's body plan need not be its first choice."""

@@ -68,7 +68,7 @@ def choose_rig(clip: ObservedClip, joints: JointTracks | None, settings: RigSett
     if plan is QUADRUPED and _height_over_back(clip, fit) > RIDER_HEIGHT:
         return _generic(clip, settings, "The animal carries something tall, such as a rider.", progress)
     named = _named(clip, fit, settings, f"The subject looks like {DESCRIPTIONS[plan.name]}.", progress)
-    turn = np.ptp(np.unwrap(np.angle(trunk_headings(plan, fit.positions))))
+    turn = np.ptp(np.unwrap(trunk_headings(plan, fit.positions)))
     if named.lost.mean() <= MAX_LOST and (named.fit >= GOOD_FIT or turn > MAX_GENERIC_TURN):
         return named
     generic = _generic(clip, settings, f"A generic rig fits the clip clearly better than a {plan.name} one.", progress)

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from fourd_core.geometry.mesh import Points
+from fourd_core.geometry.rotations import heading
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.priors import PRIORS
 from fourd_core.skeleton.tracks import JointTracks
@@ -34,7 +35,7 @@ def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, 
     totals, sources = costs[0], []
     for frame, (spin, cost) in enumerate(zip(spins, costs[1:], strict=True)):
         travel = np.linalg.norm(readings[frame, :, None] - readings[frame + 1], axis=-1).sum(axis=-1)
-        turns = np.angle(headings[frame + 1] * headings[frame, :, None].conj())
+        turns = (headings[frame + 1] - headings[frame, :, None] + np.pi) % (2 * np.pi) - np.pi
         opposed = (np.minimum(-np.sign(spin) * turns, abs(spin)) - SPIN_NOISE).clip(0)
         paths = totals[:, None] + travel + SPIN_COST * opposed + CHANGE_COST * (1 - np.eye(len(orders)))
         sources.append(paths.argmin(axis=0))
@@ -48,8 +49,8 @@ def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, 
     return replace(tracks, positions=positions, pixels=tracks.pixels[rows], confidences=tracks.confidences[rows])
 
 
-def trunk_headings(plan: BodyPlan, positions: Float[np.ndarray, "*batch joint 3"]) -> np.ndarray:
-    """The direction from the trunk's right to its left, as a complex number whose angle grows with a turn about +Y."""
+def trunk_headings(plan: BodyPlan, positions: Float[np.ndarray, "*batch joint 3"]) -> Float[np.ndarray, "*batch"]:
+    """How far the trunk has turned about +Y from facing +Z, in radians."""
     prior = PRIORS[plan.name]
     trunk = plan.indices(*prior.trunk)
-    return (positions[..., trunk, 2] + 1j * positions[..., trunk, 0]) @ np.sign(prior.joints[trunk, 0])
+    return heading(np.sign(prior.joints[trunk, 0]) @ positions[..., trunk, :])

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.skeleton.body_plans import BodyPlan, side_of
-from fourd_core.skeleton.skinning import SkinWeights, strongest_influences  # noqa: F401
+from fourd_core.skeleton.skinning import SkinWeights
 
 SURFACE_VOXELS = 9000
 """The voxels' size makes the mesh's area about this many of their faces."""

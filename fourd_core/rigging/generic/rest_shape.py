@@ -16,14 +16,13 @@ SMOOTHING_ITERATIONS = 4
 
 
 def fuse_rest_shape(
-    deformation: DeformationGraph, frames: Iterable[tuple[NodeTransforms, Observation]]
+    deformation: DeformationGraph, poses: Iterable[NodeTransforms], observations: Iterable[Observation]
 ) -> DeformationGraph:
     """Moves each vertex along its normal by the median of its signed distances to the frames' own meshes."""
     rest = deformation.mesh()
     normals = rest.vertex_normals()
 
-    def offsets(frame: tuple[NodeTransforms, Observation]) -> np.ndarray:
-        pose, observation = frame
+    def offsets(pose: NodeTransforms, observation: Observation) -> np.ndarray:
         points, posed_normals = deformation.skin.deform(pose), deformation.skin.rotate(pose, normals)
         subsample = np.s_[:: len(observation.mesh.vertices) // MAX_POINTS + 1]
         targets, target_normals = observation.mesh.vertices[subsample], observation.mesh.vertex_normals()[subsample]
@@ -34,7 +33,7 @@ def fuse_rest_shape(
         )
         return distances * agreement.clip(0) * observation.in_image(points)
 
-    median_offsets = np.median(list(thread_map(offsets, frames)), axis=0)
+    median_offsets = np.median(list(thread_map(offsets, poses, observations)), axis=0)
     return deformation.with_rest_points(
         deformation.skin.points + laplacian_smooth(rest, median_offsets[:, None] * normals, SMOOTHING_ITERATIONS)
     )

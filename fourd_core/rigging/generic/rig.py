@@ -27,7 +27,7 @@ def generic_rig(clip: ObservedClip, settings: RigSettings, progress: Progress) -
     graph = build_graph(decimate(observations(keyframe).mesh, settings.faces))
     node_poses = track(graph, observations, frames, keyframe, progress)
     sampled = with_progress(sample, "Fusing the rest shape", len(sample), progress)
-    graph = fuse_rest_shape(graph, ((node_poses[i], observations(i)) for i in sampled))
+    graph = fuse_rest_shape(graph, node_poses[sample], map(observations, sampled))
     progress("Finding the skeleton", 0, None)
     skeleton = find_skeleton(graph, node_poses[sample], settings.bones or DEFAULT_BONES)
     bones = skeleton.deformation

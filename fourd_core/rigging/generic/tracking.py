@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise, tee
 
 import numpy as np
 from jaxtyping import Int
@@ -66,7 +66,8 @@ def track(
 
     def track_along(positions: Sequence[int]) -> Iterator[None]:
         state = TrackerState(deformation.rest)
-        frame_terms = thread_map(lambda pair: FrameTerms(*pair), pairwise(map(observations, positions)))
+        previous, current = tee(map(observations, positions))
+        frame_terms = thread_map(FrameTerms, previous, islice(current, 1, None))
         for (last, position), terms in zip(pairwise(positions), frame_terms, strict=True):
             state = state if abs(frames[position] - frames[last]) == 1 else TrackerState(state.pose)
             state = _track_frame(deformation, samples, state, terms)

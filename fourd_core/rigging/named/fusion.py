@@ -6,6 +6,7 @@ body does not.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import (
@@ -109,9 +110,8 @@ def _additions(body: Body, spread: Body, grid: VoxelGrid, frames: PosedFrames) -
     influences, weights = (each[vertices] for each in body.skin)
     inflated = body.with_vertices(body.mesh.vertices + (MARGIN + LIMB_MARGIN * bare[:, None]) * body.normals)
 
-    def votes(frame: tuple[FramePose, FrameTarget], some: np.ndarray) -> np.ndarray:
+    def votes(pose: FramePose, target: FrameTarget, some: np.ndarray) -> np.ndarray:
         """For and against."""
-        pose, target = frame
         surface = body.posed(pose).vertices
         points = skin_points(at_rest[some], influences[some], weights[some], pose.transforms)
         observation = target.observation
@@ -125,7 +125,7 @@ def _additions(body: Body, spread: Body, grid: VoxelGrid, frames: PosedFrames) -
         )
 
     def tally(some_frames: PosedFrames, some: np.ndarray) -> np.ndarray:
-        return np.sum(list(thread_map(lambda frame: votes(frame, some), some_frames)), axis=0)
+        return np.sum(list(thread_map(partial(votes, some=some), *zip(*some_frames, strict=True))), axis=0)
 
     # A few frames rule out most voxels, which are plainly empty.
     few = frames[:: len(frames) // 4 + 1]

@@ -46,7 +46,7 @@ def fit_shape(
         return hessian, gather @ (directions * wanted[:, None]), matches.weights.sum() / count
 
     hessians, gradients, total = np.zeros((count, 3, 3)), np.zeros((count, 3)), 1e-9
-    for hessian, gradient, weight in thread_map(lambda frame: normal_equations(*frame), frames):
+    for hessian, gradient, weight in thread_map(normal_equations, *zip(*frames, strict=True)):
         hessians, gradients, total = hessians + hessian, gradients + gradient, total + weight
 
     twins = KDTree(template.mesh.vertices).query(template.mesh.vertices * MIRROR)[1]

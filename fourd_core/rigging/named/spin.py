@@ -27,7 +27,7 @@ def measure_spins(clip: ObservedClip, tracks: JointTracks) -> Float[np.ndarray, 
     """
     frames, trunk = clip.meshed_frames, tracks.plan.indices(*PRIORS[tracks.plan.name].trunk)
     headings, spins = trunk_headings(tracks.plan, tracks.positions), np.zeros(len(clip.times) - 1)
-    turning = median_filter(np.abs(np.angle(headings[1:] * headings[:-1].conj())), 5) > 2 * SPIN_NOISE
+    turning = median_filter(np.abs(np.diff(np.unwrap(headings))), 5) > 2 * SPIN_NOISE
     starts = np.flatnonzero((np.diff(frames) == 1) & turning[frames[:-1]])
 
     def spin(position: int) -> float:

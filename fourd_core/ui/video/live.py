@@ -86,7 +86,7 @@ class LiveRun:
         pixels = dict(zip(self.masks.present, map(camera.project, positions), strict=True))
         by_frame, path = [pixels.get(frame) for frame in range(len(self.masks.areas))], self.folder / "skeleton.json"
         write_skeleton(path, plan.joints, plan.parents, by_frame, (camera.width, camera.height))
-        self.skeleton, self.facing = path, facing(np.angle(trunk_headings(plan, positions)) - np.pi / 2)
+        self.skeleton, self.facing = path, facing(trunk_headings(plan, positions))
 
     def add_mesh(self, stage: Path, frame: int) -> None:
         path = self._write(frame_path(self.folder, frame, ".glb"), MeshStore(stage).mesh(frame))
