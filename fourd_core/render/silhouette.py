@@ -1,32 +1,33 @@
 """A differentiable silhouette renderer, with gradients for the projection matrix: pose, scale and focal length.
 
-The CPU path does not rasterise triangles. With every projected face given the same winding, the edges between
-neighbours that face the same way cancel, which leaves the contour edges. A point is covered where its winding number in
-those is not zero, and scan lines find where that changes. Only the outline affects a pixel's coverage, so the gradient
-is a sum along it.
+On a CUDA device nvdiffrast rasterises, if it is installed and agrees with the CPU's contour scan.
 """
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
-import numba
 import numpy as np
 import torch
+import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor
+from trimesh.creation import icosphere
 
+from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.render.raster import NEAR
+from fourd_core.render.contours import SCAN_LINES, contour_edges, scan_contour
 
-SCAN_LINES = 4
-"""Scan lines per pixel, horizontally and vertically."""
+MAX_COVERAGE_ERROR, MAX_GRADIENT_ERROR = 0.02, 0.1
+"""Of nvdiffrast against the CPU, as shares of the silhouette's area and of the gradient's norm."""
 
 ProjectionMatrices = Float[Tensor, "frame 3 4"]
 """Maps a homogeneous point to (x, y, 1) times depth. The top left pixel spans (0, 0) to (1, 1)."""
 Silhouettes = Float[Tensor, "frame side side"]
+Renderer = Callable[[Sequence["SilhouetteMesh"], ProjectionMatrices, int], Silhouettes]
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,13 @@ def render_silhouettes(
     silhouette_meshes: Sequence[SilhouetteMesh], projections: ProjectionMatrices, side: int
 ) -> Silhouettes:
     """The fraction of each pixel that each mesh covers, on the device of `projections`."""
-    if projections.is_cuda and find_spec("nvdiffrast"):
-        return torch.stack(
-            [_with_nvdiffrast(*frame, side) for frame in zip(silhouette_meshes, projections, strict=True)]
-        )
+    render = _cuda_renderer(projections.device) if projections.is_cuda else _by_contours
+    return render(silhouette_meshes, projections, side)
+
+
+def _by_contours(
+    silhouette_meshes: Sequence[SilhouetteMesh], projections: ProjectionMatrices, side: int
+) -> Silhouettes:
     return _SilhouetteFunction.apply(projections.cpu(), silhouette_meshes, side).to(projections.device)
 
 
@@ -68,15 +72,11 @@ class _SilhouetteFunction(torch.autograd.Function):
         context: Any, projections: ProjectionMatrices, silhouette_meshes: Sequence[SilhouetteMesh], side: int
     ) -> Silhouettes:
         images, context.outlines = np.zeros((len(silhouette_meshes), side, side), np.float32), []
-        for silhouette_mesh, projection, image in zip(
+        for mesh, projection, image in zip(
             silhouette_meshes, projections.detach().double().numpy(), images, strict=True
         ):
-            screen, edges, counts = _contour(
-                silhouette_mesh.points, silhouette_mesh.faces, silhouette_mesh.edges, silhouette_mesh.sides, projection
-            )
-            context.outlines.append(
-                [_scan(silhouette_mesh.points, screen, edges, counts, axis, image) for axis in (0, 1)]
-            )
+            contour = contour_edges(mesh.points, mesh.faces, mesh.edges, mesh.sides, projection)
+            context.outlines.append([scan_contour(mesh.points, *contour, axis, image) for axis in (0, 1)])
         return torch.from_numpy(images).to(projections.dtype)
 
     @staticmethod
@@ -88,112 +88,72 @@ class _SilhouetteFunction(torch.autograd.Function):
         return torch.tensor(np.array(sums), dtype=gradients[0].dtype).view(-1, 3, 4), None, None
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _contour(
-    points: np.ndarray, faces: np.ndarray, edges: np.ndarray, sides: np.ndarray, projection: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each vertex's x, y and depth; the contour edges; and each one's signed count of adjacent faces."""
-    screen = np.empty((len(points), 3))
-    for i in range(len(points)):
-        for axis in range(3):
-            row = projection[axis]
-            screen[i, axis] = row[0] * points[i, 0] + row[1] * points[i, 1] + row[2] * points[i, 2] + row[3]
-        screen[i, 0] /= max(screen[i, 2], NEAR)
-        screen[i, 1] /= max(screen[i, 2], NEAR)
-    counts = np.zeros(len(edges), np.int8)
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        if min(screen[a, 2], screen[b, 2], screen[c, 2]) > NEAR:
-            x, y = screen[a, 0], screen[a, 1]
-            anticlockwise = (screen[b, 0] - x) * (screen[c, 1] - y) > (screen[b, 1] - y) * (screen[c, 0] - x)
-            counts[sides[face, 0]] += 2 * (anticlockwise == (a < b)) - 1
-            counts[sides[face, 1]] += 2 * (anticlockwise == (b < c)) - 1
-            counts[sides[face, 2]] += 2 * (anticlockwise == (c < a)) - 1
-    kept = np.flatnonzero(counts)
-    return screen, edges[kept], counts[kept]
-
-
-@numba.njit(cache=True, nogil=True)
-def _crossings(screen: np.ndarray, edges: np.ndarray, axis: int, lines: int) -> tuple[np.ndarray, np.ndarray]:
-    """The scan lines' crossings, as rows of (position, fraction along the edge, edge), and each line's first row."""
-    line_ranges = np.empty((len(edges), 2), np.int64)
-    starts = np.zeros(lines + 1, np.int64)
-    for edge in range(len(edges)):
-        a, b = screen[edges[edge, 0], 1 - axis], screen[edges[edge, 1], 1 - axis]
-        line_ranges[edge, 0] = np.ceil(min(max(min(a, b) * SCAN_LINES - 0.5, 0), lines))
-        line_ranges[edge, 1] = np.ceil(min(max(max(a, b) * SCAN_LINES - 0.5, 0), lines))
-        for line in range(line_ranges[edge, 0], line_ranges[edge, 1]):
-            starts[line + 1] += 1
-    starts = np.cumsum(starts)
-    found, ends = np.empty((starts[-1], 3)), starts.copy()
-    for edge in range(len(edges)):
-        a, b = edges[edge, 0], edges[edge, 1]
-        for line in range(line_ranges[edge, 0], line_ranges[edge, 1]):
-            fraction = ((line + 0.5) / SCAN_LINES - screen[a, 1 - axis]) / (screen[b, 1 - axis] - screen[a, 1 - axis])
-            position, slot = screen[a, axis] + fraction * (screen[b, axis] - screen[a, axis]), ends[line]
-            while slot > starts[line] and found[slot - 1, 0] > position:
-                found[slot, 0], found[slot, 1], found[slot, 2] = found[slot - 1]
-                slot -= 1
-            found[slot, 0], found[slot, 1], found[slot, 2] = position, fraction, edge
-            ends[line] += 1
-    return found, starts
-
-
-@numba.njit(cache=True, nogil=True)
-def _scan(
-    points: np.ndarray, screen: np.ndarray, edges: np.ndarray, counts: np.ndarray, axis: int, image: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Add this axis's half of the coverage to `image`.
-
-    Returns the outline's pixels, and the Jacobian of each one's coverage with respect to the projection, for motion
-    along this axis.
-    """
-    side = len(image)
-    found, starts = _crossings(screen, edges, axis, side * SCAN_LINES)
-    pixels, jacobians, count = np.empty(len(found), np.int64), np.zeros((len(found), 12), np.float32), 0
-    steps = np.zeros((side, side + 1))
-    for line in range(side * SCAN_LINES):
-        across, winding = line // SCAN_LINES, 0
-        for crossing in range(starts[line], starts[line + 1]):
-            position, fraction, edge = found[crossing, 0], found[crossing, 1], int(found[crossing, 2])
-            a, b, was_inside = edges[edge, 0], edges[edge, 1], winding != 0
-            winding += counts[edge] if screen[a, 1 - axis] < screen[b, 1 - axis] else -counts[edge]
-            if was_inside == (winding != 0) or position >= side:
-                continue
-            change, along = (-1.0 if was_inside else 1.0) / SCAN_LINES, int(max(position, 0))
-            steps[across, along] += change * (along + 1 - max(position, 0))
-            steps[across, along + 1] += change * (max(position, 0) - along)
-            if position >= 0:
-                pixels[count] = along * side + across if axis else across * side + along
-                for vertex, weight in ((a, 1 - fraction), (b, fraction)):
-                    for k in range(4):
-                        derivative = -change * weight * points[vertex, k] / screen[vertex, 2]
-                        jacobians[count, 4 * axis + k] += derivative
-                        jacobians[count, 8 + k] -= derivative * screen[vertex, axis]
-                count += 1
-    for across in range(side):
-        coverage = 0.0
-        for along in range(side):
-            coverage += steps[across, along]
-            image[along if axis else across, across if axis else along] += min(max(coverage, 0), 1) / 2
-    return pixels[:count], jacobians[:count]
-
-
 @cache
-def _nvdiffrast(device: torch.device) -> tuple[Any, Any]:
-    import nvdiffrast.torch as library
+def _cuda_renderer(device: torch.device) -> Renderer:
+    if find_spec("nvdiffrast") is None:
+        return _by_contours
+    try:
+        import nvdiffrast.torch as library
 
-    return library, library.RasterizeCudaContext(device)
+        rasterise = partial(library.rasterize, library.RasterizeCudaContext(device))
+        _check_against_contours(render := partial(_by_rasterising, rasterise), device)
+    except (ImportError, OSError, RuntimeError) as error:  # It may be compiled at first use, or for another PyTorch.
+        logging.getLogger(__name__).warning("The CPU draws the silhouettes, since nvdiffrast failed: %s", error)
+        return _by_contours
+    return render
 
 
-def _with_nvdiffrast(
-    silhouette_mesh: SilhouetteMesh, projection: Float[Tensor, "3 4"], side: int
-) -> Float[Tensor, "side side"]:
-    """Its row 0 is at y = -1, so a y that grows downwards needs no flip."""
-    library, context = _nvdiffrast(projection.device)
-    faces = torch.from_numpy(silhouette_mesh.faces).to(projection.device)
-    x, y, depth = projection.float() @ torch.from_numpy(silhouette_mesh.points.T).to(projection.device, torch.float32)
-    near = depth.detach().abs().max() / 100
-    clip = torch.stack([2 * x / side - depth, 2 * y / side - depth, depth - 2 * near, depth], dim=1)[None]
-    raster, _ = library.rasterize(context, clip, faces, (side, side))
-    return library.antialias((raster[..., 3:] > 0).float(), raster, clip, faces)[0, ..., 0].to(projection.dtype)
+def _by_rasterising(
+    rasterise: Callable[..., tuple[Tensor, Tensor]],
+    silhouette_meshes: Sequence[SilhouetteMesh],
+    projections: ProjectionMatrices,
+    side: int,
+) -> Silhouettes:
+    """Supersampled, and each sample on the outline moves it as the surface point under that sample moves.
+
+    nvdiffrast's `antialias` has a gradient only where a contour edge's own triangle covers a sample. On a fine mesh
+    those triangles are slivers, which hardly ever do.
+    """
+
+    def render(mesh: SilhouetteMesh, projection: Float[Tensor, "3 4"]) -> Float[Tensor, "side side"]:
+        points = torch.tensor(mesh.points, dtype=torch.float32, device=projection.device)
+        faces = torch.tensor(mesh.faces, device=projection.device)
+        x, y, depth = projection.detach() @ points.T
+        near = depth.abs().max() / 100
+        # nvdiffrast's row 0 is at y = -1, so a y that grows downwards needs no flip.
+        clip = torch.stack([2 * x / side - depth, 2 * y / side - depth, depth - 2 * near, depth], dim=1)
+        raster = rasterise(clip[None], faces, (side * SCAN_LINES,) * 2)[0][0]
+        covered = (raster[..., 3] > 0).float()
+        padded = F.pad(covered[None], (1, 1, 1, 1), mode="replicate")[0]
+        outwards = torch.stack([padded[1:-1, :-2] - padded[1:-1, 2:], padded[:-2, 1:-1] - padded[2:, 1:-1]], dim=-1)
+        outline = torch.nonzero(covered * outwards.abs().sum(dim=-1), as_tuple=True)
+
+        u, v, _, number = raster[outline].T
+        surface = (torch.stack([u, v, 1 - u - v], dim=1)[..., None] * points[faces[number.long() - 1]]).sum(dim=1)
+        projected = surface @ projection.T
+        samples = SCAN_LINES * projected[:, :2] / projected[:, 2:]
+        growth = (outwards[outline] * (samples - samples.detach())).sum(dim=1)  # It is zero, but for its gradient.
+        return F.avg_pool2d(covered.index_put(outline, 1 + growth)[None], SCAN_LINES)[0]
+
+    frames = zip(silhouette_meshes, projections.float(), strict=True)
+    return torch.stack([render(*frame) for frame in frames]).to(projections.dtype)
+
+
+@torch.inference_mode(False)  # The caller may have turned gradients off.
+def _check_against_contours(render: Renderer, device: torch.device, side: int = 40) -> None:
+    """On a ball that is off centre, and whose faces are far smaller than a pixel, as a subject's are."""
+    ball = icosphere(5)
+    meshes = [SilhouetteMesh.of(Mesh(np.array(ball.vertices), np.array(ball.faces)))]
+    view = Camera.from_fov(side, side).matrix @ np.column_stack([np.eye(3), (0.3, 0.5, -6)])
+    ramp = torch.linspace(0, 1, side, device=device)
+
+    def coverage_and_gradient(method: Renderer) -> tuple[Tensor, Tensor]:
+        projections = torch.tensor(view[None], dtype=torch.float32, device=device, requires_grad=True)
+        coverage = method(meshes, projections, side)
+        return coverage.detach(), torch.autograd.grad((coverage * (ramp + 2 * ramp[:, None])).sum(), projections)[0]
+
+    (coverage, gradient), (true_coverage, true_gradient) = map(coverage_and_gradient, (render, _by_contours))
+    if not (coverage - true_coverage).abs().sum() < MAX_COVERAGE_ERROR * true_coverage.sum():
+        raise RuntimeError("its silhouette of a ball differs from the CPU's.")
+    if not (gradient - true_gradient).norm(dim=2).le(MAX_GRADIENT_ERROR * true_gradient.norm(dim=2)).all():
+        raise RuntimeError("its gradient for a ball differs from the CPU's.")

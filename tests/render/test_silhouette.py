@@ -1,4 +1,6 @@
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ from hypothesis import strategies as st
 
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh, concatenate_meshes
+from fourd_core.render import silhouette
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.silhouette import SilhouetteMesh, render_silhouettes
+from tests import nvdiffrast_stand_in as nvdiffrast
 from tests.clips import ball, walk
 
 SIDE = 32
@@ -29,9 +33,9 @@ def drawn_slowly(mesh, projection=PLAIN, rays=24):
     return torch.tensor(hits.reshape(SIDE, rays, SIDE, rays).mean(axis=(1, 3)))
 
 
-def gradient(mesh, device="cpu"):
+def gradient(mesh, device="cpu", draw=drawn):
     projection = torch.tensor(PLAIN, requires_grad=True, device=device)
-    (drawn(mesh, projection).cpu() * RAMP).sum().backward()
+    (draw(mesh, projection).cpu() * RAMP).sum().backward()
     return projection.grad.cpu().numpy()
 
 
@@ -79,6 +83,62 @@ def test_gradients_equal_finite_differences(name, draw):
 def test_what_is_behind_the_camera_casts_nothing():
     assert not drawn(ball(1, (0, 0, 5))).any()
     assert not gradient(ball(1, (0, 0, 5))).any()
+
+
+@pytest.fixture
+def cuda_renderer(monkeypatch):
+    """The renderer that a CUDA device would get, given a stand-in for nvdiffrast with this `rasterize`."""
+
+    def choose(rasterize):
+        library = SimpleNamespace(RasterizeCudaContext=lambda device: None, rasterize=rasterize)
+        monkeypatch.setitem(sys.modules, "nvdiffrast", SimpleNamespace(torch=library, __spec__=True))
+        monkeypatch.setitem(sys.modules, "nvdiffrast.torch", library)
+        return silhouette._cuda_renderer.__wrapped__(torch.device("cpu"))
+
+    return choose
+
+
+@pytest.mark.parametrize("name", [*MESHES, "fine"])
+def test_rasterising_gives_the_cpus_cover_and_gradient_however_small_the_faces(name, cuda_renderer, caplog):
+    mesh = ball(1, (0.2, 0.1, -5), 5) if name == "fine" else MESHES[name]()
+    with torch.inference_mode():
+        render = cuda_renderer(nvdiffrast.rasterize)
+    assert not caplog.records and render is not silhouette._by_contours
+
+    def rasterised(mesh, projection):
+        return render([SilhouetteMesh.of(mesh)], projection[None], SIDE)[0]
+
+    assert (rasterised(mesh, torch.tensor(PLAIN)) - drawn(mesh)).abs().mean() < 0.004
+    errors = np.linalg.norm(gradient(mesh, draw=rasterised) - gradient(mesh))
+    assert errors < 0.1 * np.linalg.norm(gradient(mesh))
+
+
+def test_antialiasing_would_miss_nearly_all_of_a_fine_meshs_outline():
+    def share(subdivisions):
+        mesh = ball(1, (0.2, 0.1, -5), subdivisions)
+        return nvdiffrast.antialiased_share(VIEW.project(mesh.vertices)[:, :2], mesh.faces, depth_peel(mesh, VIEW))
+
+    assert share(5) < 0.05 < 0.4 < share(0)
+
+
+def upside_down(*arguments):
+    return [each.flip(1) for each in nvdiffrast.rasterize(*arguments)]
+
+
+def wrong_faces(*arguments):
+    return [each.clamp(max=1) for each in nvdiffrast.rasterize(*arguments)]
+
+
+def not_compiled(*arguments):
+    raise RuntimeError("no CUDA compiler")
+
+
+@pytest.mark.parametrize(
+    ("rasterize", "cause"), [(upside_down, "silhouette of"), (wrong_faces, "gradient for"), (not_compiled, "compiler")]
+)
+def test_an_nvdiffrast_that_fails_its_check_gives_way_to_the_cpu(rasterize, cause, cuda_renderer, caplog):
+    assert cuda_renderer(rasterize) is silhouette._by_contours
+    assert cause in caplog.text
 
 
 @pytest.mark.gpu
