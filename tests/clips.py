@@ -115,6 +115,21 @@ def save_video(path, pictures, codec="libx264", pix_fmt="yuv420p", times=None, o
     return path
 
 
+def box(kind, *parts):
+    return (8 + sum(map(len, parts))).to_bytes(4) + kind + b"".join(parts)
+
+
+def add_box(path, parents, added):
+    """To the end of the last of `parents`, which are nested in the `moov` at the end of a MOV."""
+    data = bytearray(path.read_bytes())
+    start = data.rindex(b"moov") - 4
+    for kind in (b"moov", *(name.ljust(4) for name in parents.split())):
+        start = data.index(kind, start) - 4
+        size = int.from_bytes(data[start : start + 4])
+        data[start : start + 4] = (size + len(added)).to_bytes(4)
+    path.write_bytes(data[: start + size] + added + data[start + size :])
+
+
 def read(path, warn=None, **selection):
     def unexpected(warning):
         raise AssertionError(warning)

@@ -20,7 +20,8 @@ from fourd_core.formats.images import (
     read_image,
     to_rgba,
 )
-from fourd_core.formats.video import decode_video, packet_times, truncation_warning
+from fourd_core.formats.video import decode_video, packet_times, tagged_slow_motion, truncation_warning
+from fourd_core.messages import naming_settings
 
 FOLDER_FPS = 24.0
 MAX_FRAMES = 100_000
@@ -35,7 +36,7 @@ TimedFrames = Iterator[tuple[float, Callable[[], Rgba]]]
 @dataclass(frozen=True)
 class Frame:
     time: float
-    """Seconds since the first frame that was kept."""
+    """Seconds of real life since the first frame that was kept."""
     source_index: int
     """Its place in the whole input, which is also its mask's."""
     pixels: Rgba
@@ -43,10 +44,14 @@ class Frame:
 
 @dataclass(frozen=True)
 class FrameSelection:
+    """`start`, `end` and `fps` are those of the clip as it plays."""
+
     start: float = 0.0
     end: float | None = None
     fps: float | None = None
     max_frames: int | None = None
+    slow_motion: float | None = None
+    """How many times slower than life it plays; as its file says if not given."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,18 @@ class ClipLength:
 def read_frames(path: Path, selection: FrameSelection, warn: Callable[[str], None]) -> Iterator[Frame]:
     """The selected frames of a video, an animated or still image, or a folder or zip of images."""
     if (selection.max_frames or math.inf) > MAX_FRAMES and _frames_selected(path, selection) > MAX_FRAMES:
-        raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames; trim it with --start and --end.")
+        advice = ["trim it with {start} and {end}"]
+        raise InputError(naming_settings("{} is past the limit of {:,} frames.", path, MAX_FRAMES, advice=advice))
+    slow_motion = selection.slow_motion or (tagged_slow_motion(path) if is_video(path) else 1.0)
+    if slow_motion != 1 and not selection.slow_motion:
+        warn(f"{path.name} says that it plays at {1 / slow_motion:.3g} times life's speed; the result has life's own.")
     first, selected = None, _selected(_timed(path, selection.fps, warn), selection)
     for frame in islice(selected, min(selection.max_frames or MAX_FRAMES, MAX_FRAMES)):
         first = first or frame
         if frame.pixels.shape != first.pixels.shape:
             sizes = " and ".join(f"{f.pixels.shape[1]} × {f.pixels.shape[0]}" for f in (first, frame))
             raise InputError(f"{path} has frames of mixed sizes: {sizes}.")
-        yield Frame(frame.time - first.time, frame.source_index, frame.pixels)
+        yield Frame((frame.time - first.time) / slow_motion, frame.source_index, frame.pixels)
     if first is None:
         raise InputError(f"{path} has no frames" + (f" from {selection.start:g} s on." if selection.start else "."))
 
@@ -116,8 +125,8 @@ def _animated_image(path: Path, warn: Callable[[str], None]) -> TimedFrames:
         check_size(path, *image.size)
         time, decoded = 0.0, 0
         try:
-            # A phone's JPEG may hold further pictures, such as a depth map, which are not frames.
-            for page in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
+            # A phone's photo may hold further pictures, such as a depth map, which are not frames.
+            for page in [image] if image.format in ("MPO", "HEIF") else ImageSequence.Iterator(image):
                 yield time, partial(to_rgba, ImageOps.exif_transpose(page))
                 decoded, milliseconds = decoded + 1, page.info.get("duration", 0)
                 time += (milliseconds if milliseconds > 10 else 100) / 1000  # As browsers play a missing delay.

@@ -1,19 +1,16 @@
 """Decoded video frames as a player shows them: in standard range, true proportions, upright, and all of one size."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
+from av.video.reformatter import VideoReformatter
 from jaxtyping import Float
 
 from fourd_core.formats.images import Rgba
+from fourd_core.formats.tone_mapping import HDR_TRANSFERS, tone_map
 from fourd_core.geometry.crop import border_pixels
-
-HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
-STANDARD_RANGE: dict[str, Any] = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
 
 
 @dataclass(frozen=True)
@@ -22,24 +19,27 @@ class Display:
     """Stored x and y to displayed x and y: the pixels' aspect ratio, then the display matrix's rotation and flip."""
     size: tuple[int, int]
     """The first frame's displayed width and height."""
+    aperture: tuple[slice, slice]
+    """The stored rows and columns that are shown."""
     converter: VideoReformatter = field(default_factory=VideoReformatter)
-    """Shared between frames, since its HDR table takes seconds to build."""
 
     @classmethod
-    def of(cls, first: av.VideoFrame, pixel_aspect: float) -> "Display":
+    def of(cls, first: av.VideoFrame, pixel_aspect: float, aperture: tuple[slice, slice]) -> "Display":
         linear = np.diag([pixel_aspect, 1.0])
         if side_data := first.side_data.get("DISPLAYMATRIX"):
             matrix = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
             if np.linalg.det(matrix):  # FFmpeg has already put its scale into the aspect ratio.
                 linear = matrix / np.linalg.norm(matrix, axis=0) @ linear
-        width, height = (max(round(side), 1) for side in np.abs(linear) @ (first.width, first.height))
-        return cls(linear, (width, height))
+        stored = len(range(first.width)[aperture[1]]), len(range(first.height)[aperture[0]])
+        width, height = (max(round(side), 1) for side in np.abs(linear) @ stored)
+        return cls(linear, (width, height), aperture)
 
     def pixels(self, frame: av.VideoFrame) -> Rgba:
         """A frame of another size, as in a recorded call, is scaled to fit and padded with its border's colour."""
-        target = STANDARD_RANGE if frame.color_trc in HDR_TRANSFERS else {}
-        pixels = self.converter.reformat(frame, format="rgba", **target).to_ndarray()
-        stored, shown = np.array([frame.width, frame.height]), np.array(self.size)
+        hdr = frame.color_trc in HDR_TRANSFERS
+        pixels = self.converter.reformat(frame, format="rgb48le" if hdr else "rgba").to_ndarray()[self.aperture]
+        pixels = tone_map(pixels, frame.color_trc) if hdr else pixels
+        stored, shown = np.array(pixels.shape[1::-1]), np.array(self.size)
         if np.array_equal(stored, shown) and np.array_equal(self.linear, np.eye(2)):
             return np.ascontiguousarray(pixels)
         linear = self.linear * (shown / (np.abs(self.linear) @ stored)).min()

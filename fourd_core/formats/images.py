@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import UInt8
 from natsort import natsorted, ns
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from fourd_core.errors import InputError, reading
 from fourd_core.geometry.crop import Mask
@@ -22,7 +23,8 @@ T = TypeVar("T")
 Rgba = UInt8[np.ndarray, "height width 4"]
 File = Path | zipfile.Path
 
-IMAGE_SUFFIXES = {".png", ".apng", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"}
+HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
+IMAGE_SUFFIXES = {".png", ".apng", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", *HEIF_SUFFIXES}
 IMAGE_FAILURES = (
     ValueError,
     SyntaxError,
@@ -38,13 +40,21 @@ MAX_FILE_BYTES = 500 * 10**6
 MAX_UNPACKED_BYTES = 20 * 10**9
 FRACTION = re.compile(r"(?<=\d\.)\d+")
 
+register_heif_opener()
 
-def list_files(path: Path, suffixes: Collection[str], kind: str) -> list[File]:
-    """The files of one kind in a folder or anywhere in a zip, in natural order, less what file managers leave."""
+
+def list_files(path: Path, suffixes: Collection[str], kind: str, prefer: str | None = None) -> list[File]:
+    """The files of one kind in a folder or anywhere in a zip, in natural order, less what file managers leave.
+
+    If several have the word `prefer` in their name or their sub-folder's, the rest are left out.
+    """
     with reading(path, f"a folder or zip of {kind}", zipfile.BadZipFile):
         entries: list[File]
         if path.is_dir():
             entries = list(path.iterdir())
+            entries += [
+                file for sub in path.glob("*/") if prefer and prefer in sub.name.lower() for file in sub.iterdir()
+            ]
         else:
             archive = zipfile.ZipFile(path)
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -56,7 +66,16 @@ def list_files(path: Path, suffixes: Collection[str], kind: str) -> list[File]:
         others = sorted({f"{e.name}/" if e.is_dir() else f"*{Path(e.name).suffix}" for e in entries} - {"*"})
         found = f" that can be read, only {', '.join(others[:5])}" if others else ""
         raise InputError(f"{path} holds no {kind}{found}.")
+    files = _preferred(files, prefer) if prefer else files
     _check_one_sequence(path, files)
+    return files
+
+
+def _preferred(files: list[File], word: str) -> list[File]:
+    """Those in `depth/` before those in `depth_raw/`, and those named `depth_0.png` before the others beside them."""
+    for pattern in (f"{word}/.*", f".*{word}.*/.*", f".*/.*{word}.*"):
+        chosen = [file for file in files if re.fullmatch(pattern, f"{file.parent.name}/{file.name}", re.IGNORECASE)]
+        files = chosen if len(chosen) > 1 else files
     return files
 
 

@@ -1,6 +1,7 @@
 """Video files, through PyAV."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,11 +19,13 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.display import Display
 from fourd_core.formats.images import Rgba, check_size
+from fourd_core.formats.quicktime import clean_aperture, track_tags
 from fourd_core.geometry.crop import Image
 
 THIS_FILE_ONLY = {"protocol_whitelist": "none"}
 """A playlist under a video's name must not make FFmpeg open other files or addresses."""
 THUMBNAILS = Disposition.attached_pic | Disposition.timed_thumbnails
+CAPTURE_RATE_KEY = "com.android.capture.fps"
 PROBED_PACKETS = 1000
 FAILURES = (av.FFmpegError, EOFError)
 
@@ -47,7 +50,9 @@ def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[floa
         try:
             for packet in _packets(stream):
                 for frame in decoder.decode(packet):
-                    display = display or Display.of(frame, float(stream.sample_aspect_ratio or 1))
+                    if display is None:
+                        aperture = clean_aperture(path, stream.id, frame.width, frame.height)
+                        display = Display.of(frame, float(stream.sample_aspect_ratio or 1), aperture)
                     check_size(path, *max(display.size, (frame.width, frame.height), key=math.prod))
                     # Raw streams have no timestamps, and screen recorders repeat them.
                     stamp = None if frame.pts is None else float(frame.pts * packet.time_base)
@@ -61,9 +66,21 @@ def decode_video(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[floa
 
 
 def video_tags(path: Path) -> dict[str, str]:
-    """The container's metadata and the video stream's."""
+    """The container's metadata and the video stream's, with keys in lower case."""
     with _open_video(path) as stream:
-        return stream.container.metadata | stream.metadata
+        tags = stream.container.metadata | stream.metadata | track_tags(path, stream.id)
+    return {key.lower(): value for key, value in tags.items()}
+
+
+def tagged_slow_motion(path: Path) -> float:
+    """How many times slower than life it plays, by the rate at which Android says that it was captured."""
+    rate = re.fullmatch(r"\d+(\.\d*)?", video_tags(path).get(CAPTURE_RATE_KEY, ""))
+    if not (rate and float(rate[0])) or len(times := packet_times(path, lambda _: None)) < 2:
+        return 1.0
+    # Ordinary videos have the tag too. They drop frames, and in dim light fall to half of an ordinary rate.
+    intervals = np.diff(times)
+    factor = float(rate[0]) * float(intervals[intervals < 1.2 * np.quantile(intervals, 0.25)].mean())
+    return round(factor, 2) if max(factor, 1 / factor) > (2.5 if 24 <= float(rate[0]) <= 30 else 1.9) else 1.0
 
 
 def truncation_warning(path: Path, frames: int) -> str:
@@ -82,15 +99,15 @@ def _open_container(path: Path) -> Iterator[av.container.InputContainer]:
 
 @contextmanager
 def _open_video(path: Path) -> Iterator[av.VideoStream]:
-    """The largest stream that moves, since a file may also hold a cover picture or a small preview."""
+    """The largest stream that moves and has colour: a file may also hold a cover, a preview, or a depth track."""
     with _open_container(path) as container:
         if any(stream.disposition & Disposition.dependent for stream in container.streams.video):
-            raise InputError(f"{path} is a HEIC photo stored in tiles, which cannot be read: export it as a JPEG.")
+            raise InputError(f"{path} is a HEIC photo under another name: give it the suffix .heic.")
         streams = [s for s in container.streams.video if s.codec_context is not None and not s.disposition & THUMBNAILS]
         if not streams:
             raise InputError(f"{path} holds no video that can be decoded.")
         packets = _count_first_packets(path) if len(streams) > 1 else Counter[int]()
-        stream = max(streams, key=lambda s: (packets[s.index] > 1, s.width * s.height))
+        stream = max(streams, key=lambda s: (packets[s.index] > 1, "gray" not in str(s.pix_fmt), s.width * s.height))
         check_size(path, stream.width, stream.height)
         yield stream
 

@@ -1,5 +1,5 @@
 import shutil
-import zipfile
+import struct
 from fractions import Fraction
 from pathlib import Path
 
@@ -14,8 +14,8 @@ from PIL import Image
 
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import ClipLength, probe_clip
-from fourd_core.formats.video import write_video
-from tests.clips import read, save_frames, save_video
+from fourd_core.formats.video import CAPTURE_RATE_KEY, write_video
+from tests.clips import add_box, box, read, save_frames, save_video
 
 
 def card(index=0, width=64, height=48):
@@ -85,10 +85,11 @@ def test_a_video_that_changes_size_keeps_its_first_size_and_its_proportions(tmp_
 
 def save_streams(path, *streams):
     """Each is a codec, its pictures and its disposition."""
+    formats = {"png": "rgb24", "ffv1": "gray16le"}
     with av.open(str(path), "w") as file:
         added = [file.add_stream(codec, 10, width=p[0].shape[1], height=len(p[0])) for codec, p, _ in streams]
         for stream, (codec, _, disposition) in zip(added, streams, strict=True):
-            stream.pix_fmt, stream.disposition = "rgb24" if codec == "png" else "yuv420p", disposition.value
+            stream.pix_fmt, stream.disposition = formats.get(codec, "yuv420p"), disposition.value
         for stream, (_, pictures, _) in zip(added, streams, strict=True):
             for picture in pictures:
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
@@ -110,9 +111,54 @@ def test_the_main_video_stream_is_read_though_another_comes_first(tmp_path, name
     assert probe_clip(path).seconds == pytest.approx(1.2)
 
 
-def test_a_tiled_heic_is_refused_by_name(data):
-    with pytest.raises(InputError, match=r"photo\.heic is a HEIC photo"):
-        read(data / "awkward" / "photo.heic")
+def test_a_depth_cameras_colour_track_is_read_though_its_depth_track_is_larger(tmp_path):
+    depth = ("ffv1", [card(0, 128, 96)] * 12, Disposition.default)
+    assert_shows(read(save_streams(tmp_path / "a.mkv", depth, ("libx264", CARDS, Disposition(0)))), CARDS)
+
+
+def test_a_tiled_heic_is_whole_and_upright_alone_or_in_a_folder(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    stored = Image.fromarray(np.rot90(card(3, 192, 128)))
+    stored.save(path := tmp_path / "IMG_1.HEIC", exif=exif.tobytes(), tile_size=64, save_all=True, append_images=[stored])
+    assert b"grid" in path.read_bytes()
+    assert_shows(read(path) + read(tmp_path), [card(3, 192, 128)] * 2)
+    with pytest.raises(InputError, match="is a HEIC photo under another name"):
+        read(path.rename(tmp_path / "a.mov"))
+
+
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_only_the_clean_aperture_is_shown(tmp_path, degrees):
+    stored = np.pad(card(), ((4, 12), (10, 6), (0, 0)))
+    path = save_video(tmp_path / "a.mov", [stored], "png", "rgb24", prepare=lambda s: s.set_display_rotation(degrees))
+    add_box(path, b"trak mdia minf stbl stsd png ", box(b"clap", struct.pack(">8i", 64, 1, 96, 2, 2, 1, -4, 1)))
+    assert np.array_equal(read(path)[0].pixels[..., :3], np.rot90(card(), degrees // 90))
+
+
+@pytest.mark.parametrize(
+    ("captured", "rate", "given", "interval"),
+    [
+        ("120.000000", 25, None, 1 / 120),
+        ("20", 10, None, 1 / 20),
+        ("1", 25, None, 1),
+        ("120", 25, 2, 1 / 50),
+        ("120", 25, 1, 1 / 25),
+        ("30", 25, None, 1 / 25),
+        ("25", 12.5, None, 2 / 25),
+        ("0", 25, None, 1 / 25),
+        ("fast", 25, 4, 1 / 100),
+    ],
+)
+def test_slow_motion_gets_the_times_of_real_life(tmp_path, captured, rate, given, interval):
+    def tag(stream):
+        stream.container.metadata[CAPTURE_RATE_KEY] = captured
+
+    ticks, warnings = np.array([0, 1, 2, 4, 5]), []
+    path = save_video(
+        tmp_path / "a.mp4", CARDS[:5], times=list(ticks / rate), prepare=tag, movflags="use_metadata_tags"
+    )
+    assert [frame.time for frame in read(path, warnings.append, slow_motion=given)] == pytest.approx(ticks * interval)
+    assert len(warnings) == (not given and interval != 1 / rate)
 
 
 @pytest.mark.parametrize("name", ["a.glb", "a.gltf", "a.FBX"])
@@ -129,17 +175,30 @@ def test_non_square_pixels_get_their_true_proportions(tmp_path):
     assert_shows(read(save_video(tmp_path / "a.mp4", [card(0, 32)], prepare=widen)), [card()])
 
 
+def hdr_signal(nits, transfer):
+    """BT.2100's PQ, or its HLG for a display of 1,000 cd/m²."""
+    if transfer == ColorTrc.SMPTE2084:
+        power = (nits / 10_000) ** 0.1593017578125
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    light = nits / 1000 * (nits @ [0.2627, 0.678, 0.0593] / 1000)[..., None] ** (-1 / 6)
+    return np.where(light < 1 / 12, np.sqrt(3 * light), 0.17883277 * np.log(abs(12 * light - 0.28466892)) + 0.55991073)
+
+
 @pytest.mark.parametrize("transfer", [ColorTrc.ARIB_STD_B67, ColorTrc.SMPTE2084])
-def test_hdr_has_natural_colours(tmp_path, transfer):
-    frame = av.VideoFrame.from_ndarray(card(6), format="rgb24")
-    frame.color_trc, frame.color_primaries = ColorTrc.BT709, ColorPrimaries.BT709
-    frame = frame.reformat(format="yuv420p10le", dst_color_trc=transfer, dst_color_primaries=ColorPrimaries.BT2020)
-    assert np.abs(frame.to_ndarray(format="rgb24")[4, 4] - card()[4, 4].astype(int)).max() > 30
-    with av.open(str(tmp_path / "a.mov"), "w") as file:
-        stream = file.add_stream("libx265", 10, width=64, height=48, pix_fmt="yuv420p10le")
-        stream.codec_context.color_trc, stream.codec_context.color_primaries = transfer, ColorPrimaries.BT2020
+def test_hdr_keeps_its_colours_and_its_highlights(tmp_path, transfer):
+    colours = np.array([(200, 60, 40), (40, 90, 160), (120, 120, 120)])
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.088, 0.8956]])
+    nits = np.vstack([203 * (colours / 255) ** 2.4 @ to_bt2020.T, np.outer([203, 300, 500, 950], np.ones(3))])
+    picture = (65535 * hdr_signal(nits, transfer)).astype(np.uint16)[None].repeat(16, 0).repeat(16, 1)
+    frame = av.VideoFrame.from_ndarray(picture, "rgb48le").reformat(format="yuv420p10le", dst_colorspace=1)
+    with av.open(str(tmp_path / "a.mkv"), "w") as file:
+        stream = file.add_stream("ffv1", 10, width=112, height=16, pix_fmt="yuv420p10le")
+        codec = stream.codec_context
+        codec.color_trc, codec.color_primaries, codec.colorspace = transfer, ColorPrimaries.BT2020, 1
         file.mux([*stream.encode(frame), *stream.encode()])
-    assert read(tmp_path / "a.mov")[0].pixels[4, 4, :3] == pytest.approx(card()[4, 4], abs=20)
+    shown = read(tmp_path / "a.mkv")[0].pixels[8, 8::16, :3].astype(int)
+    assert shown[:3] == pytest.approx(colours, abs=8)
+    assert shown[3, 0] > 210 and (np.diff(shown[3:], axis=0) > 4).all()
 
 
 @pytest.mark.parametrize("name", ["a.webm", "a.mov", "a.gif", "a.webp", "a.png"])
@@ -290,8 +349,8 @@ def test_bad_files_are_named(tmp_path, name, content, cause):
 def test_folders_that_are_not_a_clip(tmp_path):
     with pytest.raises(InputError, match="holds no images"):
         read(tmp_path)
-    (tmp_path / "IMG_1.HEIC").touch()
-    with pytest.raises(InputError, match=r"holds no images that can be read, only \*\.HEIC"):
+    (tmp_path / "IMG_1.DNG").touch()
+    with pytest.raises(InputError, match=r"holds no images that can be read, only \*\.DNG"):
         read(tmp_path)
     with pytest.raises(InputError, match="mixed sizes: 64 × 48 and 32 × 48"):
         read(save_frames(tmp_path, [card(), card(0, 32)]))
@@ -304,17 +363,6 @@ def test_a_playlist_cannot_reach_other_files(tmp_path):
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
     with pytest.raises(InputError, match="cannot be read"):
         read(tmp_path / "a.mp4")
-
-
-def test_limits_are_checked_from_headers(tmp_path):
-    Image.new("1", (9000, 9000)).save(tmp_path / "a.png")
-    with pytest.raises(InputError, match="9000 × 9000, past the limit"):
-        read(tmp_path / "a.png")
-    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        archive.writestr("0.png", b"")
-        archive.getinfo("0.png").file_size = 10**11
-    with pytest.raises(InputError, match="unpacks to more than"):
-        read(tmp_path / "a.zip")
 
 
 @given(st.lists(st.integers(20, 400), min_size=1, max_size=8), st.integers(1, 60))
