@@ -17,9 +17,10 @@ from fourd_core.actions.model.storage import read_recogniser, resolve_weights
 from fourd_core.actions.predictions import CONFIDENCE_THRESHOLD, Segment, Verdict, segments, top_k_verdict
 from fourd_core.actions.segmentation import frame_probabilities
 from fourd_core.errors import InputError
+from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, silent
 from fourd_core.runtime.devices import choose_device
-from fourd_core.settings import Axes, RecognizeSettings
+from fourd_core.settings import Axes, QuarterTurn, RecognizeSettings
 
 TIMELINE_RATIO = 2.5
 """A recording is searched for several actions if it is this many times longer than the model's training clips."""
@@ -81,20 +82,22 @@ def recognize_file(
 
 
 def axes_advice(recogniser: Recogniser, path: Path, settings: RecognizeSettings, read: Recording | None) -> str | None:
-    """For a file that got no confident label as it was `read`: a sentence that names axes in which it gets one.
+    """For a file that got no confident label as it was `read`: a sentence that names the axes or turn that give one.
 
-    A recogniser is trained to reject a person who is far from upright, so wrong axes seldom pass.
+    A recogniser is trained to reject a person who is far from upright, so a wrong option seldom passes.
     """
     if is_colour_video(path):
         return None
-    for axes in (axes for axes in get_args(Axes) if axes != settings.axes):
-        with suppress(InputError):
-            other = read_recording(path, replace(settings, axes=axes), recogniser.model_config.pool)
-            if read and np.array_equal(other.points, read.points):  # Depth images and meshes ignore the option.
-                return None
-            start = other.points[: max(int(TIMELINE_RATIO * recogniser.seconds * other.fps), 2)]
-            if recogniser.probabilities(recogniser.clip_logits(start)[-1])[:-1].max() >= CONFIDENCE_THRESHOLD:
-                return f"{path} gets no confident label as {settings.axes}, but does as {axes}: try --axes {axes}."
+    for name, values in {"axes": get_args(Axes), "rotate": get_args(QuarterTurn)}.items():
+        for value in (value for value in values if value != getattr(settings, name)):
+            with suppress(InputError):
+                other = read_recording(path, replace(settings, **{name: value}), recogniser.model_config.pool)
+                if read and np.array_equal(other.points, read.points):  # Depth ignores the axes, and meshes both.
+                    break
+                start = other.points[: max(int(TIMELINE_RATIO * recogniser.seconds * other.fps), 2)]
+                if recogniser.probabilities(recogniser.clip_logits(start)[-1])[:-1].max() >= CONFIDENCE_THRESHOLD:
+                    advice = [f"try {{{name}}} {value}"]
+                    return naming_settings("{} gets a confident label only when it is turned.", path, advice=advice)
     return None
 
 

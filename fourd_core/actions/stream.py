@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fourd_core.actions.data.axes import convert_axes, is_point_list
 from fourd_core.actions.data.depth import has_background, unproject_depth
 from fourd_core.actions.data.depth_images import FOCAL, MIN_DEPTH_SIDE, clean_depth, scene_points
-from fourd_core.actions.data.recordings import FPS, convert_axes, sample_valid_points
+from fourd_core.actions.data.recordings import FPS, sample_valid_points
 from fourd_core.actions.data.rooms import PersonTracker, find_room
 from fourd_core.actions.predictions import Verdict, top_k_verdict
 from fourd_core.actions.recognize import load_recogniser
@@ -64,10 +65,11 @@ class ActionStream:
 
     def _person(self, frame: np.ndarray) -> list[Points]:
         """In this frame. In a room it may be in none, or in all the recent ones: see `PersonTracker.push`."""
-        if frame.dtype.kind in "fiu" and frame.shape[1:] == (3,):
-            cloud, is_room = convert_axes(frame, self._settings.axes), False
+        if frame.dtype.kind in "fiu" and is_point_list(frame):
+            cloud, is_room = convert_axes(frame, self._settings.axes, self._settings.rotate), False
         elif frame.dtype.kind in "fiu" and frame.ndim == 2 and min(frame.shape) >= MIN_DEPTH_SIDE:
-            depth, focal = clean_depth(frame), self._settings.focal or FOCAL * frame.shape[1]
+            depth = np.rot90(clean_depth(frame), -self._settings.rotate // 90)
+            focal = self._settings.focal or FOCAL * frame.shape[1]
             cloud, is_room = (scene_points if self._tracker else unproject_depth)(depth, focal), has_background(depth)
         else:
             raise InputError(f"A frame must be points × 3 or a depth image, not {frame.dtype} of shape {frame.shape}.")

@@ -12,6 +12,7 @@ from scipy.io import loadmat, whosmat
 from scipy.io.matlab import MatReadError
 
 from fourd_core.errors import InputError, reading
+from fourd_core.formats.images import File, check_bytes
 
 ARRAY_SUFFIXES = {".npy", ".npz", ".mat", ".bin"}
 MAX_UNPACKED_BYTES = 4 * 10**9
@@ -39,6 +40,13 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
                 if path.stat().st_size < 12 + 4 * frames * width * height:
                     raise ValueError("it is shorter than its header says")
                 return {"depth": np.memmap(path, "<u4", "r", 12, (frames, height, width)).transpose(1, 2, 0)}
+
+
+def read_npy(file: File) -> np.ndarray:
+    """One frame's array, which may be in a zip."""
+    with reading(file, "a NumPy array of numbers", *MALFORMED), file.open("rb") as stream:
+        check_bytes(file)
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -1,9 +1,10 @@
-"""Text tables of points, as NumPy, pandas, R, spreadsheets and CloudCompare write them."""
+"""Text tables of points, as NumPy, pandas, R, spreadsheets and CloudCompare write them.
 
-import csv
+`np.loadtxt` parses the rows. A table whose columns could be meant in two ways is refused.
+"""
+
 import re
 import zipfile
-from itertools import islice
 
 import numpy as np
 
@@ -13,63 +14,86 @@ from fourd_core.geometry.mesh import Points
 
 TABLE_SUFFIXES = {".xyz", ".csv", ".tsv", ".txt", ".asc", ".pts"}
 COMMENT_MARKS = ("#", "//", "%")
-MIN_INDEX_ROWS, INDEX_ROWS = 8, 1000
-"""The fewest and the most rows in which an index is looked for. In fewer, coordinates could look like one."""
-
-Row = list[str]
+NUMBER = re.compile(r"[-+]?([\d.,]+(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+UNIT = re.compile(r"[(\[]\w+[)\]]")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+NAME_THE_COLUMNS = "name every column in the first row, with x, y and z among them"
 
 
 def read_table(file: File) -> tuple[Points, np.ndarray | None]:
-    """The columns named x, y and z, or else the first three after any index; and the frame column, if there is one."""
+    """The columns named x, y and z, or else the first three after a row number; and the frame column, if any."""
     if not check_bytes(file):
         return np.empty((0, 3)), None
-    with reading(file, "a table of points in UTF-8", ValueError, csv.Error, zipfile.BadZipFile):
-        header, rows = _header_and_rows(file.read_text(encoding="utf-8-sig"))
-        if not rows:
+    with reading(file, "a table of points in UTF-8", ValueError, zipfile.BadZipFile):
+        header, cells = _header_and_cells(file.read_text(encoding="utf-8-sig"))
+        if not cells.size:
             return np.empty((0, 3)), None
+        if len(header) < cells.shape[1] > 3 and _counts_rows(cells[:, 0]):
+            cells = cells[:, 1:]
+        if header and len(header) != cells.shape[1]:
+            raise InputError(f"{file} has {len(header)} names for {cells.shape[1]} columns: {NAME_THE_COLUMNS}.")
+        if not header and cells.shape[1] > 3 and _may_start_with_label(_numbers(cells[:, :4])):
+            raise InputError(f"{file} starts with a column that may be an index or a time: {NAME_THE_COLUMNS}.")
         columns = [_axis_column(header, axis, file) for axis in "xyz"] if header else [0, 1, 2]
-        columns += [column for column in _columns_named(header, "frame") if _is_number(rows[0][column])][:1]
-        if len(header) < len(rows[0]) and _starts_with_index(rows):
-            columns = [column + 1 for column in columns]
-        if any(len(row) <= max(columns) for row in rows):
-            raise InputError(f"{file} has a row without its x, y and z.")
-        values = np.array([[row[column] or "nan" for column in columns] for row in rows], float)
-    return values[:, :3], values[:, 3] if len(columns) > 3 else None
+        frames = [column for column in _columns_named(header, "frame") if NUMBER.fullmatch(cells[0, column])]
+        return _numbers(cells[:, columns]), _numbers(cells[:, frames[0]]) if frames else None
 
 
-def _header_and_rows(text: str) -> tuple[Row, list[Row]]:
+def _header_and_cells(text: str) -> tuple[list[str], np.ndarray]:
     """Titles, units and a point count may precede the data. The header names the axes, and may be a comment."""
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = [line.strip(" ") for line in text.splitlines() if line.strip(' \t,;"')]
     comments = [line.lstrip("#/% ") for line in lines if line.startswith(COMMENT_MARKS)]
     lines = [line for line in lines if not line.startswith(COMMENT_MARKS)]
-    delimiter = next((mark for mark in ";\t," if lines and mark in lines[-1]), None)
-    rows = _cells(lines, delimiter)
-    start = next((index for index, row in enumerate(rows) if _is_data(row, first=index == 0)), len(rows))
-    if start == len(rows) > 2:
-        raise ValueError("no row has three numbers")
-    width = len(rows[start]) if start < len(rows) else 0
-    candidates = rows[:start] + [row for row in _cells(comments, delimiter) if len(row) == width]
-    named = (row for row in candidates if len({i for axis in "xyz" for i in _columns_named(row, axis)}) > 1)
-    return [name for name in next(named, []) if not re.fullmatch(r"[(\[]\w+[)\]]", name)][:width], rows[start:]
+    if lines and re.fullmatch(r"\W?0\W1\W2(\W\d)*", lines[0]):  # What pandas calls columns that have no names.
+        del lines[0]
+    rows = ((index, mark) for index, line in enumerate(lines) for mark in (";", "\t", ",", None) if _is_row(line, mark))
+    start, delimiter = next(rows, (len(lines), None))
+    if start == len(lines):
+        if any(character.isdigit() for line in lines[1:] for character in line):
+            raise ValueError("no row has three numbers")
+        return [], np.empty((0, 3), str)
+    try:
+        cells = np.strings.strip(np.loadtxt(lines[start:], str, None, delimiter, quotechar='"', ndmin=2))
+    except ValueError as error:  # NumPy's message ends with advice for programmers.
+        raise ValueError(str(error).partition(";")[0]) from error
+    titles = [_split(line, delimiter) for line in lines[:start]]
+    titles += [row for line in comments if len(row := _split(line, delimiter)) == cells.shape[1]]
+    named = (row for row in titles if len({i for axis in "xyz" for i in _columns_named(row, axis)}) > 1)
+    header, filled = next(named, []), np.flatnonzero((cells != "").any(axis=0))[-1] + 1
+    return header, cells[:, : max(len(header), filled)]
 
 
-def _cells(lines: list[str], delimiter: str | None) -> list[Row]:
-    rows = csv.reader(lines, delimiter=delimiter) if delimiter else map(str.split, lines)
-    # A comma in a cell is a decimal mark.
-    return [[cell.strip(' \t"').replace(",", ".") for cell in row] for row in rows if any(row)]
+def _split(line: str, delimiter: str | None) -> list[str]:
+    return [cell.strip(' \t"') for cell in UNIT.sub("", line).rstrip(",;\t").split(delimiter)]
 
 
-def _is_data(row: Row, first: bool) -> bool:
-    """Without column names, pandas writes a first row of 0, 1, 2 and so on."""
-    cells = list(filter(None, row))
-    return sum(map(_is_number, cells)) >= 3 and not (first and cells == list(map(str, range(len(cells)))))
+def _is_row(line: str, delimiter: str | None) -> bool:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in _split(line, delimiter)) >= 3
 
 
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?([\d.]+(e[-+]?\d+)?|nan|inf)", cell, re.IGNORECASE))
+def _numbers(cells: np.ndarray) -> np.ndarray:
+    """A comma is a decimal mark, unless it could separate thousands. An empty cell is NaN, as is R's NA."""
+    if (commas := np.strings.find(cells, ",") >= 0).any():
+        has_points = (np.strings.find(cells, ".") >= 0).any()
+        if has_points or (not commas.all() and all(map(THOUSANDS.fullmatch, cells[commas]))):
+            raise ValueError(f"a mark in {max(cells[commas], key=len)} may separate thousands: save it without")
+        cells = np.strings.replace(cells, ",", ".")
+    return np.array(np.where(np.isin(cells, ["", "NA"]), "nan", cells).tolist(), float)
 
 
-def _columns_named(header: Row, name: str) -> list[int]:
+def _counts_rows(column: np.ndarray) -> bool:
+    return len(column) > 1 and any(np.array_equal(column, np.arange(n, n + len(column)).astype(str)) for n in (0, 1))
+
+
+def _may_start_with_label(values: np.ndarray) -> bool:
+    """Whether the first of four columns is constant, or only rises, or is whole numbers before fractional ones."""
+    values = values[np.isfinite(values).all(axis=1) & values[:, :3].any(axis=1)]
+    steps, fractional = np.diff(values[:, 0]), (values % 1 > 0).any(axis=0)
+    ordered = len(steps) > 5 and (not steps.any() or (steps > 0).all())
+    return bool(ordered or (len(steps) > 0 and not fractional[0] and fractional[1:].all()))
+
+
+def _columns_named(header: list[str], name: str) -> list[int]:
     """Those named just `name`; or else starting with that word, as x_m does; or else holding it, as posX does."""
     words = [[word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", cell)] for cell in header]
     return (
@@ -79,20 +103,10 @@ def _columns_named(header: Row, name: str) -> list[int]:
     )
 
 
-def _axis_column(header: Row, axis: str, file: File) -> int:
+def _axis_column(header: list[str], axis: str, file: File) -> int:
     if not (columns := _columns_named(header, axis)):
         raise InputError(f"{file} has no column named {axis}.")
     if len(columns) > 1:
         names = " and ".join(header[column] for column in columns)
         raise InputError(f"{file} has the columns {names}: name the one to use {axis}.")
     return columns[0]
-
-
-def _starts_with_index(rows: list[Row]) -> bool:
-    """Whether the first column is whole numbers that count up, or that precede fractional ones."""
-    numeric = (row[:4] for row in rows if len(row) > 3 and all(map(_is_number, row[:4])))
-    values = np.array(list(islice(numeric, INDEX_ROWS)), float).reshape(-1, 4)
-    if len(values := values[np.isfinite(values).all(axis=1)]) < MIN_INDEX_ROWS:
-        return False
-    steps, fractional = np.diff(values[:, 0]), (values % 1 > 0).any(axis=0)
-    return not fractional[0] and bool((steps > 0).all() or fractional[1:].all())

@@ -120,7 +120,9 @@ def test_a_tiled_heic_is_whole_and_upright_alone_or_in_a_folder(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     stored = Image.fromarray(np.rot90(card(3, 192, 128)))
-    stored.save(path := tmp_path / "IMG_1.HEIC", exif=exif.tobytes(), tile_size=64, save_all=True, append_images=[stored])
+    stored.save(
+        path := tmp_path / "IMG_1.HEIC", exif=exif.tobytes(), tile_size=64, save_all=True, append_images=[stored]
+    )
     assert b"grid" in path.read_bytes()
     assert_shows(read(path) + read(tmp_path), [card(3, 192, 128)] * 2)
     with pytest.raises(InputError, match="is a HEIC photo under another name"):

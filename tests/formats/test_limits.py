@@ -42,9 +42,9 @@ def png(path, side):
     path.write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT")
 
 
-def archive(path, member, size):
+def archive(path, member, size, content=b""):
     with zipfile.ZipFile(path, "w") as file:
-        file.writestr(member, b"")
+        file.writestr(member, content)
         file.getinfo(member).file_size = size
 
 
@@ -62,6 +62,8 @@ FILES = {
     "meshes frames.zip": lambda path: archive(path, "0.obj", 10**9),
     "recording packed.npz": lambda path: archive(path, "points.npy", 10**10),
     "recording frames.zip": lambda path: archive(path, "0.csv", 10**9),
+    "meshes points.ply": lambda path: path.write_text("ply\nformat ascii 1.0\nelement vertex 6000000\nend_header\n"),
+    "recording pcd.zip": lambda path: archive(path, "0.pcd", 20, b"POINTS 900000000000\n"),
     "recording dense.npy": lambda path: np.lib.format.open_memmap(path, "w+", np.int8, (2, 6 * 10**6, 3)),
     "recording long.npy": lambda path: np.save(path, np.zeros((36_001, 1, 3), np.int8)),
 }
@@ -75,6 +77,7 @@ def refusals(tmp_path_factory):
     return dict(map(json.loads, subprocess.check_output([sys.executable, "-c", READ_THEM, folder]).splitlines()))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on a process's memory")
 @pytest.mark.parametrize("name", FILES)
 def test_it_is_refused_by_name_with_the_limit(refusals, name):

@@ -12,12 +12,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from fourd_core.actions.data.axes import convert_axes
 from fourd_core.actions.data.depth import Depth, unproject_depth
 from fourd_core.actions.data.depth_images import clean_depth, read_depth
 from fourd_core.actions.data.recordings import (
     FPS,
     Recording,
-    convert_axes,
     is_colour_video,
     is_recording,
     make_recording,

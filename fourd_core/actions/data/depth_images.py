@@ -65,7 +65,10 @@ def scene_points(depth: Depth, focal: float) -> Points:
     return unproject_depth(depth[::stride, ::stride], focal / stride)
 
 
-def depth_clouds(depths: Sequence[Depth] | np.ndarray, focal: float | None, name: object) -> Iterable[Points]:
+def depth_clouds(
+    depths: Sequence[Depth] | np.ndarray, focal: float | None, rotate: int, name: object
+) -> Iterable[Points]:
+    """`rotate` is in degrees clockwise."""
     if not (len(depths) and depths[0].size):
         return ()
     shape = depths[0].shape
@@ -74,7 +77,7 @@ def depth_clouds(depths: Sequence[Depth] | np.ndarray, focal: float | None, name
     def read(frame: int) -> Depth:
         if (depth := clean_depth(depths[frame])).shape != shape:
             raise InputError(f"{name} has depth images of mixed sizes.")
-        return depth
+        return np.rot90(depth, -rotate // 90)
 
     scenes = LazySequence(lambda frame: scene_points(read(frame), focal), range(len(depths)))
     if room := find_room(scenes, is_room=has_background(read(0)) or has_background(read(len(depths) // 2))):

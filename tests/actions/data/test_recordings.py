@@ -46,6 +46,10 @@ WRITERS = {
     "ascii.PLY": lambda path, points: trimesh.PointCloud(points).export(path, encoding="ascii"),
     "ascii.pcd": lambda path, points: PointCloud.from_xyz_points(points).save(path, Encoding.ASCII),
     "packed.pcd": lambda path, points: PointCloud.from_xyz_points(points).save(path, Encoding.BINARY_COMPRESSED),
+    "points.npy": np.save,
+    "coloured.npy": lambda path, points: np.save(path, np.hstack([points, points * 0 + 255])),
+    "coloured.ply": lambda path, points: trimesh.PointCloud(points, (255, 0, 0)).export(path),
+    "coloured.pcd": lambda path, points: PointCloud.from_xyzrgb_points(np.pad(points, ((0, 0), (0, 1)))).save(path),
     "plain.xyz": text(),
     "coloured.xyz": text("//X Y Z R G B\n", after="  255 0 0"),
     "commented.txt": text("# from the scanner\n", "\t", end="\r"),
@@ -72,6 +76,9 @@ def test_other_layouts_of_the_same_points(clean, tmp_path):
     savemat(tmp_path / "cloud.mat", {"cloud": VIDEO})
     rows = np.column_stack([np.arange(len(VIDEO)).repeat(40), VIDEO.reshape(-1, 3)])
     np.savetxt(tmp_path / "long.csv", rows, delimiter=",", header="frame,x,y,z", comments="")
+    for columns in (1, 3, 6):
+        np.save(tmp_path / f"coloured{columns}.npy", np.pad(VIDEO, ((0, 0), (0, 0), (0, columns)), constant_values=9))
+    np.savez(tmp_path / "apart.npz", rgb=0 * VIDEO, xyz=VIDEO)
     np.save(tmp_path / "far.npy", np.asfortranarray(VIDEO + 5e8).astype(">f8"))
     np.save(tmp_path / "padded.npy", np.hstack([VIDEO, VIDEO * np.nan, VIDEO * 0, VIDEO + np.inf]))
     for path in tmp_path.iterdir():
@@ -80,6 +87,8 @@ def test_other_layouts_of_the_same_points(clean, tmp_path):
     assert_same_points(tmp_path / "opencv.npy", clean, axes="y-down")
     np.save(tmp_path / "blender.npy", VIDEO[..., [0, 2, 1]] * (1, -1, 1))
     assert_same_points(tmp_path / "blender.npy", clean, axes="z-up")
+    np.save(tmp_path / "sideways.npy", VIDEO[..., [1, 0, 2]] * (-1, 1, 1))
+    assert_same_points(tmp_path / "sideways.npy", clean, rotate=90)
 
 
 @pytest.mark.parametrize("name", ["binary.ply", "ascii.pcd", "plain.xyz"])
@@ -105,9 +114,41 @@ def test_every_way_to_store_depth_gives_the_same_points(tmp_path):
     savemat(tmp_path / "matlab.mat", {"video": np.moveaxis(DEPTHS, 0, 2)[:, :, None]})
     for name in ("first.npz", "frames.npz", "last.npy", "torch.npy", "matlab.mat"):
         assert_same_points(tmp_path / name, clean, focal=280)
-    for index, depth in enumerate(DEPTHS):
-        Image.fromarray(depth).save(tmp_path / f"{index}.png")
-    assert_same_points(tmp_path, clean, focal=280)
+    np.save(tmp_path / "sideways.npy", np.rot90(DEPTHS, axes=(1, 2)))
+    assert_same_points(tmp_path / "sideways.npy", clean, focal=280, rotate=90)
+
+
+@pytest.mark.parametrize(
+    ("name", "beside"),
+    [
+        ("{}.png", "notes.txt"),
+        ("{}.TIFF", "notes.txt"),
+        ("{}.npy", "intrinsics.npy.txt"),
+        ("depth/{}.png", "confidence/{}.png depth_colour/{}.png imu.csv odometry.csv camera_matrix.csv"),
+        ("Depth_Maps/{}.npy", "rgb/{}.png poses.npy"),
+        ("depth_{}.png", "color_{}.png"),
+    ],
+)
+def test_depth_frames_are_found_among_a_capture_apps_other_files(name, beside, tmp_path):
+    np.save(tmp_path / "clean.npy", frames := DEPTHS[:3, ::2, ::2])
+    for index, pattern in product(range(3), [*beside.split(), name]):
+        (path := tmp_path / "depth take" / pattern.format(index)).parent.mkdir(parents=True, exist_ok=True)
+        if pattern != name:
+            path.write_text("stray")
+        elif path.suffix == ".npy":
+            np.save(path, frames[index, ..., None])
+        else:
+            Image.fromarray(frames[index].astype(np.float32 if path.suffix == ".TIFF" else np.uint16)).save(path)
+    for path in ("depth take", shutil.make_archive(tmp_path / "take", "zip", tmp_path, "depth take")):
+        assert_same_points(tmp_path / path, read_recording(tmp_path / "clean.npy"))
+
+
+@pytest.mark.parametrize(("array", "cause"), [(VIDEO, r"shape \(11, 40, 3\)"), (np.array([None]), "[oO]bject")])
+def test_a_frame_that_is_another_kind_of_array_is_named(array, cause, tmp_path):
+    np.save(tmp_path / "0.npy", VIDEO[0])
+    np.save(tmp_path / "1.npy", array)
+    with pytest.raises(InputError, match=f"1.npy .*{cause}"):
+        read_recording(tmp_path)
 
 
 @pytest.mark.parametrize("count", [33, 45, 60, 80, 200])
@@ -136,7 +177,7 @@ def test_an_output_folder_and_its_glb_give_the_same_points(finished):
         (VIDEO[:1], "a single frame"),
         (VIDEO[0], "a single frame"),
         (VIDEO[..., :2], r"shape \(11, 40, 2\)"),
-        (np.ones((40, 500, 6)), r"shape \(40, 500, 6\): its axes"),
+        (np.ones((40, 500, 5)), r"shape \(40, 500, 5\): its axes"),
         (VIDEO.mT, r"shape \(11, 3, 40\)"),
         (VIDEO[None], r"shape \(1, 11, 40, 3\)"),
         (np.array(3.0), r"shape \(\)"),
@@ -236,13 +277,35 @@ def test_a_table_skips_blank_rows_and_names_a_missing_column(tmp_path):
         ("0,1,2\n", "{x},{y},{z}"),
         ('"x" "y" "z"\n', '"{i}" {x} {y} {z}'),
         ("", "{i}\t{x}\t{y}\t{z}"),
-        ("", "7,{x},{y},{z}"),
+        ("x,y,z\n", "{x},{y},{z},"),
+        ("x,y,z,note\n", "{x},{y},{z},"),
     ],
 )
 def test_titles_counts_indices_and_other_columns_are_not_taken_for_points(header, row, tmp_path):
     rows = (row.format(i=i, x=x, y=y, z=z) for i, (x, y, z) in enumerate(VIDEO[0]))
     (path := tmp_path / "points.txt").write_text(header + "\n".join(rows))
     assert np.array_equal(read_cloud(path), VIDEO[0])
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "cause"),
+    [
+        ("", "7,{x},{y},{z}", "may be an index or a time"),
+        ("", "{i}.25 {x} {y} {z}", "may be an index or a time"),
+        ("", "{x:.0f} {y} {z} 0.5", "may be an index or a time"),
+        ("x y z\n", "{i}0 {y} {z} 255", "3 names for 4 columns"),
+        ("point id x y z\n", "{i} {x} {y} {z}", "5 names for 4 columns"),
+        ("x,y,z\n", "1,5,2,5,{i},5", "3 names for 6 columns"),
+        ("x y z r\n1 2 3 4\n", "{x} {z} 255", "number of columns changed"),
+        ("x;y;z\n", "1,250;{i};980", "may separate thousands"),
+        ("x,y,z\n", '"1,250",{y},{z}', "may separate thousands"),
+    ],
+)
+def test_columns_that_could_be_meant_in_two_ways_are_refused(header, row, cause, tmp_path):
+    rows = (row.format(i=i, x=x, y=y, z=z) for i, (x, y, z) in enumerate(VIDEO[0]))
+    (path := tmp_path / "points.txt").write_text(header + "\n".join(rows))
+    with pytest.raises(InputError, match=f"points.txt .*{cause}"):
+        read_cloud(path)
 
 
 def test_whole_number_coordinates_are_not_taken_for_an_index(tmp_path):

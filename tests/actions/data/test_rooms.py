@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from fourd_core import ActionStream, InputError, recognize
+from fourd_core.actions.data.axes import convert_axes
 from fourd_core.actions.data.depth import unproject_depth
-from fourd_core.actions.data.recordings import convert_axes, read_recording
+from fourd_core.actions.data.recordings import read_recording
 from fourd_core.actions.data.rooms import find_room
 from fourd_core.actions.data.synthetic import MSR_ACTIONS
 from fourd_core.actions.data.synthetic_rooms import SyntheticRoom, stand_upright
@@ -112,10 +113,14 @@ def test_wrong_axes_get_the_option_that_mends_them(axes, in_room, saved, caplog)
     assert f"try --axes {axes}" in message
 
 
+def test_depth_on_its_side_gets_the_turn_that_mends_it(saved, caplog):
+    assert recognize(saved(np.rot90(depths("side kick")[::3], axes=(2, 1)))).unsure
+    assert "try --rotate 270" in caplog.text
+
+
 def test_no_option_is_offered_where_none_would_help(saved, caplog):
-    for array in (depths("side kick")[::3, ::-1], cloud_video("bend")[[0] * 9]):
-        assert recognize(saved(array)).unsure
-    assert "--axes" not in caplog.text
+    assert recognize(saved(cloud_video("bend")[[0] * 9])).unsure
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(
