@@ -1,5 +1,6 @@
 """A folder of one stage's files, with an index of what is known of all its frames."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 import cv2
 import numpy as np
+from safetensors import SafetensorError
+from safetensors import numpy as numpy_files
 
 from fourd_core.errors import reading
 from fourd_core.formats.json_files import read_json, write_json
@@ -19,10 +22,19 @@ class StageStore:
 
     @cached_property
     def index(self) -> Any:
-        return read_json(self.folder / "index.json")
+        with reading(self.folder / "index.json", "JSON", ValueError):
+            return read_json(self.folder / "index.json")
 
     def _write_index(self, **index: object) -> None:
         write_json(self.folder / "index.json", index)
+
+    def _write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        numpy_files.save_file({key: np.array(array, order="C") for key, array in arrays.items()}, self.folder / name)
+
+    def _arrays(self, name: str) -> dict[str, np.ndarray]:
+        """Not memory-mapped, because Windows could then not delete the stage while an array lives."""
+        with reading(self.folder / name, "arrays", SafetensorError):
+            return numpy_files.load((self.folder / name).read_bytes())
 
     def _pixels(self, index: int, suffix: str) -> np.ndarray:
         """OpenCV decodes a JPEG in half of Pillow's time."""

@@ -2,9 +2,6 @@
 
 from dataclasses import asdict
 
-import numpy as np
-from safetensors import numpy as numpy_files
-
 from fourd_core.formats.stage_store import StageStore
 from fourd_core.trajectory.background import Background
 
@@ -13,8 +10,7 @@ FILE = "background.safetensors"
 
 class BackgroundStore(StageStore):
     def write(self, background: Background) -> None:
-        arrays = {name: np.ascontiguousarray(array) for name, array in asdict(background).items()}
-        numpy_files.save_file(arrays, self.folder / FILE)
+        self._write_arrays(FILE, asdict(background))
 
     def read(self) -> Background:
-        return Background(**numpy_files.load((self.folder / FILE).read_bytes()))
+        return Background(**self._arrays(FILE))

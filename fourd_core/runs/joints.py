@@ -6,10 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
-from safetensors import numpy as numpy_files
 
 from fourd_core.formats.lazy import LazySequence
-from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.stage_store import StageStore
 from fourd_core.formats.tables import write_table
 from fourd_core.skeleton.body_plans import PLAN_NAMES
@@ -37,21 +35,17 @@ class RawJoints:
 
 class JointStore(StageStore):
     def write(self, joints: RawJoints) -> None:
-        arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in asdict(joints).items()}
-        numpy_files.save_file(arrays, self.folder / "joints.safetensors")
+        self._write_arrays("joints.safetensors", {name: np.float32(array) for name, array in asdict(joints).items()})
 
     def read(self) -> RawJoints:
-        return RawJoints(**numpy_files.load((self.folder / "joints.safetensors").read_bytes()))
+        return RawJoints(**self._arrays("joints.safetensors"))
 
     def write_prediction(self, index: int, latents: np.ndarray) -> None:
-        numpy_files.save_file({"latents": np.ascontiguousarray(latents)}, frame_path(self.folder, index, ".latents"))
+        self._write_arrays(f"{index:05d}.latents", {"latents": latents})
 
-    def predictions(self, frames: Sequence[int]) -> Sequence[np.ndarray] | None:
-        """The clean latents that the network predicted from pure noise; None if they were not kept."""
-        paths = [frame_path(self.folder, index, ".latents") for index in frames]
-        if not all(path.exists() for path in paths):
-            return None
-        return LazySequence(lambda i: numpy_files.load(paths[i].read_bytes())["latents"], range(len(paths)))
+    def predictions(self, frames: Sequence[int]) -> Sequence[np.ndarray]:
+        """The clean latents that the network predicted from pure noise."""
+        return LazySequence(lambda index: self._arrays(f"{index:05d}.latents")["latents"], frames)
 
 
 def write_joints_csv(path: Path, tracks: JointTracks, times: Sequence[float]) -> None:

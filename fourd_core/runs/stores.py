@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import numpy as numpy_files
 from safetensors import torch as torch_files
 
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.stage_store import StageStore
-from fourd_core.formats.stored_fields import from_stored, to_stored
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Mask
 from fourd_core.geometry.mesh import Mesh, Texture
@@ -59,20 +57,18 @@ class CropStore(StageStore):
     """Crops, and the backbone's condition for each."""
 
     def write(self, index: int, crop: Crop, condition: Any) -> None:
-        arrays = {key: np.array(value, order="C") for key, value in to_stored(crop).items()}
-        numpy_files.save_file(arrays, frame_path(self.folder, index, ".crop"))
-        tensors = {key: tensor.contiguous() for key, tensor in to_stored(condition).items()}
+        self._write_arrays(f"{index:05d}.crop", asdict(crop))
+        tensors = {field.name: getattr(condition, field.name).contiguous() for field in fields(condition)}
         torch_files.save_file(tensors, frame_path(self.folder, index, ".condition"))
 
     def crop(self, index: int) -> Crop:
-        arrays = numpy_files.load_file(frame_path(self.folder, index, ".crop"))
-        return Crop(arrays["image"], arrays["alpha"], arrays["turn"], arrays["spread"].item())
+        arrays = self._arrays(f"{index:05d}.crop")
+        return Crop(arrays["image"], arrays["alpha"], arrays["rotation"], arrays["tan_half_fov"].item())
 
     def conditions(self, frames: Sequence[int], condition_type: type, device: torch.device | str) -> Sequence[Any]:
         def read(index: int) -> Any:
-            # Not memory-mapped, because Windows could then not delete the stage while a tensor lives.
             tensors = torch_files.load(frame_path(self.folder, index, ".condition").read_bytes())
-            return from_stored(condition_type, {key: tensor.to(device) for key, tensor in tensors.items()})
+            return condition_type(**{key: tensor.to(device) for key, tensor in tensors.items()})
 
         return LazySequence(read, frames)
 
@@ -84,11 +80,7 @@ class MeshStore(StageStore):
         frames, lengths, bounds = [], [], []
         for index, mesh, size in shapes:
             colors = (mesh.colors_or_clay() * 255).round().astype(np.uint8)
-            arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "colors": colors}
-            numpy_files.save_file(
-                {name: np.ascontiguousarray(array) for name, array in arrays.items()},
-                frame_path(self.folder, index, ".mesh"),
-            )
+            self._write_arrays(f"{index:05d}.mesh", {"vertices": mesh.vertices, "faces": mesh.faces, "colors": colors})
             frames.append(index)
             lengths.append(
                 [size, mesh.area() ** (1 / 2), abs(mesh.volume()) ** (1 / 3), float(np.ptp(mesh.bounds[:, 1]))]
@@ -114,7 +106,7 @@ class MeshStore(StageStore):
         return np.array(self.index["bounds"])
 
     def mesh(self, index: int) -> Mesh:
-        arrays = numpy_files.load_file(frame_path(self.folder, index, ".mesh"))
+        arrays = self._arrays(f"{index:05d}.mesh")
         return Mesh(arrays["vertices"], arrays["faces"], arrays["colors"] / np.float32(255))
 
 
@@ -165,12 +157,11 @@ class AssetStore(StageStore):
         mesh, (texture,) = asset.mesh, asset.mesh.textures
         arrays = {name: getattr(asset, name) for name in ("parents", "joints", "influences", "weights")}
         arrays |= {"vertices": mesh.vertices, "faces": mesh.faces, "image": texture.image, "uv": texture.uv}
-        arrays = {name: np.ascontiguousarray(array) for name, array in (arrays | asdict(asset.motion)).items()}
-        numpy_files.save_file(arrays, self.folder / "asset.safetensors")
+        self._write_arrays("asset.safetensors", arrays | asdict(asset.motion))
         self._write_index(**summary)
 
     def asset(self) -> RiggedAsset:
-        arrays = numpy_files.load_file(self.folder / "asset.safetensors")
+        arrays = self._arrays("asset.safetensors")
         motion = JointAnimation(*(arrays.pop(field.name) for field in fields(JointAnimation)))
         mesh = Mesh(arrays.pop("vertices"), arrays.pop("faces")).textured(
             Texture(arrays.pop("image"), arrays.pop("uv"))
