@@ -1,9 +1,10 @@
 """Every option and its default, for Python, the command line and the app alike. Imports nothing heavy."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from fourd_core.errors import InputError
 from fourd_core.messages import naming_settings
@@ -32,6 +33,7 @@ MAX_FOCAL = 100_000
 MAX_FACES = 50_000
 DEFAULT_BONES, MAX_BONES = 28, 64
 MAX_TEXTURE = 2048
+KIND_NAMES = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,16 +48,11 @@ class RigSettings:
     """The rig's body plan; that of the run if not given. auto asks the model, and generic is found from the motion."""
 
     def __post_init__(self) -> None:
-        require(
-            self, "skeleton", self.skeleton in (None, *get_args(Skeleton)), f"one of {', '.join(get_args(Skeleton))}"
-        )
+        _normalise(self)
         if self.bones is not None and self.skeleton in ("human", "quadruped"):
-            raise InputError(
-                naming_settings("{bones} is for a generic rig, so it cannot go with {skeleton} {}.", self.skeleton)
-            )
-        require(self, "faces", 500 <= self.faces <= MAX_FACES, f"from 500 to {MAX_FACES:,}")
-        require(self, "bones", self.bones is None or 1 <= self.bones <= MAX_BONES, f"from 1 to {MAX_BONES}")
-        require(self, "texture_size", 128 <= self.texture_size <= MAX_TEXTURE, f"from 128 to {MAX_TEXTURE}")
+            conflict = "{bones} is for a generic rig, so it cannot go with {skeleton} {}."
+            raise InputError(naming_settings(conflict, self.skeleton))
+        _require_within(self, faces=(500, MAX_FACES), bones=(1, MAX_BONES), texture_size=(128, MAX_TEXTURE))
 
     @property
     def generic(self) -> bool:
@@ -85,8 +82,7 @@ class ExportSettings:
     """For --backbone, and for rigging a character: auto, cpu, cuda, cuda:1 and so on."""
 
     def __post_init__(self) -> None:
-        if self.onto is not None:
-            object.__setattr__(self, "onto", Path(self.onto))
+        _normalise(self)
         require(self, "backbone", not (self.backbone and self.onto), "left out with {onto}")
         require(self, "height", not (self.height and self.onto), "left out with {onto}, whose character keeps its size")
         GenerateSettings(start=self.start, end=self.end, height=self.height)
@@ -160,25 +156,14 @@ class GenerateSettings:
     """The body plan of the joints and the rig. auto asks the model, and generic has no named joints."""
 
     def __post_init__(self) -> None:
-        for name in ("masks", "key_masks", "adapter"):
-            if (path := getattr(self, name)) is not None:
-                object.__setattr__(self, name, Path(path))
+        _normalise(self)
         require(self, "window", self.window in range(1, MAX_WINDOW + 1, 2), f"an odd number from 1 to {MAX_WINDOW}")
         require(self, "seed", 0 <= self.seed < 2**63, "a whole number from 0")
-        require(self, "steps", self.steps is None or 1 <= self.steps <= MAX_STEPS, f"from 1 to {MAX_STEPS}")
         require(self, "fps", self.fps is None or 0 < self.fps <= MAX_FPS, f"above 0 and at most {MAX_FPS}")
-        require(self, "max_frames", self.max_frames is None or self.max_frames >= 1, "at least 1")
         require(self, "start", 0 <= self.start < math.inf, "0 or more")
         require(self, "end", self.end is None or self.end > self.start, "later than {start}")
-        require(
-            self, "slow_motion", self.slow_motion is None or 0.001 <= self.slow_motion <= 1000, "from 0.001 to 1000"
-        )
-        require(self, "guidance", self.guidance is None or 0 <= self.guidance <= 100, "from 0 to 100")
-        require(self, "tokens", self.tokens is None or 16 <= self.tokens <= MAX_TOKENS, f"from 16 to {MAX_TOKENS:,}")
-        resolution = self.resolution is None or 16 <= self.resolution <= MAX_RESOLUTION
-        require(self, "resolution", resolution, f"from 16 to {MAX_RESOLUTION}")
-        require(self, "key_cache", self.key_cache >= 0, "0 or more")
-        _require_choices(self)
+        _require_within(self, steps=(1, MAX_STEPS), guidance=(0, 100), tokens=(16, MAX_TOKENS), key_cache=(0, math.inf))
+        _require_within(self, resolution=(16, MAX_RESOLUTION), max_frames=(1, math.inf), slow_motion=(0.001, 1000))
         TrajectorySettings(fov=self.fov, height=self.height)
         self.for_rig()
 
@@ -196,6 +181,7 @@ class TrajectorySettings:
     """auto, cpu, cuda, cuda:1 and so on."""
 
     def __post_init__(self) -> None:
+        _normalise(self)
         require(self, "fov", self.fov is None or 1 <= self.fov <= 150, "from 1 to 150 degrees")
         require(self, "height", self.height is None or 1e-4 <= self.height <= 1000, "from 0.0001 to 1000 metres")
 
@@ -252,14 +238,12 @@ class FinetuneSettings:
     """bfloat16 is mixed precision: what is trained stays in float32. auto chooses it where there is hardware for it."""
 
     def __post_init__(self) -> None:
-        _make_tuples(self, animation=str, meshes=Path, masks=Path)
         if not isinstance(self.backbone, str | Path):
             raise InputError(f"Fine-tuning takes a backbone's name or folder, not a {type(self.backbone).__name__}.")
-        _require_choices(self)
-        limits = {"steps": MAX_TRAINING_STEPS, "rank": MAX_RANK, "batch": MAX_CHUNK, "chunk": MAX_CHUNK}
-        for name, limit in limits.items():
-            value = getattr(self, name)
-            require(self, name, value is None or 1 <= value <= limit, f"from 1 to {limit:,}")
+        _normalise(self)
+        _require_within(
+            self, steps=(1, MAX_TRAINING_STEPS), rank=(1, MAX_RANK), batch=(1, MAX_CHUNK), chunk=(1, MAX_CHUNK)
+        )
         for name in ("minutes", "learning_rate"):
             require(self, name, getattr(self, name) is None or 0 < getattr(self, name) < math.inf, "above 0")
         require(self, "rank", self.rank is None or not self.full, "left out with {full}")
@@ -284,10 +268,8 @@ class EvaluateSettings:
     """A folder for curves.png, the scores frame by frame, and errors.glb, the prediction coloured by its error."""
 
     def __post_init__(self) -> None:
-        if self.figures is not None:
-            object.__setattr__(self, "figures", Path(self.figures))
-        _require_choices(self)
-        require(self, "points", 10 <= self.points <= MAX_POINTS, f"from 10 to {MAX_POINTS:,}")
+        _normalise(self)
+        _require_within(self, points=(10, MAX_POINTS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -320,10 +302,9 @@ class BenchmarkSettings:
     """The precision of TripoSG and of the image models."""
 
     def __post_init__(self) -> None:
-        _make_tuples(self, animation=str, azimuth=float)
-        require(self, "clips", self.clips >= 1, "at least 1")
+        _normalise(self)
         require(self, "azimuth", bool(self.azimuth) and all(map(math.isfinite, self.azimuth)), "one angle or more")
-        require(self, "frames", 2 <= self.frames <= MAX_CHUNK, f"from 2 to {MAX_CHUNK}")
+        _require_within(self, clips=(1, math.inf), frames=(2, MAX_CHUNK))
         self.for_clips()
 
     def for_clips(self) -> GenerateSettings:
@@ -346,7 +327,7 @@ class RecordingSettings:
     """Part of the name of the animation to use in a GLB that has several."""
 
     def __post_init__(self) -> None:
-        _require_choices(self)
+        _normalise(self)
         require(self, "fps", self.fps is None or 1 <= self.fps <= MAX_FPS, f"from 1 to {MAX_FPS}")
         require(self, "focal", self.focal is None or 1 <= self.focal <= MAX_FOCAL, f"from 1 to {MAX_FOCAL:,} pixels")
 
@@ -367,19 +348,35 @@ class RecognizeSettings(RecordingSettings):
         require(self, "top", self.top >= 1, "at least 1")
 
 
-def _make_tuples(settings: object, **kinds: type) -> None:
-    """An option that takes several values may be given one, or a list."""
-    for name, kind in kinds.items():
-        given = getattr(settings, name)
-        values = [given] if isinstance(given, str | Path | int | float) else () if given is None else given
-        object.__setattr__(settings, name, tuple(map(kind, values)))
+def _normalise(settings: Any) -> None:
+    """Give each field the type that it declares, so that equal settings behave alike, and check its choices."""
+    for name, declared in get_type_hints(type(settings)).items():
+        kind, *others = get_args(declared) if get_origin(declared) in (Union, UnionType) else [declared]
+        if (value := getattr(settings, name)) is None and NoneType in others:
+            continue
+        if get_origin(kind) is Literal:
+            require(settings, name, value in get_args(kind), " or ".join(map(str, get_args(kind))))
+            kind = type(get_args(kind)[0])
+        try:
+            object.__setattr__(settings, name, _converted(value, kind))
+        except (TypeError, ValueError, OverflowError):
+            require(settings, name, False, KIND_NAMES.get(kind, "one value or several, of the right kind"))
 
 
-def _require_choices(settings: Any) -> None:
-    for field in fields(settings):
-        if get_origin(field.type) is Literal:
-            choices = get_args(field.type)
-            require(settings, field.name, getattr(settings, field.name) in choices, " or ".join(map(str, choices)))
+def _converted(value: Any, kind: Any) -> Any:
+    if get_origin(kind) is tuple:
+        values = [value] if isinstance(value, str | Path | int | float) else [] if value is None else list(value)
+        kinds = get_args(kind)[:1] * len(values) if ... in get_args(kind) else get_args(kind)
+        return tuple(_converted(*pair) for pair in zip(values, kinds, strict=True))
+    if kind in (int, float, bool) and (isinstance(value, str) or (kind is int and value != int(value))):
+        raise ValueError
+    return kind(value) if kind in KIND_NAMES and not (kind is float and type(value) is int) else value
+
+
+def _require_within(settings: object, **limits: tuple[float, float]) -> None:
+    for name, (least, most) in limits.items():
+        expected = f"at least {least:,}" if most == math.inf else f"from {least:,} to {most:,}"
+        require(settings, name, (value := getattr(settings, name)) is None or least <= value <= most, expected)
 
 
 def require(settings: object, name: str, valid: bool, expected: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
@@ -15,10 +16,17 @@ from fourd_core.errors import reading
 from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.formats.output_layout import frame_path
 
+_live_stores: "WeakValueDictionary[int, StageStore]" = WeakValueDictionary()
+
 
 @dataclass(frozen=True)
 class StageStore:
+    """Its folder is not deleted, even by a later run with other settings, while this object lives."""
+
     folder: Path
+
+    def __post_init__(self) -> None:
+        _live_stores[id(self)] = self
 
     @cached_property
     def index(self) -> Any:
@@ -42,3 +50,9 @@ class StageStore:
             if (pixels := cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
                 raise OSError("it is damaged")
         return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def folders_in_use() -> set[Path]:
+    """Those of the stores that this process holds, resolved. The output folder's lock keeps other processes out."""
+    stores = (reference() for reference in _live_stores.valuerefs())
+    return {store.folder.resolve() for store in stores if store is not None}

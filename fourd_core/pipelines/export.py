@@ -1,7 +1,6 @@
 """Exporting a run's motion, on its own asset or on another character, in any of the file formats."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from fourd_core.animation.edits import frames_between, from_origin, in_place, pl
 from fourd_core.animation.loops import Cycle, NoCycle, find_cycle, make_loop, planted_loop
 from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError, writing
+from fourd_core.formats.atomic import scratch_folder
 from fourd_core.formats.baked import write_obj_sequence, write_vertices
 from fourd_core.formats.bvh import write_bvh
 from fourd_core.formats.gltf_editor import write_with_animation
@@ -24,7 +24,7 @@ from fourd_core.geometry.mesh import Mesh
 from fourd_core.pipelines.characters import Retargeted, onto_character, onto_generated_mesh
 from fourd_core.progress import Progress, silent, with_progress
 from fourd_core.render.turntable import turntable
-from fourd_core.runs.opening import open_run
+from fourd_core.runs.opening import read_run
 from fourd_core.runs.run import Run
 from fourd_core.settings import ExportSettings
 from fourd_core.skeleton.asset import RiggedAsset
@@ -51,7 +51,7 @@ def export(folder: str | Path, output: str | Path, *, progress: Progress = silen
     if settings.onto and output.resolve() == settings.onto.resolve():
         raise InputError(f"{output} is the character's own file: choose another name.")
 
-    with open_run(folder) as opened:
+    with read_run(folder) as opened:
         run = replace(opened, height=settings.height)
         try:
             cycle = cycle_of(run, settings) if settings.loop else None
@@ -94,8 +94,8 @@ def write_export(
 ) -> None:
     """`asset` is the `character`'s, if there is one. Its GLB is a copy of its own file."""
     suffix = output.suffix.lower()
-    with writing(output), tempfile.TemporaryDirectory(dir=output.parent) as scratch:
-        complete = Path(scratch, output.stem + suffix)
+    with writing(output), scratch_folder(output.with_name(f".{output.name}.partial")) as scratch:
+        complete = scratch / (output.stem + suffix)
         if character and suffix == ".glb":
             channels = character.skeleton.channels(asset.motion, character.file.character.nodes)
             write_with_animation(complete, character.file, channels)

@@ -5,6 +5,7 @@ only once it is complete. So a later run reuses exactly what is still valid. Res
 moved into place together, so a failed or cancelled run leaves the earlier one as it was.
 """
 
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -19,8 +20,12 @@ from fourd_core.errors import InputError, cause_of, explain_disk_errors
 from fourd_core.formats.atomic import scratch_folder
 from fourd_core.formats.json_files import write_json
 from fourd_core.formats.output_layout import FORMAT_VERSION, MANIFEST, REPORT, RESULTS
+from fourd_core.formats.stage_store import folders_in_use
+from fourd_core.runs.checksums import damaged_file, write_checksums
 from fourd_core.runs.ownership import check_is_ours
 from fourd_core.runtime.hashing import settings_hash
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,14 +44,18 @@ class OutputFolder:
         return self.work / "results.partial"
 
     def stage(self, name: str, settings: object, make: Callable[[Path], object], version: int = 1) -> Path:
-        """The stage's folder, filled by `make` unless it was finished before with these settings.
+        """The stage's folder, filled by `make` unless it was finished before with these settings and is whole.
 
         Raise `version` whenever a change to `make` may alter its result.
         """
         folder = self.work / f"{name}-{settings_hash([settings, version])}"
+        if folder.is_dir() and (damaged := damaged_file(folder)):
+            log.warning("%s is damaged, so that stage is made again.", damaged)
+            shutil.rmtree(folder)
         if not folder.is_dir():
             with scratch_folder(folder.with_suffix(".partial")) as partial:
                 make(partial)
+                write_checksums(partial)
                 partial.rename(folder)
         return folder
 
@@ -55,7 +64,7 @@ class OutputFolder:
         return next(self.work.glob(f"{name}-*.partial"), None)
 
     def finish(self, stages: dict[str, Path], report: dict[str, Any]) -> None:
-        """Move the draft into place, record the stages that it came from, and delete the other stages."""
+        """Move the draft into place, record the stages that it came from, and delete those that nothing uses."""
         results = list(self.draft.iterdir())
         # Everything that needs disk space is done before anything is removed.
         write_json(self.draft / MANIFEST, _manifest(stages))
@@ -68,9 +77,16 @@ class OutputFolder:
             result.replace(self.path / result.name)
         (self.draft / MANIFEST).replace(self.work / MANIFEST)
         (self.draft / REPORT).replace(self.path / REPORT)
+        kept = folders_in_use() | {stage.resolve() for stage in stages.values()}
         for folder in self.work.iterdir():
-            if folder.is_dir() and folder not in stages.values():
+            if folder.is_dir() and folder.resolve() not in kept:
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def lock(self) -> AbstractContextManager[object]:
+        try:
+            return FileLock(self.work / "lock", timeout=0).acquire()
+        except Timeout as error:
+            raise InputError(f"{self.path} is in use by another run.") from error
 
     def _has_costly_stages(self) -> bool:
         """Any but the decoded frames."""
@@ -99,9 +115,7 @@ def _acquire(folder: OutputFolder) -> AbstractContextManager[object]:
             with scratch_folder(folder.work.with_suffix(".partial")) as work:
                 write_json(work / MANIFEST, _manifest({}))
                 work.rename(folder.work)
-        return FileLock(folder.work / "lock", timeout=0).acquire()
-    except Timeout as error:
-        raise InputError(f"{folder.path} is in use by another run.") from error
+        return folder.lock()
     except OSError as error:
         raise InputError(f"{folder.path} cannot be used as the output folder ({cause_of(error)}).") from error
 

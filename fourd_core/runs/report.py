@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from fourd_core.errors import reading
+from fourd_core.errors import InputError, reading
 from fourd_core.formats.json_files import read_json
 from fourd_core.formats.migrations import migrate_report
 from fourd_core.runs.summaries import PathSummary, Rig
@@ -57,5 +57,5 @@ class Report:
 
 
 def read_report(path: Path) -> Report:
-    with reading(path, "a report", ValueError, LookupError, TypeError):
+    with reading(path, "a report", ValueError, LookupError, TypeError, InputError):
         return TypeAdapter(Report).validate_python(migrate_report(read_json(path)))

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 
 def fingerprint(path: Path | None) -> object:
@@ -14,4 +16,17 @@ def fingerprint(path: Path | None) -> object:
 
 
 def settings_hash(settings: object) -> str:
-    return hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()[:12]
+    """Equal settings give one key: 0 and 0.0, a tuple and a list, a path and its text, a dict in any order."""
+    return hashlib.sha256(json.dumps(_canonical(settings), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _canonical(value: Any) -> object:
+    if hasattr(value, "tolist"):  # NumPy's and PyTorch's numbers and arrays.
+        value = value.tolist()
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) or value.is_integer() else value
+    if isinstance(value, Mapping):
+        return {str(key): _canonical(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return None if value is None else str(value)

@@ -11,7 +11,7 @@ from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.json_files import read_json, write_json
-from fourd_core.runs.stores import AssetStore
+from fourd_core.runs.checksums import write_checksums
 from fourd_core.skeleton.body_plans import QUADRUPED
 from tests.characters import OUR_NAMES, save_rigged
 
@@ -27,8 +27,9 @@ def joints(path):
 
 
 def make_generic(folder):
-    (index,) = AssetStore(next(folder.glob("work/rig-*/"))).folder.glob("*.json")
+    (index,) = folder.glob("work/rig-*/index.json")
     write_json(index, read_json(index) | {"skeleton": "generic"})
+    write_checksums(index.parent)
 
 
 def test_a_bvh_is_the_floors_motion_in_metres_and_a_trim_is_part_of_it(earlier, tmp_path):

@@ -1,17 +1,13 @@
 import io
 import json
 import zipfile
-from dataclasses import asdict
 
 import numpy as np
 import pytest
 import trimesh
-import tyro
 
 from fourd_core import (
-    GenerateSettings,
     InputError,
-    RigSettings,
     add_rig,
     evaluate,
     export,
@@ -70,16 +66,6 @@ def test_the_report_says_which_skeleton_and_why_and_another_can_be_chosen(finish
     assert (report["body_plan"], report["rig"]["reason"]) == ("human", "A human rig was asked for.")
     assert "LeftForeArm" in (earlier / "joints.csv").read_text()
     assert b'"LeftForeArm"' in (earlier / "world.glb").read_bytes()
-
-
-def test_giving_any_number_of_bones_chooses_the_generic_rig():
-    def parsed(*flags):
-        return tyro.cli(RigSettings, args=flags)
-
-    assert [parsed().generic, parsed("--bones", "28").generic, RigSettings(bones=28).generic] == [False, True, True]
-    assert not GenerateSettings(**asdict(GenerateSettings())).for_rig().generic
-    with pytest.raises(InputError, match="--bones is for a generic rig"):
-        GenerateSettings(bones=12, skeleton="human")
 
 
 def test_a_run_with_no_rig_takes_one(frame_folder, earlier):

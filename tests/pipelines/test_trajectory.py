@@ -16,6 +16,7 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.shading import alpha_composite
 from fourd_core.runs.background import BackgroundStore
+from fourd_core.runs.checksums import write_checksums
 from fourd_core.runs.opening import open_run
 from fourd_core.skeleton.contacts import stances
 from tests.clips import MESHES_ONLY, STATIC_CAMERA, iou, read, route_clip, save_frames, save_video, walk
@@ -138,6 +139,7 @@ def test_it_is_added_to_a_run_without_it_beside_a_users_own_files(frame_folder, 
 def test_a_cut_and_a_zoom_are_warned_of_and_a_generic_subject_has_a_path_but_no_angles(earlier):
     store, frames = BackgroundStore(next(earlier.glob("work/path-*"))), np.arange(FRAMES)
     store.write(replace(store.read(), cuts=frames == 6, log_zoom=frames / 50))
+    write_checksums(store.folder)
     write_json(earlier / "report.json", read_json(earlier / "report.json") | {"body_plan": "generic"})
     (earlier / "angles.csv").unlink()
     path = recover_trajectory(earlier)

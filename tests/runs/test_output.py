@@ -1,3 +1,6 @@
+import math
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -6,6 +9,7 @@ from fourd_core.formats.clips import Frame
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.json_files import write_json
 from fourd_core.runs.output import open_output
+from fourd_core.runtime.hashing import settings_hash
 from tests.disks import full_disk
 
 
@@ -116,3 +120,55 @@ def test_a_stored_frame_that_was_cut_off_is_named(kept, cause, tmp_path):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match=rf"00000\.jpg.*{cause}"):
         store.image(0)
+
+
+def touch(path):
+    (path / "00000.mesh").write_bytes(b"whole")
+
+
+def test_equal_settings_give_one_key():
+    equal = [0, 0.0, -0.0, False, np.float32(0)], [(1, 2.5), [1.0, 2.5], np.array([1, 2.5])], [Path("a"), "a"]
+    for values in (*equal, [{"a": 1, "b": None}, {"b": None, "a": 1.0}]):
+        assert len({settings_hash([value]) for value in values}) == 1
+    unequal = [0, 1, 1.5, "1", None, "None", [1], [[1]], math.inf, 2**62, 2**62 + 1]
+    assert len(set(map(settings_hash, unequal))) == len(unequal)
+
+
+def test_a_stage_is_deleted_only_once_nothing_holds_it(tmp_path):
+    with open_output(tmp_path) as folder:
+        held, stale = FrameStore(folder.stage("frames", 1, touch)), folder.stage("frames", 2, touch)
+        FrameStore(held.folder)
+    finish_a_run(tmp_path)
+    assert (held.folder.exists(), stale.exists()) == (True, False)
+    del held
+    finish_a_run(tmp_path)
+    assert not any(tmp_path.glob("work/frames-*"))
+
+
+@pytest.mark.parametrize("name", ["00000.mesh", "checksums.json"])
+@pytest.mark.parametrize("content", [None, b"", b"whale"])
+def test_a_damaged_stage_is_made_again(tmp_path, name, content):
+    with open_output(tmp_path) as folder:
+        file = folder.stage("shapes", 1, touch) / name
+        before = file.read_bytes()
+        file.unlink() if content is None else file.write_bytes(content)
+        folder.stage("shapes", 1, touch)
+    assert file.read_bytes() == before
+
+
+def test_a_damaged_manifest_is_replaced_or_named(tmp_path):
+    finish_a_run(tmp_path)
+    (tmp_path / "work" / "manifest.json").write_text("{")
+    finish_a_run(tmp_path)
+    for name in ("work/manifest.json", "report.json"):
+        (tmp_path / name).write_text("{")
+    with pytest.raises(InputError, match=r"manifest\.json is damaged"):
+        finish_a_run(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["work.partial", ".mine.glb.partial"])
+def test_what_a_killed_run_or_export_left_blocks_nothing(tmp_path, name):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "mine.glb").touch()
+    finish_a_run(tmp_path)
+    finish_a_run(tmp_path)
