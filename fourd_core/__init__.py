@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from fourd_core.runs.summaries import Rig
     from fourd_core.swit.interception import sliding_window
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "ActionStream",
     "Benchmark",

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import tyro
 from tyro.conf import subcommand
 
+from fourd_core import __version__
 from fourd_core.cli.commands import (
     AddRig,
     Benchmark,
@@ -23,8 +24,9 @@ from fourd_core.cli.terminal import ConsoleLogHandler, console
 from fourd_core.cli.train import TrainBase, TrainBody, TrainPointNet, TrainTemporal
 from fourd_core.cli.train_actions import TrainEncoder, TrainRecogniser, TrainSegmenter, TrainSyntheticEncoder
 from fourd_core.errors import InputError
+from fourd_core.runtime.allocator import keep_freed_memory
 
-DESCRIPTION = "Video to animated 3D, and point-cloud video to actions, on a laptop."
+DESCRIPTION = "Video to animated 3D, and point-cloud video to actions, on a laptop. --version prints the release."
 
 Train: Any = (
     Annotated[TrainBase, subcommand("compact")]
@@ -55,6 +57,11 @@ Command: Any = (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if list(arguments) == ["--version"]:
+        print(f"fourd {__version__}")
+        return
+    keep_freed_memory()
     log = logging.getLogger("fourd_core")
     log.handlers, log.propagate = [ConsoleLogHandler()], False
     log.setLevel(logging.INFO)

@@ -28,7 +28,6 @@ from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.runs.report import Report, WeightDigests
 from fourd_core.runs.run import Run
 from fourd_core.runs.stores import MaskStore, MeshStore
-from fourd_core.runtime.allocator import keep_freed_memory
 from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import GenerateSettings, TrajectorySettings
 from fourd_core.skeleton.body_plans import GENERIC
@@ -53,7 +52,6 @@ class Generation(Report):
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
     """Turn a clip into meshes in the folder `output`. `options` are the fields of `GenerateSettings`."""
     settings, trajectory = GenerateSettings(**options), None
-    keep_freed_memory()
     with explain_out_of_memory(MEMORY_ADVICE), open_output(Path(output)) as folder:
         run = reconstruct(folder, Path(source), settings, progress)
         timed = partial(_timed, run.report.timings)

@@ -1,4 +1,4 @@
-"""Settings of glibc's allocator, which hold for the whole process."""
+"""Settings of glibc's allocator, which hold for the whole process, so only our own programs change them."""
 
 import ctypes
 import platform

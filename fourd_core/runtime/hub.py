@@ -11,6 +11,8 @@ from fourd_core.progress import Progress, silent
 @dataclass(frozen=True)
 class HubModel:
     repository: str
+    revision: str
+    """The commit that our code and weights were made for."""
     megabytes: int
     folder_variable: str
     """The environment variable that names a local folder to use instead."""
@@ -24,10 +26,11 @@ class HubModel:
         return f"set {self.folder_variable} to a folder that holds a whole copy"
 
 
-DINOV2 = HubModel("facebook/dinov2-small", 88, "FOURD_DINOV2")
-SAM2 = HubModel("facebook/sam2.1-hiera-tiny", 156, "FOURD_SAM2")
+DINOV2 = HubModel("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", 88, "FOURD_DINOV2")
+SAM2 = HubModel("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", 156, "FOURD_SAM2")
 TRIPOSG = HubModel(
     "VAST-AI/TripoSG",
+    "2c1c516d22d58db486a058d98d31bb6177344e06",
     7947,
     "FOURD_TRIPOSG",
     (
@@ -62,7 +65,7 @@ def local_folder(model: HubModel) -> Path | None:
         if missing := [name for name in model.files if not Path(chosen, name).is_file()]:
             raise InputError(f"{chosen}, named by {model.folder_variable}, lacks {missing[0]} of {model}.")
         return _checked(model, Path(chosen))
-    paths = [try_to_load_from_cache(model.repository, name) for name in model.files]
+    paths = [try_to_load_from_cache(model.repository, name, revision=model.revision) for name in model.files]
     found = [path for path in paths if isinstance(path, str)]
     return _checked(model, _root(model, found[0])) if len(found) == len(paths) else None
 
@@ -116,7 +119,7 @@ def _download(model: HubModel, progress: Progress) -> Path:
 
     try:
         for name in model.files:
-            paths.append(hf_hub_download(model.repository, name, tqdm_class=Reporter))
+            paths.append(hf_hub_download(model.repository, name, revision=model.revision, tqdm_class=Reporter))
     except Exception as error:  # The Hub's HTTP and Xet clients have no error type in common.
         if cancellations:
             raise cancellations[0] from None

@@ -2,12 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from fourd_core import generate
 from fourd_core.cli.main import main
-from tests.clips import save_video
+from tests.clips import MESHES_ONLY, save_video
 
 
 def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp_path, capsys):
@@ -111,3 +113,19 @@ def test_help_does_not_import_torch():
     assert run.returncode == 0
     assert "generate" in run.stdout
     assert " torch\n" not in run.stderr
+
+
+def test_the_version(capsys):
+    main(["--version"])
+    assert capsys.readouterr().out == "fourd 0.3.0\n"
+
+
+def test_only_our_own_program_changes_the_allocator(frame_folder, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "fourd_core.runtime.allocator.platform", SimpleNamespace(libc_ver=lambda: asked.append(1) or [""])
+    )
+    generate(frame_folder / "0.png", tmp_path, skeleton="generic", **MESHES_ONLY)
+    assert not asked
+    main(["doctor"])
+    assert asked

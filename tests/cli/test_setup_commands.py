@@ -33,4 +33,6 @@ def test_the_doctor_says_what_is_missing_and_download_says_why_it_cannot_help(ca
 def test_the_front_matter_names_our_gradio_and_preloads_our_models():
     card = SpaceCard.load(ROOT / "README.md").data
     assert (card.sdk, card.app_file, card.sdk_version.split(".")[0]) == ("gradio", "app.py", gradio.__version__[0])
-    assert card.preload_from_hub == [f"{model.repository} {','.join(model.files)}" for model in (DINOV2, SAM2)]
+    assert card.preload_from_hub == [
+        f"{model.repository} {','.join(model.files)} {model.revision}" for model in (DINOV2, SAM2)
+    ]

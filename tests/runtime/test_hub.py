@@ -70,14 +70,15 @@ def test_a_dropped_download_is_one_sentence(empty_cache, monkeypatch):
 def xet_model(empty_cache, monkeypatch, tmp_path):
     """Two files of 2 MB, each reported to two bars as Xet does."""
 
-    def download(repository, name, tqdm_class):
+    def download(repository, name, revision, tqdm_class):
+        assert revision == "0" * 40
         for bar in [tqdm_class(total=2e6), tqdm_class(total=2e6)] * 2:
             bar.update(10**6)
         (tmp_path / name).write_bytes(bytes(2 * 10**6))
         return str(tmp_path / name)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    return HubModel("some/model", 4, "FOURD_SOME", ("a.bin", "b.bin"))
+    return HubModel("some/model", "0" * 40, 4, "FOURD_SOME", ("a.bin", "b.bin"))
 
 
 def test_progress_counts_each_byte_once(xet_model):
