@@ -66,7 +66,7 @@ def test_an_interrupted_stage_is_made_again(tmp_path):
         with pytest.raises(KeyboardInterrupt):
             folder.stage("masks", 1, interrupted)
         stage = folder.stage("masks", 1, lambda path: (path / "whole").touch())
-    assert [file.name for file in stage.iterdir()] == ["whole"]
+    assert {file.name for file in stage.iterdir()} == {"whole", "checksums.json"}
 
 
 @pytest.mark.parametrize("earlier_run", [False, True])
