@@ -23,7 +23,7 @@ from fourd_core.render.shading import alpha_composite
 from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import RecordingSettings
 from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.people import sample_motion
+from fourd_core.synthetic.motion.captures import sample_motion
 from fourd_core.synthetic.motion.performances import POSTURE_STD, Performers
 from fourd_core.synthetic.rendering.clean import CameraSetup, render_clip
 

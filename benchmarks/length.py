@@ -22,7 +22,7 @@ from fourd_core.formats.images import IMAGE_SUFFIXES, list_files
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.video import write_video
 from fourd_core.runtime.hub import data_folder
-from fourd_core.synthetic.motion.augmentation import ping_pong
+from fourd_core.synthetic.motion.sampling import ping_pong
 
 CLIP, FPS = "davis_camel", 24
 

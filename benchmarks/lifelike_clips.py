@@ -21,7 +21,7 @@ from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED, BodyPlan
 from fourd_core.synthetic.bodies.characters import SourceCharacter
 from fourd_core.synthetic.bodies.labelled import LabelledMesh
 from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.people import sample_motion
+from fourd_core.synthetic.motion.captures import sample_motion
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, world_to_camera
 from fourd_core.synthetic.sensors.degradation import FrameDegradation
 

@@ -20,6 +20,7 @@ from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED, BodyPlan
 from fourd_core.synthetic.bodies.characters import SourceCharacter
 from fourd_core.synthetic.bodies.people import Person
+from fourd_core.synthetic.motion.captures import capture_rotations
 from fourd_core.synthetic.rendering.scenes import CameraMove, Scene, Viewpoint, camera_poses
 
 FPS, FRAMES, CAMERA = 15, 32, Camera.from_fov(640, 360, 40)
@@ -99,13 +100,9 @@ def _person(path: Path, name: str, start: float) -> Performance:
     person, motion = Person.of(read_character(path)), read_bvh(data_folder() / "mocap" / f"{name}.bvh")
     times = start + np.arange(FRAMES) / FPS
     times = times[times <= motion.animation.duration]
-    rotations = np.tile([0.0, 0, 0, 1], (len(times), len(HUMAN.joints), 1))
-    for channel in motion.animation.channels:
-        samples = np.array([channel.sample(time) for time in times])
-        if channel.property == "rotation":
-            rotations[:, HUMAN.joints.index(motion.nodes.names[channel.node])] = samples
-        else:
-            hips = samples * person.joints[0, 1] / MOTION_HIP_HEIGHT
+    rotations = capture_rotations(motion, times)
+    (travel,) = (channel for channel in motion.animation.channels if channel.property == "translation")
+    hips = np.array([travel.sample(time) for time in times]) * person.joints[0, 1] / MOTION_HIP_HEIGHT
     east, _, south = hips[-1] - hips[0]
     rotation = orbit_rotation(np.degrees(np.arctan2(east, south)), 0)
     offsets = (hips - person.joints[0] - hips.mean(axis=0) * (1, 0, 1)) @ rotation.T

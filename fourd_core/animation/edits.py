@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from fourd_core.errors import InputError
 from fourd_core.geometry.mesh import Matrix
 from fourd_core.geometry.rotations import UP, about_y, heading, to_matrices, to_quaternions
+from fourd_core.messages import naming_settings
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.contacts import Contacts, legs_of
@@ -26,9 +27,11 @@ def frames_between(times: Float[np.ndarray, " frame"], start: float, end: float 
     """As in `generate`, the frame at `start` is kept and the one at `end` is not."""
     first, stop = times.searchsorted(np.array([start, np.inf if end is None else end]) - TIME_TOLERANCE).tolist()
     if first == len(times):
-        raise InputError(f"--start must be at most {times[-1]:.4g}, the time of the last frame, not {start:g}.")
+        raise InputError(
+            naming_settings("{start} must be at most {:.4g}, the time of the last frame, not {:g}.", times[-1], start)
+        )
     if first == stop:
-        raise InputError(f"There is no frame between --start {start:g} and --end {end:g}.")
+        raise InputError(naming_settings("There is no frame between {start} {:g} and {end} {:g}.", start, end))
     return slice(first, stop)
 
 

@@ -18,7 +18,8 @@ from fourd_core.skeleton.body_plans import JOINTS, PLAN_NAMES
 from fourd_core.swit.backbone import Backbone, Latents
 from fourd_core.swit.sampling import npy_bytes
 from fourd_core.synthetic.bodies.labelled import LabelledMesh
-from fourd_core.synthetic.motion.augmentation import AnimationSampler, MeshSequenceSampler, ping_pong
+from fourd_core.synthetic.motion.augmentation import AnimationSampler, MeshSequenceSampler
+from fourd_core.synthetic.motion.sampling import ping_pong
 from fourd_core.synthetic.rendering.domain_randomisation import RenderedFrame, render_subject
 from fourd_core.training.batches import LatentBatch, LatentClip
 from fourd_core.training.rendered import encode_clips, visible_clip

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from fourd_core.errors import reading
 from fourd_core.formats.weights import WeightFile, read_weights, write_weights
-from fourd_core.geometry.farthest_points import farthest_points
+from fourd_core.geometry.farthest_points import PointClouds, farthest_points
 from fourd_core.geometry.grouping import ball_query, gather_points
 from fourd_core.geometry.mesh import Points
 from fourd_core.runtime.hub import shipped
@@ -25,8 +25,6 @@ POINTS, CANDIDATES = 512, 4096
 """The encoder's input points, and the surface samples that they are chosen from by farthest-point sampling."""
 FEATURES = 1024
 BATCH = 32
-
-PointClouds = Float[Tensor, "cloud point 3"]
 
 
 def _mlp(*widths: int) -> nn.Sequential:

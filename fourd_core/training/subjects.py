@@ -29,6 +29,7 @@ from fourd_core.synthetic.bodies.people import Person, random_person_poses
 from fourd_core.synthetic.bodies.pets import CATS, DOGS, random_pet, random_pet_poses
 from fourd_core.synthetic.motion.library import LibrarySampler
 from fourd_core.synthetic.motion.people import HumanMotionSampler
+from fourd_core.synthetic.motion.sampling import weighted_choice
 from fourd_core.synthetic.rendering.domain_randomisation import Randomisation
 
 SHARES = {
@@ -104,8 +105,8 @@ class SubjectSampler:
             return TrainingSubject("pet", partial(random_pet_poses, pet), QUADRUPED.name, PETS)
         if entries := self._entries.get(source):
             relatives = Counter(entry.group for entry in entries)
-            weights = np.array([FAVOURED.get(entry.path.stem, 1) / relatives[entry.group] ** 0.35 for entry in entries])
-            entry = entries[rng.choice(len(entries), p=weights / weights.sum())]
+            weights = [FAVOURED.get(entry.path.stem, 1) / relatives[entry.group] ** 0.35 for entry in entries]
+            entry = weighted_choice(entries, weights, rng)
             return (
                 self._person(entry, rng.random() < CLOSE_UP_SHARE) if source == "people" else self._load(source, entry)
             )

@@ -16,7 +16,7 @@ from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
 from fourd_core.synthetic.bodies.creatures import creature
 from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.people import sample_motion
+from fourd_core.synthetic.motion.captures import sample_motion
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip, world_to_camera
 from tests.clips import FINISHED, MESHES_ONLY, save_frames, walk
 

@@ -14,7 +14,8 @@ from fourd_core.render.raster import depth_peel
 from fourd_core.skeleton.body_plans import HUMAN, JOINTS, QUADRUPED, TWINS
 from fourd_core.synthetic.bodies.characters import SourceCharacter, random_character_poses
 from fourd_core.synthetic.bodies.people import Person, random_person_poses
-from fourd_core.synthetic.motion.people import HumanMotionSampler, sample_motion
+from fourd_core.synthetic.motion.captures import sample_motion
+from fourd_core.synthetic.motion.people import HumanMotionSampler
 from fourd_core.synthetic.rendering.domain_randomisation import Randomisation, render_randomised
 from fourd_core.synthetic.sensors.degradation import FrameDegradation
 from fourd_core.training.subjects import SubjectSampler

@@ -5,7 +5,8 @@ import pytest
 
 from fourd_core.skeleton.character import Animation, AnimationChannel
 from fourd_core.synthetic.bodies.creatures import creature
-from fourd_core.synthetic.motion.augmentation import AnimationSampler, ping_pong, rms_radius
+from fourd_core.synthetic.motion.augmentation import AnimationSampler, rms_radius
+from fourd_core.synthetic.motion.sampling import ping_pong
 
 
 @pytest.fixture(scope="module")

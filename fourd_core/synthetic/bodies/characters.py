@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 from scipy.special import softmax
 
 from fourd_core.formats.characters import Landmarks
 from fourd_core.geometry.crop import Image
 from fourd_core.geometry.mesh import Mesh, Points, normalise
+from fourd_core.geometry.rotations import from_rotation_vectors
 from fourd_core.skeleton.body_plans import QUADRUPED
 from fourd_core.skeleton.character import REST, Character
 from fourd_core.synthetic.bodies.labelled import LabelledBody, LabelledMesh
-from fourd_core.synthetic.motion.augmentation import ANGULAR_SPEED, PosePerturbation
+from fourd_core.synthetic.motion.augmentation import PosePerturbation
 from fourd_core.synthetic.motion.random_poses import PET_MOTION, random_motion
+from fourd_core.synthetic.motion.sampling import oscillation, weighted_choice
 
 PERTURBED_SHARE = 0.2
 PET_POSTURE_SHARE = 0.15
@@ -82,14 +83,13 @@ class SourceCharacter:
 def random_character_poses(source: SourceCharacter, times: np.ndarray, rng: np.random.Generator) -> list[LabelledMesh]:
     """A stretch of one of its animations, at a size of about 1."""
     animations = source.character.animations or (REST,)
-    weights = np.array([_animation_weight(animation.name) for animation in animations])
-    animation = animations[rng.choice(len(animations), p=weights / weights.sum())]
+    animation = weighted_choice(animations, [_animation_weight(each.name) for each in animations], rng)
     keys = (times + rng.uniform(0, max(animation.duration - times[-1], 0))) % (animation.duration + 1e-3)
     if source.landmarks and rng.random() < PET_POSTURE_SHARE:
         meshes = [pose.mesh for pose in source.body.play(random_motion(QUADRUPED, times, rng, PET_MOTION))]
     elif animation.channels and source.hierarchical and rng.random() < PERTURBED_SHARE:
         perturbation = PosePerturbation(source.character, animation, rng.uniform(0.2, 0.7), rng)
-        meshes = [perturbation.pose(key, ANGULAR_SPEED * time) for key, time in zip(keys, times, strict=True)]
+        meshes = [perturbation.pose(key, time) for key, time in zip(keys, times, strict=True)]
     else:
         meshes = [source.character.pose(animation, key) for key in keys]
     if source.landmarks and rng.random() < 0.75:
@@ -110,7 +110,7 @@ class _LimbAugmentation:
 
     def __init__(self, source: SourceCharacter, rng: np.random.Generator) -> None:
         self.source, self.limbs, amount = source, [], rng.uniform(0.3, 1)
-        self.speed = ANGULAR_SPEED * rng.random()
+        self.pace = rng.random()
         for limb, (pitch, yaw, length) in LIMBS.items():
             stretch = np.exp(amount * length * rng.normal())
             for name in (name for name in QUADRUPED.joints if name.endswith(limb)):
@@ -121,12 +121,12 @@ class _LimbAugmentation:
 
     def apply(self, mesh: Mesh, time: float) -> Mesh:
         points, joints = mesh.vertices, self.source.joints(mesh.vertices)
-        phase = np.array([np.cos(self.speed * time), np.sin(self.speed * time)])
         for bone, weights, swing, stretch in self.limbs:  # From the tips inwards, so that no pivot has moved yet.
             pivot, end = joints[bone]
             along = ((points - pivot) @ normalise(end - pivot)).clip(0, np.linalg.norm(end - pivot))
             offsets = points - pivot + (stretch - 1) * along[:, None] * normalise(end - pivot)
-            points = points + weights * (pivot + offsets @ Rotation.from_rotvec(phase @ swing).as_matrix().T - points)
+            rotation = from_rotation_vectors(oscillation(swing, self.pace * time))
+            points = points + weights * (pivot + offsets @ rotation.T - points)
         return mesh.with_vertices(points)
 
 

@@ -9,13 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import Matrix, Mesh, Points, normalise
 from fourd_core.skeleton.character import Animation, AnimationChannel, Character
+from fourd_core.synthetic.motion.sampling import oscillation, ping_pong
 
 MAX_SWING = 0.32
 """The largest standard deviation of a joint's swing, in radians."""
 LATERAL_SHARE = 0.45
 """Limbs swing mostly about the body's left-right axis. This is the share of `MAX_SWING` about the other two."""
-ANGULAR_SPEED = 4.0
-"""Of the swing's phase, in radians a second."""
 POSTURE_SHARE, TOPPLED_SHARE = 0.7, 0.12
 
 
@@ -41,13 +40,10 @@ class AnimationSampler:
         animation = self.animations[rng.integers(len(self.animations))]
         elapsed, length = np.arange(frames) / rng.uniform(12, 30), self.share * animation.duration
         times = ping_pong(rng.uniform(0, max(length - elapsed[-1], length / 2)) + elapsed, length)
-        perturbation, tilt = (
-            PosePerturbation(self.character, animation, freedom, rng),
-            random_tilt(freedom, rng) / self.size,
-        )
+        perturbation = PosePerturbation(self.character, animation, freedom, rng)
+        tilt = random_tilt(freedom, rng) / self.size
         return [
-            perturbation.pose(time, ANGULAR_SPEED * seconds).transformed(tilt)
-            for time, seconds in zip(times, elapsed, strict=True)
+            perturbation.pose(time, seconds).transformed(tilt) for time, seconds in zip(times, elapsed, strict=True)
         ]
 
 
@@ -69,11 +65,6 @@ def rms_radius(mesh: Mesh) -> float:
     return float(np.sqrt(mesh.sample(512, np.random.default_rng(0)).var(axis=0).sum()))
 
 
-def ping_pong(values: np.ndarray, limit: float) -> np.ndarray:
-    """`values` from 0 up, folded so that they stay within `limit`."""
-    return limit - np.abs(values % (2 * limit or 1) - limit) if limit else np.zeros_like(values)
-
-
 def random_tilt(freedom: float, rng: np.random.Generator) -> Matrix:
     """A rotation of the whole body: usually slight, sometimes rearing, and now and then on its side, back or nose."""
     if rng.random() < freedom * TOPPLED_SHARE:
@@ -93,23 +84,20 @@ class PosePerturbation:
         }
         skinning = {int(node) for part in character.parts if part.skin for node in part.skin.nodes}
         self.joints = sorted(skinning | set(self.rotation_channels))
-        world, (above, below) = (
-            character.nodes.world_transforms(animation, 0)[self.joints],
-            _chains(character, self.joints),
-        )
+        world = character.nodes.world_transforms(animation, 0)[self.joints]
+        above, below = _chains(character, self.joints)
         mobility = np.minimum(2.5 / np.sqrt(above + below), 1)  # Rotations add up along a chain.
         deviations = rng.random() * MAX_SWING * mobility[:, None] * (1, LATERAL_SHARE, LATERAL_SHARE)
         rotations = np.concatenate([rng.normal(0, deviations, (2, *deviations.shape)), np.zeros_like(deviations)[None]])
         if self.joints and rng.random() < POSTURE_SHARE:
             rotations[2] = _posture(world[:, :3, 3], above, mobility, rng)
-        self.rotations = freedom * np.einsum("jad,pjd->pja", normalise(world[:, :3, :3].mT), rotations)
-        """Two phases of the swing, and the posture, each in its joint's own axes."""
+        *swing, self.posture = freedom * np.einsum("jad,pjd->pja", normalise(world[:, :3, :3].mT), rotations)
+        self.swing = np.array(swing)
+        """It and the posture are in each joint's own axes."""
 
-    def pose(self, time: float, phase: float) -> Mesh:
-        rest, offsets = (
-            self.character.nodes.rotation,
-            np.tensordot((np.cos(phase), np.sin(phase), 1), self.rotations, axes=1),
-        )
+    def pose(self, time: float, seconds: float) -> Mesh:
+        """At that `time` of the animation, and so many `seconds` into the swing."""
+        rest, offsets = self.character.nodes.rotation, self.posture + oscillation(self.swing, seconds)
         own = np.reshape(
             [self.rotation_channels[j].sample(time) if j in self.rotation_channels else rest[j] for j in self.joints],
             (-1, 4),

@@ -10,10 +10,11 @@ from scipy.cluster.vq import kmeans2, vq
 from scipy.spatial.transform import Rotation
 
 from fourd_core.formats.motion_library import LIBRARY_FPS, LibraryClip, MotionLibrary
-from fourd_core.geometry.rotations import about_y, heading, slerp, to_matrices, to_quaternions
+from fourd_core.geometry.rotations import slerp
 from fourd_core.skeleton.asset import JointAnimation
 from fourd_core.skeleton.body_plans import HUMAN
-from fourd_core.synthetic.motion.augmentation import ping_pong
+from fourd_core.synthetic.motion.captures import LocalRotations, facing_front
+from fourd_core.synthetic.motion.sampling import ping_pong
 
 CLUSTERS, FITTED_POSES, KEY_EVERY = 400, 12_000, 6
 CONTACT_HEIGHTS = {"Hips": 0.24, "Spine2": 0.22, "Head": 0.2, "Hand": 0.12, "Leg": 0.13, "Foot": 0.15, "ToeBase": 0.07}
@@ -23,13 +24,12 @@ CONTACT_SPEED = 0.6
 
 @dataclass(frozen=True)
 class HumanMotion:
-    rotations: Float[np.ndarray, "frame joint 4"]
-    """Quaternions, from a T-pose, for the joints of `HUMAN` in its order."""
+    rotations: LocalRotations
     contacts: Float[np.ndarray, "frame joint"]
     """1 where a joint rests on the floor and 0 where it does not; NaN where that is unknown."""
 
     @classmethod
-    def without_contacts(cls, rotations: Float[np.ndarray, "frame joint 4"]) -> "HumanMotion":
+    def without_contacts(cls, rotations: LocalRotations) -> "HumanMotion":
         return cls(rotations, np.full(rotations.shape[:2], np.nan))
 
 
@@ -87,13 +87,6 @@ class LibrarySampler:
 def part_of(joint: str) -> str:
     """A person's joint without its side."""
     return joint.removeprefix("Left").removeprefix("Right")
-
-
-def facing_front(rotations: Float[np.ndarray, "frame joint 4"]) -> Float[np.ndarray, "frame joint 4"]:
-    """Turned about the vertical so that the hips face +Z in the middle frame."""
-    hips, turned = to_matrices(rotations[:, 0]), rotations.copy()
-    turned[:, 0] = to_quaternions(about_y(-heading(hips[len(hips) // 2, :, 0])) @ hips)
-    return turned
 
 
 def _quaternions(vectors: Float[np.ndarray, "frame joint 3"]) -> Float[np.ndarray, "frame joint 4"]:

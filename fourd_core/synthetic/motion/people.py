@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from fourd_core.formats.bvh import MotionCapture
 from fourd_core.skeleton.body_plans import HUMAN
-from fourd_core.synthetic.motion.augmentation import ANGULAR_SPEED, ping_pong, random_tilt
+from fourd_core.synthetic.motion.augmentation import random_tilt
+from fourd_core.synthetic.motion.captures import UPPER_BODY, LocalRotations, random_capture, sample_motion
 from fourd_core.synthetic.motion.human_poses import blended_poses, gesturing, gymnastic, standing
-from fourd_core.synthetic.motion.library import HumanMotion, LibrarySampler, facing_front, part_of
+from fourd_core.synthetic.motion.library import HumanMotion, LibrarySampler, part_of
+from fourd_core.synthetic.motion.sampling import oscillation
 
-LocalRotations = Float[np.ndarray, "frame joint 4"]
-"""Quaternions, for the joints of `HUMAN` in its order."""
-
-UPPER_BODY = HUMAN.indices(*HUMAN.subtree("Spine2"))
 FEET = HUMAN.indices("LeftFoot", "RightFoot", "LeftToeBase", "RightToeBase")
 WHOLE_SHARES = {"capture": 0.24, "library": 0.08, "rare": 0.34, "gymnastic": 0.22, "standing": 0.12}
 CLOSE_SHARES = {"capture": 0.1, "library": 0.2, "gesturing": 0.55, "standing": 0.15}
@@ -66,26 +63,14 @@ class HumanMotionSampler:
     def _captured(self, kind: str, times: np.ndarray, rng: np.random.Generator) -> HumanMotion:
         if self.library and kind != "capture":
             return self.library.sample(times, rng, balanced=kind == "rare")
-        weights = np.sqrt([capture.animation.duration for capture in self.captures])
-        capture = self.captures[rng.choice(len(weights), p=weights / weights.sum())]
+        capture = random_capture(self.captures, rng)
         return HumanMotion.without_contacts(sample_motion(capture, times + rng.uniform(0, capture.animation.duration)))
-
-
-def sample_motion(motion: MotionCapture, times: np.ndarray) -> LocalRotations:
-    """Played forwards and backwards if it is too short, and turned so that the hips face +Z in the middle frame."""
-    rotations = np.tile([0.0, 0, 0, 1], (len(times), len(HUMAN.joints), 1))
-    times = ping_pong(times, motion.animation.duration)
-    for channel in motion.animation.channels:
-        if channel.property == "rotation":
-            rotations[:, HUMAN.joints.index(motion.nodes.names[channel.node])] = [channel.sample(t) for t in times]
-    return facing_front(rotations)
 
 
 def _perturbed(rotations: LocalRotations, times: np.ndarray, rng: np.random.Generator) -> LocalRotations:
     deviations = np.array([SWING.get(part_of(name), 0) for name in HUMAN.joints])
-    phases = ANGULAR_SPEED * rng.random() * times
-    waves = np.column_stack([np.cos(phases), np.sin(phases)])
-    noise = rng.random() * np.tensordot(waves, rng.normal(size=(2, len(deviations), 3)), axes=1)
+    seconds, amount = rng.random() * times, rng.random()
+    noise = amount * oscillation(rng.normal(size=(2, len(deviations), 3)), seconds)
     swing = noise * deviations[:, None]
     hinges = Rotation.from_quat(rotations[:, HINGES].reshape(-1, 4)).as_rotvec().reshape(len(times), -1, 3)
     swing[:, HINGES] = hinges * (0.5 * noise[:, HINGES, :1]).clip(-1, 0.4)

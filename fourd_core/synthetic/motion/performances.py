@@ -13,15 +13,15 @@ from fourd_core.formats.bvh import MotionCapture, read_bvh
 from fourd_core.formats.characters import list_motions, list_people
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.geometry.mesh import Points
-from fourd_core.geometry.rotations import UP, about_y, from_rotation_vectors, heading, to_matrices
+from fourd_core.geometry.rotations import UP, from_rotation_vectors, to_matrices
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.hierarchy import forward_kinematics
 from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.augmentation import ping_pong
+from fourd_core.synthetic.motion.captures import UPPER_BODY, capture_rotations, facing_front, random_capture
 from fourd_core.synthetic.motion.improvisation import improvise
-from fourd_core.synthetic.motion.people import UPPER_BODY
 from fourd_core.synthetic.motion.posing import anchor_lower_foot, grounded_positions, with_arms, world_rotations
+from fourd_core.synthetic.motion.sampling import ping_pong
 from fourd_core.synthetic.sensors.kinect import BodySurface
 
 SOURCES = {"improvised": 0.78, "captured": 0.11, "two captures": 0.05, "captured, with improvised arms": 0.06}
@@ -73,15 +73,9 @@ class Performers:
 
     def _captured(self, action: Generator, phases: Float[np.ndarray, " frame"]) -> JointRotations:
         """Local rotations over an interval of a capture, turned so that the hips face +Z at its middle."""
-        weights = np.sqrt([capture.animation.duration for capture in self.captures])
-        capture = self.captures[action.choice(len(weights), p=weights / weights.sum())]
+        capture = random_capture(self.captures, action)
         duration, shares = capture.animation.duration, np.append(phases, 0.5)
         times = ping_pong(action.uniform(0, duration) + shares * action.uniform(*CAPTURE_SECONDS), duration)
-        quaternions = np.tile([0.0, 0, 0, 1], (len(times), len(HUMAN.joints), 1))
-        for channel in capture.animation.channels:
-            if channel.property == "rotation":
-                frames = np.searchsorted(channel.times, times).clip(max=len(channel.times) - 1)
-                quaternions[:, HUMAN.joints.index(capture.nodes.names[channel.node])] = channel.values[frames]
-        local = to_matrices(quaternions)
-        local[:, 0] = about_y(-heading(local[-1, 0, :, 0])) @ local[:, 0]
-        return local[:-1]
+        keys = capture.animation.channels[0].times
+        rotations = capture_rotations(capture, keys[keys.searchsorted(times).clip(max=len(keys) - 1)])
+        return to_matrices(facing_front(rotations, frame=-1)[:-1])

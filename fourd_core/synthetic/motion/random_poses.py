@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
+from fourd_core.geometry.rotations import from_rotation_vectors, to_quaternions
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED, BodyPlan
 from fourd_core.skeleton.priors import MIRROR, PRIORS
-from fourd_core.synthetic.motion.augmentation import ANGULAR_SPEED
+from fourd_core.synthetic.motion.sampling import oscillation, weighted_choice
 
 Angles = dict[str, float | tuple[float, float, float]]
 """A rotation vector for each joint that moves; or one number, for a rotation about X."""
@@ -131,21 +131,17 @@ def random_motion(
     """Each joint's rotation from a named rig's rest pose, as a quaternion. `times` are in seconds."""
     motion, prior = motion or MOTION_RANGES[plan.name], PRIORS[plan.name]
     postures = list(motion.postures.values())
-    weights = np.array([posture.weight for posture in postures])
-    posture = postures[rng.choice(len(postures), p=weights / weights.sum())]
+    posture = weighted_choice(postures, [each.weight for each in postures], rng)
     left, right = _both_sides(plan, posture.angles)
     held = rng.uniform(*motion.amounts) * (left + right) * rng.normal(1, 0.12, (len(left), 1))
 
     deviations = rng.normal(0, prior.sigmas * rng.uniform(0.1, MAX_SWING), (2, len(prior.sigmas)))
-    phases = ANGULAR_SPEED * times[:, None]
     vectors, dofs = np.tile(held, (len(times), 1, 1)), (slice(None), *prior.degrees_of_freedom)
-    swung = vectors[dofs] + np.cos(phases) * deviations[0] + np.sin(phases) * deviations[1]
-    vectors[dofs] = swung.clip(*prior.limits)
+    vectors[dofs] = (vectors[dofs] + oscillation(deviations, times)).clip(*prior.limits)
 
     gait = posture.stride * rng.random() * _gait(plan, motion, times, rng)
     # The gait comes second, so that an arm which has been lowered swings forwards and does not twist.
-    rotations = Rotation.from_rotvec(gait.reshape(-1, 3)) * Rotation.from_rotvec(vectors.reshape(-1, 3))
-    return rotations.as_quat().reshape(len(times), -1, 4)
+    return to_quaternions(from_rotation_vectors(gait) @ from_rotation_vectors(vectors))
 
 
 def _gait(
