@@ -17,6 +17,8 @@ JointTransforms = Float[np.ndarray, "joint row 4"]
 
 def skin_points(points: Points, influences: Influences, weights: InfluenceWeights, pose: JointTransforms) -> Points:
     points, weights, pose = (np.require(each, float, "CW") for each in (points, weights, pose))
+    if influences.shape != weights.shape or len(weights) != len(points) or (np.abs(influences) >= len(pose)).any():
+        raise IndexError("the skin's weights do not match its vertices and joints")
     return _skin(points, np.require(influences, np.intp, "CW"), weights, pose)
 
 
@@ -56,14 +58,15 @@ def limit_influences(weights: SkinWeights, least: float = 0.005) -> SkinWeights:
     return (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True, boundscheck=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def _skin(points: np.ndarray, influences: np.ndarray, weights: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    skinned = np.zeros((len(points), 3))
+    skinned = np.empty((len(points), 3))
     for point in range(len(points)):
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
-        for slot in range(influences.shape[1]):
-            joint, weight = influences[point, slot], weights[point, slot]
-            for axis in range(3):
-                rotated = pose[joint, axis, 0] * x + pose[joint, axis, 1] * y + pose[joint, axis, 2] * z
-                skinned[point, axis] += weight * (rotated + pose[joint, axis, 3])
+        for axis in range(3):
+            total = 0.0
+            for slot in range(influences.shape[1]):
+                row = pose[influences[point, slot], axis]
+                total += weights[point, slot] * (row[0] * x + row[1] * y + row[2] * z + row[3])
+            skinned[point, axis] = total
     return skinned
