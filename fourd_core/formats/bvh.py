@@ -16,6 +16,8 @@ from fourd_core.skeleton.character import Animation, AnimationChannel, NodeHiera
 POSITIONS, ROTATIONS = "Xposition Yposition Zposition", "Zrotation Xrotation Yrotation"
 END_SITE_SHARE = 0.25
 """Of the last bone's length. Every joint is written as one, so that it keeps its name, and a leaf needs an End Site."""
+MIN_TRANSLATION = 1e-4
+"""Of the longest bone's length. A joint that strays less from its offset needs no position channels."""
 STILL_FPS = 24
 
 
@@ -74,10 +76,14 @@ def _channels(node: int, columns: dict[str, np.ndarray], times: np.ndarray) -> I
 
 
 def write_bvh(path: Path, asset: RiggedAsset) -> None:
-    """The root has no offset, since readers disagree on whether to add it to the position."""
+    """No joint has both an offset and position channels, since three.js adds the two and Blender replaces the offset.
+
+    So the root has no offset, and any other joint that translates is the child of an extra one, which holds its offset.
+    """
     motion, interval = _evenly_timed(asset.motion)
-    moves = (asset.parents < 0) | (asset.plan is None)
     offsets = asset.offsets * (asset.parents >= 0)[:, None]
+    positions = motion.translations - offsets
+    translates = np.abs(positions).max(axis=(0, 2)) > MIN_TRANSLATION * np.abs(offsets).max()
     angles, columns = _euler_angles(motion.rotations), []
 
     def block(header: str, offset: np.ndarray, body: list[str]) -> list[str]:
@@ -85,11 +91,18 @@ def write_bvh(path: Path, asset: RiggedAsset) -> None:
         return [header, "{", *(f"  {line}" for line in inside), "}"]
 
     def joint_lines(joint: int) -> list[str]:
-        columns.extend([motion.translations[:, joint]] * int(moves[joint]) + [angles[:, joint]])
-        channels = f"CHANNELS 6 {POSITIONS} {ROTATIONS}" if moves[joint] else f"CHANNELS 3 {ROTATIONS}"
-        children = [line for child in np.flatnonzero(asset.parents == joint).tolist() for line in joint_lines(child)]
-        body = [channels, *(children or block("End Site", END_SITE_SHARE * offsets[joint], []))]
-        return block(f"{'JOINT' if joint else 'ROOT'} {asset.names[joint]}", offsets[joint], body)
+        name, offset, turning = asset.names[joint], offsets[joint], f"CHANNELS 3 {ROTATIONS}"
+        if joint and not translates[joint]:
+            columns.append(angles[:, joint])
+            return block(f"JOINT {name}", offset, [turning, *child_lines(joint)])
+        columns.extend([np.zeros((len(motion), 3))] * (joint > 0) + [positions[:, joint], angles[:, joint]])
+        body = [f"CHANNELS 6 {POSITIONS} {ROTATIONS}", *child_lines(joint)]
+        own = block(f"{'JOINT' if joint else 'ROOT'} {name}", np.zeros(3), body)
+        return block(f"JOINT {name}_offset", offset, [turning, *own]) if joint else own
+
+    def child_lines(joint: int) -> list[str]:
+        lines = [line for child in np.flatnonzero(asset.parents == joint).tolist() for line in joint_lines(child)]
+        return lines or block("End Site", END_SITE_SHARE * offsets[joint], [])
 
     header = ["HIERARCHY", *joint_lines(0), "MOTION", f"Frames: {len(motion)}", f"Frame Time: {interval:.7f}"]
     np.savetxt(path, np.hstack(columns), "%.5f", header="\n".join(header), comments="")

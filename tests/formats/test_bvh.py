@@ -78,12 +78,15 @@ def test_a_written_file_plays_every_named_joint_where_the_asset_has_it(tmp_path,
         asset.motion.translations[:, 3] += asset.motion.times[:, None]
     write_bvh(path := tmp_path / "a.bvh", asset)
     assert played(path, asset.names, asset.motion.times) == pytest.approx(characters.positions(asset), abs=1e-4)
-    assert (
-        np.abs(np.diff(np.loadtxt(path.read_text().split("Frame Time")[1].splitlines()[1:], ndmin=2), axis=0))
-        .sum(axis=0)
-        .max()
-        < 430
-    )
+    rows = np.loadtxt(path.read_text().split("Frame Time")[1].splitlines()[1:], ndmin=2)
+    assert np.abs(np.diff(rows, axis=0)).sum(axis=0).max() < 430
+
+    # Then it is the same whether a reader adds positions to offsets, as three.js does, or replaces them.
+    motion = read_bvh(path)
+    positioned = [channel.node for channel in motion.animation.channels if channel.property == "translation"]
+    assert len(positioned) == 1 + (kind == "generic")
+    assert not motion.nodes.translation[positioned].any()
+    assert [name for name in motion.nodes.names if "offset" in name] == ["bone_03_offset"] * (kind == "generic")
 
 
 def test_uneven_frames_are_resampled_without_changing_the_duration(tmp_path):
