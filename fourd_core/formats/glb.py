@@ -23,6 +23,8 @@ CHUNK = struct.Struct("<I4s")
 MAX_ELEMENTS = 30_000_000
 MAX_NUMBERS = 10**9
 """In all the arrays. A few bytes of JSON can ask for any number of zeros."""
+MAX_BYTES = 2**32 - 1
+"""The GLB format's limit."""
 
 
 class Glb:
@@ -34,9 +36,12 @@ class Glb:
             raise ValueError("it is glTF 1, not 2")
         self._folder = path and path.parent.resolve()
         self._resources: dict[str, memoryview] = {}
+        self._decoded: dict[int, memoryview] = {}
         self._images: dict[int, np.ndarray] = {}
         if sum(each["count"] * SIZES.get(each["type"], 9) for each in self.document.get("accessors", ())) > MAX_NUMBERS:
             raise ValueError(f"its arrays are past the limit of {MAX_NUMBERS:,} numbers")
+        if sum(view["byteLength"] for view in self.document.get("bufferViews", ())) > MAX_BYTES:
+            raise ValueError("it unpacks to more than the limit of 4 GB")
 
     def array(self, index: int) -> np.ndarray:
         """An accessor's elements as rows, with sparse values applied and normalised integers as floats."""
@@ -60,12 +65,23 @@ class Glb:
     def image(self, index: int) -> np.ndarray:
         if index not in self._images:
             image = self.document["images"][index]
-            data = self.data(image) if "uri" in image else self._view(image["bufferView"])
+            data = self.data(image) if "uri" in image else self.view(image["bufferView"])
             picture = Image.open(io.BytesIO(data))
             if picture.width * picture.height > MAX_PIXELS:
                 raise ValueError(f"a texture is past the limit of {MAX_PIXELS // 10**6} megapixels")
             self._images[index] = np.ascontiguousarray(to_rgba(picture)[..., :3])
         return self._images[index]
+
+    def view(self, index: int) -> memoryview:
+        """The bytes of a buffer view."""
+        return self._decoded[index] if index in self._decoded else self.read(self.document["bufferViews"][index])
+
+    def set_view(self, index: int, data: bytes) -> None:
+        self._decoded[index] = memoryview(data)
+
+    def read(self, span: Json) -> memoryview:
+        """The bytes that a `buffer`, a `byteOffset` and a `byteLength` name."""
+        return self.data(self.document["buffers"][span["buffer"]])[span.get("byteOffset", 0) :][: span["byteLength"]]
 
     def data(self, source: Json) -> memoryview:
         """The bytes of a buffer, or of an image that has a URI."""
@@ -83,13 +99,9 @@ class Glb:
             return file.read_bytes()
         raise ValueError(f"it needs {name}, which is not in its folder; export it as one self-contained GLB")
 
-    def _view(self, index: int) -> memoryview:
-        view = self.document["bufferViews"][index]
-        return self.data(self.document["buffers"][view["buffer"]])[view.get("byteOffset", 0) :][: view["byteLength"]]
-
     def _rows(self, source: Json, dtype: np.dtype, count: int, size: int) -> np.ndarray:
         stride = self.document["bufferViews"][source["bufferView"]].get("byteStride", dtype.itemsize * size)
-        data = self._view(source["bufferView"])
+        data = self.view(source["bufferView"])
         return np.ndarray((count, size), dtype, data, source.get("byteOffset", 0), (stride, dtype.itemsize)).copy()
 
 

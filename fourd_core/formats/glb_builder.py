@@ -14,11 +14,10 @@ from typing import IO
 import numpy as np
 
 from fourd_core.errors import InputError
-from fourd_core.formats.glb import CHUNK, COMPONENTS, HEADER, SIZES, Glb, Json
+from fourd_core.formats.glb import CHUNK, COMPONENTS, HEADER, MAX_BYTES, SIZES, Glb, Json
 from fourd_core.messages import naming_settings
 
 VERTICES, INDICES = 34962, 34963
-MAX_BYTES = 2**32 - 1
 
 
 class GlbBuilder:
@@ -32,9 +31,9 @@ class GlbBuilder:
     def copy(self, source: Glb) -> None:
         """Start from `source`, with all its buffers and images in this file."""
         self.document = copy.deepcopy(source.document)
-        starts = [self._append(source.data(buffer)) for buffer in self.document.pop("buffers", ())]
-        for view in self.document.get("bufferViews", ()):
-            view |= {"buffer": 0, "byteOffset": starts[view["buffer"]] + view.get("byteOffset", 0)}
+        self.document.pop("buffers", None)
+        for index, view in enumerate(self.document.get("bufferViews", ())):
+            view |= {"buffer": 0, "byteOffset": self._append(data := source.view(index)), "byteLength": len(data)}
         for image in self.document.get("images", ()):
             if "uri" in image:
                 image.setdefault("mimeType", mimetypes.guess_type(image["uri"])[0] or "image/png")

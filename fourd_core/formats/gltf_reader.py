@@ -10,7 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.glb import Glb, Json
+from fourd_core.formats.gltf_compression import DECODING_FAILURES, DRACO, MESHOPT, decompress
 from fourd_core.formats.gltf_materials import IMAGE_EXTENSIONS, TEXTURE_TRANSFORM, base_color
+from fourd_core.formats.images import File
 from fourd_core.geometry.mesh import Mesh
 from fourd_core.skeleton.character import (
     REST,
@@ -23,8 +25,7 @@ from fourd_core.skeleton.character import (
     Skin,
 )
 
-COMPRESSION = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_texture_basisu"}
-SUPPORTED = {"KHR_mesh_quantization", TEXTURE_TRANSFORM, *IMAGE_EXTENSIONS}
+SUPPORTED = {"KHR_mesh_quantization", DRACO, *MESHOPT, TEXTURE_TRANSFORM, *IMAGE_EXTENSIONS}
 SHADING_PREFIXES = ("KHR_materials_", "KHR_lights_", "EXT_lights_")
 """These extensions change neither the geometry nor the base colour, but for specular-glossiness, which is applied."""
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error, DecompressionBombError)
@@ -37,7 +38,7 @@ MAX_TRIANGLES = 50_000_000
 class CharacterFile:
     """A character, and where its nodes and parts are in the file's document."""
 
-    path: Path
+    path: File
     glb: Glb
     character: Character
     node_indices: tuple[int, ...]
@@ -48,13 +49,15 @@ def read_character(path: Path) -> Character:
     return read_character_file(path).character
 
 
-def read_character_file(path: Path) -> CharacterFile:
-    with reading(path, "a GLB file", *MALFORMED):
-        glb = Glb(path.read_bytes(), path)
+def read_character_file(path: File) -> CharacterFile:
+    refuse_fbx(path)
+    with reading(path, "a GLB file", *MALFORMED, *DECODING_FAILURES):
+        glb = Glb(path.read_bytes(), path if isinstance(path, Path) else None)
         document = glb.document
         _check_extensions(path, document)
         if (triangles := _triangles(document)) > MAX_TRIANGLES:
             raise InputError(f"{path} has {triangles:,} triangles, past the limit of {MAX_TRIANGLES:,}.")
+        decompress(glb)
         order, nodes = _hierarchy(document.get("nodes", []))
         shown = [
             (index, primitive)
@@ -79,10 +82,18 @@ def count_triangles(path: Path) -> int:
         return _triangles(Glb(path.read_bytes(), path).document)
 
 
-def _check_extensions(path: Path, document: Json) -> None:
+def refuse_fbx(path: File) -> None:
+    if path.suffix.lower() == ".fbx" and path.is_file():
+        raise InputError(
+            f"{path} is an FBX file: convert it to a GLB, in Blender with File > Import > FBX "
+            "and then File > Export > glTF 2.0."
+        )
+
+
+def _check_extensions(path: File, document: Json) -> None:
     for name in document.get("extensionsRequired", ()):
-        if name in COMPRESSION:
-            raise InputError(f"{path} is compressed with {name}: export it without compression.")
+        if name == "KHR_texture_basisu":
+            raise InputError(f"{path} has KTX2 textures ({name}): export it with PNG, JPEG or WebP ones.")
         if name not in SUPPORTED and not name.startswith(SHADING_PREFIXES):
             raise InputError(f"{path} requires the extension {name}, which is not supported: export it without.")
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fourd_core.errors import InputError, reading
-from fourd_core.formats.gltf_reader import choose_animation, read_character
+from fourd_core.formats.gltf_reader import choose_animation, read_character, refuse_fbx
 from fourd_core.formats.images import File, list_files, natural_order
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.meshes import MESH_SUFFIXES, list_meshes
@@ -62,6 +62,7 @@ def open_surfaces(path: Path, name: str | None) -> Sequence[Surface]:
     """Frames that are read when asked for. A GLB's are the poses at the keys of the animation that `name` picks."""
     if is_glb(path):
         return _open_animation(path, name)
+    refuse_fbx(path)
     if (path / "work").is_dir() and not (path / REPORT).exists():
         raise InputError(f"{path} holds a run that did not finish.")
     files = _list_frames(path / "meshes" if _is_run(path) else path)

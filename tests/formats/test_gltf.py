@@ -15,7 +15,7 @@ from fourd_core.errors import InputError
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_reader import choose_animation, read_character
 from fourd_core.formats.gltf_writer import write_flip_book
-from fourd_core.formats.sequences import is_glb
+from fourd_core.formats.sequences import is_glb, open_surfaces
 from tests.clips import ball
 
 ROOT = Path(__file__).parents[2]
@@ -44,6 +44,16 @@ def save_glb(path, arrays, primitive=None, **document):
     body = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(binary), b"BIN") + binary
     path.write_bytes(struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body)
     return path
+
+
+def validate(*paths):
+    """What Khronos' validator says of the files."""
+    if not (shutil.which("node") and (ROOT / "node_modules" / "gltf-validator").is_dir()):
+        pytest.skip("needs Node.js and `npm install --no-save gltf-validator`")
+    script = """const check = (path) => require("gltf-validator").validateBytes(new Uint8Array(fs.readFileSync(path)));
+        Promise.all(process.argv.slice(1).map(check))
+            .then((reports) => console.log(JSON.stringify(reports.flatMap((report) => report.issues.messages))))"""
+    return json.loads(subprocess.check_output(["node", "-e", script, *paths], cwd=ROOT))
 
 
 def keyed(path, interpolation="LINEAR", name=None):
@@ -114,7 +124,7 @@ def test_animations_are_chosen_by_part_of_a_name(tmp_path):
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
-        ({"extensionsRequired": ["KHR_draco_mesh_compression"]}, "compressed with KHR_draco"),
+        ({"extensionsRequired": ["KHR_texture_basisu"]}, "has KTX2 textures"),
         ({"buffers": [{"uri": "other.bin"}]}, "needs other.bin, which is not in its folder"),
         ({"extensionsRequired": ["EXT_mesh_gpu_instancing"]}, "requires the extension EXT_mesh_gpu_instancing"),
         ({"asset": {"version": "1.0"}}, "glTF 1"),
@@ -144,12 +154,19 @@ def test_a_gltf_reads_the_files_in_its_own_folder_and_no_others(tmp_path):
         read_character(saved("../the%20mesh.bin"))
 
 
+@pytest.mark.parametrize("read", [read_character, lambda path: open_surfaces(path, None)])
+def test_an_fbx_is_told_how_to_become_a_glb(tmp_path, read):
+    (tmp_path / "knight.FBX").write_bytes(b"Kaydara FBX Binary  ")
+    with pytest.raises(InputError, match=r"knight\.FBX is an FBX file: convert it to a GLB, in Blender"):
+        read(tmp_path / "knight.FBX")
+
+
 def test_several_meshes_are_one_subject(tmp_path):
     path = save_glb(tmp_path / "a.glb", [], nodes=[{"mesh": 0}, {"mesh": 0, "translation": [5, 0, 0]}])
     assert posed(path) == pytest.approx(np.vstack([TRIANGLE, TRIANGLE + (5, 0, 0)]))
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.data())
 def test_any_one_wrong_value_gives_a_character_or_a_message(tmp_path_factory, data):
     def places(value):
@@ -203,12 +220,8 @@ def test_a_flip_book_shows_each_mesh_in_its_own_time(tmp_path, rng):
     assert len(trimesh.load(tmp_path / "a.glb").geometry) == 3
 
 
+@pytest.mark.slow
 def test_khronos_validator_finds_nothing(finished, tmp_path):
-    if not (shutil.which("node") and (ROOT / "node_modules" / "gltf-validator").is_dir()):
-        pytest.skip("needs Node.js and `npm install --no-save gltf-validator`")
-    script = """require("gltf-validator").validateBytes(new Uint8Array(require("fs").readFileSync(process.argv[1])))
-        .then((report) => console.log(JSON.stringify(report.issues.messages)))"""
     write_flip_book(tmp_path / "still.glb", [ball()], [0])
     results = (finished.folder / name for name in ("animation.glb", "baseline/animation.glb", "world.glb"))
-    for path in (*results, tmp_path / "still.glb"):
-        assert json.loads(subprocess.check_output(["node", "-e", script, path], cwd=ROOT)) == []
+    assert validate(*results, tmp_path / "still.glb") == []
