@@ -13,7 +13,7 @@ import tyro
 from benchmarks.table import print_table
 from fourd_core import export, generate
 from fourd_core.animation.loops import WALKING_SPEED
-from fourd_core.animation.retargeting.bone_names import find_named_joints
+from fourd_core.animation.retargeting.named_joints import find_named_joints
 from fourd_core.formats.gltf_reader import read_character_file
 from fourd_core.geometry.mesh import normalise
 from fourd_core.pipelines.export import cycle_of

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fourd_core.animation.retargeting.bone_names import find_named_joints
+from fourd_core.animation.retargeting.named_joints import find_named_joints
 from fourd_core.errors import InputError, reading
 from fourd_core.finetuning.named_rigs import NamedJoints
 from fourd_core.formats.clips import probe_clip

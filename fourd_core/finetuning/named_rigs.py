@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool
 
-from fourd_core.animation.retargeting.bone_names import NodeOf
+from fourd_core.animation.retargeting.humanoid import NodeOf
 from fourd_core.animation.retargeting.neutral_pose import joint_points, on_all_fours
 from fourd_core.animation.retargeting.skeleton_map import map_skeleton
 from fourd_core.animation.retargeting.skin_weights import bind

@@ -1,10 +1,10 @@
-"""Copies of a user's glTF file with something added. Its materials, textures and other nodes stay as they are."""
+"""Copies of a user's glTF file with one thing changed. Its materials, textures and other nodes stay as they are."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from fourd_core.formats.glb import Glb, Json
 from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_glb
@@ -42,16 +42,15 @@ def write_with_skin(
 
     A skinned mesh ignores its node's transform, so each is moved into the world's axes, on a new root node.
     """
-    world, parts = file.character.nodes.world_transforms(), file.character.parts
-    source_of = {id(part): primitive for part, primitive in zip(parts, file.primitives, strict=True)}
+    world = file.character.nodes.world_transforms()
     with build_glb(path) as glb:
         glb.copy(file.glb)
         document, first = glb.document, 0
         meshes, _, _ = (document.pop(kind, None) for kind in ("meshes", "skins", "animations"))
         primitives: dict[int, list[Json]] = {}
-        for part in file.character.shown_parts(world):
+        for part, source in _shown(file):
             own = slice(first, first := first + len(part.mesh.vertices))
-            primitive = _in_world(glb, file.glb, source_of[id(part)], part, world)
+            primitive = _in_world(glb, file.glb, source, part, world)
             primitive["attributes"]["JOINTS_0"] = glb.array(influences[own].astype("u1"), VERTICES)
             primitive["attributes"]["WEIGHTS_0"] = glb.array(weights[own].astype("<f4"), VERTICES)
             primitives.setdefault(file.node_indices[part.node], []).append(primitive)
@@ -64,6 +63,42 @@ def write_with_skin(
                 moved.append(new | {"name": node.pop("name", "mesh")} | ({"weights": morphs} if morphs else {}))
         scene = document.setdefault("scenes", [{}])[document.setdefault("scene", 0)]
         scene.setdefault("nodes", []).extend([_add_skeleton(glb, plan, joints), *(glb.add("nodes", n) for n in moved)])
+
+
+def write_without_faces(path: Path, file: CharacterFile, removed: Bool[np.ndarray, " face"]) -> None:
+    """The faces are those of `Character.pose`. The vertices that only they use go too."""
+    with build_glb(path) as glb:
+        glb.copy(file.glb)
+        primitives, first = dict[int, list[Json]](), 0
+        for part, source in _shown(file):
+            faces = part.mesh.faces[~removed[first : (first := first + len(part.mesh.faces))]]
+            kept = primitives.setdefault(file.node_indices[part.node], [])
+            if len(faces):
+                kept.append(source if len(faces) == len(part.mesh.faces) else _with_faces(glb, file.glb, source, faces))
+        for index, kept in primitives.items():
+            mesh = glb.document["meshes"][(node := glb.document["nodes"][index]).pop("mesh")]
+            node |= {"mesh": glb.add("meshes", mesh | {"primitives": kept})} if kept else {}
+
+
+def _shown(file: CharacterFile) -> list[tuple[MeshPrimitive, Json]]:
+    """The parts of `Character.pose`, each with its entry in the document."""
+    shown = set(map(id, file.character.shown_parts(file.character.nodes.world_transforms())))
+    return [pair for pair in zip(file.character.parts, file.primitives, strict=True) if id(pair[0]) in shown]
+
+
+def _with_faces(glb: GlbBuilder, source: Glb, primitive: Json, faces: Int[np.ndarray, "face 3"]) -> Json:
+    used, indices = np.unique(faces.ravel(), return_inverse=True)
+
+    def subset(attributes: Json) -> Json:
+        arrays = {name: source.array(index)[used] for name, index in attributes.items()}
+        return {
+            name: glb.array(rows if name.startswith("JOINTS_") else rows.astype("<f4"), VERTICES, name == "POSITION")
+            for name, rows in arrays.items()
+        }
+
+    targets = {"targets": list(map(subset, primitive["targets"]))} if "targets" in primitive else {}
+    triangles = {"mode": 4, "indices": glb.array(indices[:, None].astype("<u4"), INDICES)}
+    return primitive | triangles | targets | {"attributes": subset(primitive["attributes"])}
 
 
 def _add_skeleton(glb: GlbBuilder, plan: BodyPlan, joints: Points) -> int:

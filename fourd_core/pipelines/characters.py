@@ -1,13 +1,16 @@
 """The character that an export plays its motion on: the user's own, or one that is generated from a frame."""
 
 import tempfile
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from fourd_core.animation.retargeting.bone_names import find_named_joints
+from fourd_core.animation.retargeting.display_base import find_display_base
+from fourd_core.animation.retargeting.named_joints import find_named_joints
 from fourd_core.animation.retargeting.neutral_pose import joint_points, on_all_fours
 from fourd_core.animation.retargeting.skeleton_map import SkeletonMap, map_skeleton
 from fourd_core.animation.retargeting.skin_weights import bind
@@ -16,12 +19,11 @@ from fourd_core.animation.retargeting.triangulation import JointViews, triangula
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.registry import load_backbone
 from fourd_core.errors import InputError, reading
-from fourd_core.formats.gltf_editor import write_with_skin
+from fourd_core.formats.gltf_editor import write_with_skin, write_without_faces
 from fourd_core.formats.gltf_reader import MALFORMED, CharacterFile, read_character_file
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.meshes import read_mesh
 from fourd_core.formats.output_layout import frame_path
-from fourd_core.geometry.mesh import Points
 from fourd_core.joints.estimator import JointEstimator
 from fourd_core.pipelines.generate import generate
 from fourd_core.pipelines.rig import observed_clip
@@ -31,11 +33,14 @@ from fourd_core.runs.run import Run
 from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED, BodyPlan
+from fourd_core.skeleton.character import Character
 from fourd_core.skeleton.skinning import strongest_influences
 
 MIN_PLAN_PROBABILITY = 0.25
 """The network is unsure of stylised characters, so the clip's body plan need not be its first choice."""
 MIN_CONFIDENCE = 0.6
+MAX_NAMES = 4
+"""Of meshes, in one warning."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,9 @@ def open_character(
     if named is None:
         if any(part.skin for part in file.character.parts):
             warnings.append(f"The bone names in {path.name} are unknown, so its skeleton and animations are replaced.")
+        if (base := find_display_base(file.character.pose())).any():
+            warnings.append(f"The figure in {path.name} stands on a base, which is left out.")
+            file = _edited(file, write_without_faces, base)
         views = _view(file, device, progress)
         probabilities = views.plan_probabilities
         if check_plan and probabilities[plan.name] < MIN_PLAN_PROBABILITY:
@@ -98,11 +106,15 @@ def open_character(
         if views.confidences[:, plan.rows].mean() < MIN_CONFIDENCE:
             warnings.append(f"The joints of {path.name} are uncertain, so it may bend badly.")
         progress("Skinning the character", 0, None)
-        file = _rigged(file, plan, triangulate(views, plan))
+        joints = triangulate(views, plan)
+        skin = strongest_influences(bind(file.character.pose(), plan, joints))
+        file = _edited(file, write_with_skin, plan, joints, *skin)
         named = find_named_joints(file)
         assert named is not None
     with reading(path, "a character", *MALFORMED):
         skeleton = map_skeleton(file.character, *named, source)
+        if parts := _left_behind(file.character, skeleton):
+            warnings.append(f"In {path.name}, no bone that plays the motion moves {parts}, which will stay behind.")
         return Retargeted(file, skeleton, retarget(source, file.character, skeleton), tuple(warnings))
 
 
@@ -120,11 +132,21 @@ def _view(file: CharacterFile, device: str, progress: Progress) -> JointViews:
     return view_joints(file.character.pose(), JointEstimator(backbone, window_frames=1), progress)
 
 
-def _rigged(file: CharacterFile, plan: BodyPlan, joints: Points) -> CharacterFile:
-    skin = strongest_influences(bind(file.character.pose(), plan, joints))
+def _edited(file: CharacterFile, write: Callable[..., None], *arguments: object) -> CharacterFile:
     with tempfile.TemporaryDirectory() as scratch, reading(file.path, "a character", *MALFORMED):
-        write_with_skin(rigged := Path(scratch, "rigged.glb"), file, plan, joints, *skin)
-        return replace(read_character_file(rigged), path=file.path)
+        write(copy := Path(scratch, "copy.glb"), file, *arguments)
+        return replace(read_character_file(copy), path=file.path)
+
+
+def _left_behind(character: Character, skeleton: SkeletonMap) -> str:
+    """The names of the meshes that do not come along whole; or nothing."""
+    masks = defaultdict(list)
+    shown = character.shown_parts(skeleton.nodes.world_transforms())
+    for part, behind in zip(shown, skeleton.left_behind(character), strict=True):
+        masks[character.nodes.names[part.node] or "unnamed"].append(behind)
+    shares = {name: np.concatenate(each).mean() for name, each in masks.items()}
+    names = [f"{'part of ' * int(share < 1)}'{name}'" for name, share in shares.items() if share]
+    return " or ".join(names[:MAX_NAMES] + [f"{len(names) - MAX_NAMES} more"] * (len(names) > MAX_NAMES))
 
 
 def _wrong_plan(path: Path, found: str, plan: BodyPlan) -> InputError:

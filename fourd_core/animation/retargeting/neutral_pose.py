@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from fourd_core.animation.retargeting.bone_names import NodeOf
+from fourd_core.animation.retargeting.humanoid import NodeOf
 from fourd_core.geometry.mesh import Matrix, Vector, nearest_rotation, normalise
 from fourd_core.geometry.rotations import to_quaternions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan

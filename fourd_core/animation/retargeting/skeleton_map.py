@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from fourd_core.animation.retargeting.alignment import first_child, rest_alignment
-from fourd_core.animation.retargeting.bone_names import NodeOf, ancestors
+from fourd_core.animation.retargeting.deformation import ancestors
+from fourd_core.animation.retargeting.followers import find_followers, inherit_joints
+from fourd_core.animation.retargeting.humanoid import NodeOf
 from fourd_core.animation.retargeting.neutral_pose import (
     is_posed,
     joint_points,
@@ -25,6 +27,9 @@ from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.character import AnimationChannel, Character, NodeHierarchy
 
+MAX_LAG = 0.05
+"""A vertex that misses more than this share of the skeleton's travel is left behind."""
+
 
 @dataclass(frozen=True)
 class SkeletonMap:
@@ -33,25 +38,27 @@ class SkeletonMap:
     """In the neutral pose."""
     node_of: dict[int, int]
     """The node of each joint that has one."""
+    joint_of: dict[int, int]
+    """The joint of each node that is keyed: those nodes, and their followers."""
     joints: Points
     """At rest, in the file's unit."""
-    attachments: Float[np.ndarray, "joint 4 4"]
-    """From each joint's node to the joint."""
+    attachments: dict[int, Float[np.ndarray, "4 4"]]
+    """From each keyed node to its joint."""
 
     def node_motion(self, motion: JointAnimation) -> Iterator[tuple[int, Points, Float[np.ndarray, "frame 4"]]]:
-        """The local translations and rotations of each node that has a joint.
+        """The local translations and rotations of each node that is keyed.
 
         A node stays on its parent's bone, unless it is not below the joint above it, as the feet of IK rigs are not.
         """
         rotations, positions = motion.in_world(self.plan.parents)
-        joint_of, nodes, world = {node: joint for joint, node in self.node_of.items()}, self.nodes, {-1: np.eye(4)}
-        for node in sorted({above for own in joint_of for above in ancestors(nodes.parents, own)}):
+        nodes, world = self.nodes, {-1: np.eye(4)}
+        for node in sorted({above for own in self.joint_of for above in ancestors(nodes.parents, own)}):
             parent = world[nodes.parents[node]]
             translation, rotation, scale = nodes.translation[node], nodes.rotation[node], nodes.scale[node]
-            if (joint := joint_of.get(node)) is not None:
-                wanted = affine(rotations[:, joint], positions[:, joint]) @ self.attachments[joint]
+            if (joint := self.joint_of.get(node)) is not None:
+                wanted = affine(rotations[:, joint], positions[:, joint]) @ self.attachments[node]
                 free, rotation = local_poses(np.linalg.inv(parent) @ wanted, scale)
-                translation = np.broadcast_to(translation, free.shape) if self._is_attached(joint) else free
+                translation = np.broadcast_to(translation, free.shape) if self._is_attached(node) else free
                 yield node, translation, rotation
             world[node] = parent @ affine(to_matrices(rotation) * scale, translation)
 
@@ -74,16 +81,21 @@ class SkeletonMap:
 
     def owners(self) -> Int[np.ndarray, " node"]:
         """The joint that each node moves with; the root for one that is below none."""
-        joint_of, owners = {node: joint for joint, node in self.node_of.items()}, np.zeros(len(self.nodes.parents), int)
-        for node, parent in enumerate(self.nodes.parents):
-            owners[node] = joint_of.get(node, owners[parent] if parent >= 0 else 0)
-        return owners
+        return inherit_joints(self.nodes.parents, self.joint_of).clip(0)
 
-    def _is_attached(self, joint: int) -> bool:
-        above = [
-            self.node_of[each] for each in ancestors(self.plan.parents.tolist(), joint)[:-1] if each in self.node_of
-        ]
-        return bool(above) and above[-1] in ancestors(self.nodes.parents, self.node_of[joint])
+    def left_behind(self, character: Character) -> list[Bool[np.ndarray, " vertex"]]:
+        """For each part that is shown, the vertices that do not come along when the skeleton takes a step."""
+        step = np.ptp(self.joints, axis=0)
+        before, after = (replace(character, nodes=replace(self, joints=self.joints + s).at_rest()) for s in (0, step))
+        lags = np.linalg.norm(after.pose().vertices - before.pose().vertices - step, axis=1) / np.linalg.norm(step)
+        counts = [len(part.mesh.vertices) for part in character.shown_parts(self.nodes.world_transforms())]
+        return np.split(lags > MAX_LAG, np.cumsum(counts)[:-1])
+
+    def _is_attached(self, node: int) -> bool:
+        """Whether it is a joint's own node, and the nearest keyed node above it is that of the joint above."""
+        joints = [each for each in ancestors(self.plan.parents.tolist(), self.joint_of[node]) if each in self.node_of]
+        keyed = [each for each in ancestors(self.nodes.parents, node) if each in self.joint_of]
+        return len(joints) > 1 and keyed[-2:] == [self.node_of[joint] for joint in joints[-2:]]
 
 
 def map_skeleton(character: Character, plan: BodyPlan, node_of: NodeOf, source: RiggedAsset) -> SkeletonMap:
@@ -115,17 +127,17 @@ def map_skeleton(character: Character, plan: BodyPlan, node_of: NodeOf, source: 
         else:
             joints[joint] = joints[parent] + scale * source.offsets[joint]
 
-    attachments = np.tile(np.eye(4), (len(joints), 1, 1))
-    for joint, node in own.items():
-        attachments[joint] = affine(turns[joint] @ upright, -turns[joint] @ points[joint]) @ world[node]
-    standing = SkeletonMap(plan, nodes, own, joints, attachments)
+    followers = find_followers(replace(character, nodes=nodes), plan, own, upright[1])
+    joint_of = {node: joint for joint, node in own.items()} | followers
+    to_rest = {joint: affine(turns[joint] @ upright, -turns[joint] @ points[joint]) for joint in own}
+    attachments = {node: to_rest[joint] @ world[node] for node, joint in joint_of.items()}
+    standing = SkeletonMap(plan, nodes, own, joint_of, joints, attachments)
     joints = joints - (0, _lowest(character, standing), 0)
     joints[:, 1] = np.where([joint in own for joint in range(len(joints))], joints[:, 1], joints[:, 1].clip(0))
     return replace(standing, joints=joints)
 
 
 def _lowest(character: Character, skeleton: SkeletonMap) -> float:
-    """At rest, of the parts that move with the skeleton. A pedestal does not count."""
-    bones, parents = set(skeleton.node_of.values()), character.nodes.parents
-    parts = tuple(part for part in character.parts if part.skin or bones & set(ancestors(parents, part.node)))
-    return float(Character(skeleton.at_rest(), parts, ()).pose().bounds[0, 1])
+    """At rest, of what moves with the skeleton. A pedestal does not count."""
+    vertices = replace(character, nodes=skeleton.at_rest()).pose().vertices
+    return float(vertices[~np.concatenate(skeleton.left_behind(character)), 1].min())

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from fourd_core import InputError
-from fourd_core.animation.retargeting.bone_names import find_named_joints
+from fourd_core.animation.retargeting.named_joints import find_named_joints
 from fourd_core.formats.gltf_reader import read_character, read_character_file
 from fourd_core.geometry.mesh import normalise
 from fourd_core.pipelines.characters import open_character
