@@ -46,7 +46,7 @@ def method_for(row: str, options: Options) -> Method:
     if row == "One step":
         return replace(shipped, steps=1)
     if row == "No smoothing":
-        return replace(shipped, adapters=tuple(replace(adapter, sharp=True) for adapter in shipped.adapters))
+        return replace(shipped, adapters=tuple(replace(adapter, smooth=False) for adapter in shipped.adapters))
     if row == "One-shot":
         teacher = character_path(ONE_SHOT_TEACHER)
         return options.sampling(adapter=options.adapter(ONE_SHOT_TEACHER, [teacher], animation=["walk"]))

@@ -72,9 +72,7 @@ class CustomBackbone:
         return shifted_sigmas(steps, self._shift)
 
     @torch.no_grad()
-    def decode(
-        self, latents: Latents, crop: Crop, condition: ImageFeatures, previous: Shape | None, sharp: bool = False
-    ) -> Shape | None:
+    def decode(self, latents: Latents, crop: Crop, condition: ImageFeatures, previous: Shape | None) -> Shape | None:
         made = self._decode_mesh(latents[0, 0])
         if made is None or not len(made.faces):
             return None

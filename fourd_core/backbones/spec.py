@@ -37,8 +37,6 @@ class BackboneSpec:
     """What to say before so many frames are made without a GPU."""
     download: HubModel | None = None
     """The default weights, unless they ship with fourd."""
-    earlier_weights: Mapping[str, Path] = field(default_factory=dict)
-    """The folders of earlier releases' default weights, by digest."""
     min_gpu_memory: float = 0.0
     """In bytes, for `auto` to choose it. 0 means that it is quick on a CPU too."""
     gpu_startup_seconds: float = 8.0
@@ -47,8 +45,6 @@ class BackboneSpec:
     options: tuple[str, ...] = ()
     """The fields of `GenerateSettings` that it reads and that other backbones may not."""
     finetune: FinetuneDefaults = FinetuneDefaults()
-    earlier_finetunes: tuple[FinetuneDefaults, ...] = ()
-    """Those of earlier releases, with which a run that began there resumes."""
 
     @property
     def needs_gpu(self) -> bool:

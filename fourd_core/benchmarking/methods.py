@@ -24,7 +24,7 @@ MODEL = "SWiT-4D"
 def paper_methods(backbone: Backbone[Any], settings: GenerateSettings) -> dict[str, Method]:
     """The paper's three baselines and the window, and then the window with the adapter that `settings` may name.
 
-    An earlier release's adapter is sampled in its own way, so it gets a control: that way, with nothing learnt.
+    An adapter that changes how the model is sampled gets a control: the same sampling, with nothing learnt.
     """
     methods: dict[str, Method] = {
         name: baseline_sampling(backbone, replace(settings, baseline_kind=kind)) for name, kind in BASELINES.items()
@@ -32,7 +32,7 @@ def paper_methods(backbone: Backbone[Any], settings: GenerateSettings) -> dict[s
     methods[MODEL] = base = choose_sampling(backbone, replace(settings, adapter=None))
     if settings.adapter:
         adapted = choose_sampling(backbone, settings)
-        if (adapted.steps, adapted.window, adapted.sharp) != (base.steps, base.window, base.sharp):
+        if (adapted.steps, adapted.window, adapted.decode_options) != (base.steps, base.window, base.decode_options):
             zeroed = replace(adapted.adapters[-1], lora={}, deltas={})
             methods[f"{MODEL}, adapter zeroed"] = replace(adapted, adapters=(*base.adapters, zeroed))
         methods[f"{MODEL}, adapted"] = adapted

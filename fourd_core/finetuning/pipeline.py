@@ -2,17 +2,18 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fourd_core.backbones.registry import backbone_spec
+from fourd_core.backbones.registry import load_backbone
 from fourd_core.errors import InputError
 from fourd_core.finetuning.inputs import expand_folders, open_inputs
 from fourd_core.finetuning.recipes import FinetuneRecipe
-from fourd_core.finetuning.run import FinetuneRun, recipes_for
+from fourd_core.finetuning.run import FinetuneRun, backbone_settings
+from fourd_core.formats.migrations import find_finetune, released_network
 from fourd_core.formats.weights import has_kind
 from fourd_core.progress import Progress, silent
 from fourd_core.runs.output import OutputFolder, open_output
@@ -21,11 +22,9 @@ from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import FinetuneSettings
 from fourd_core.swit.adapter import write_adapter
 from fourd_core.training.accelerator import make_accelerator
-from fourd_core.training.checkpoint import CHECKPOINT_FILE
+from fourd_core.training.checkpoint import CHECKPOINT_FILE, recorded_recipe
 
 log = logging.getLogger(__name__)
-
-MEMORY_ADVICE = "lower --chunk (to 4), --window (to 3) or --tokens (to 1024), or use --backbone compact"
 
 
 @dataclass(frozen=True)
@@ -60,20 +59,22 @@ def finetune(
     is_main, work = accelerator.is_main_process, output.with_name(f"{output.name}.work")
     progress = progress if is_main else silent
 
-    def has_checkpoint(recipe: FinetuneRecipe, digest: str) -> bool:
-        return (_training_folder(work, paths, settings, recipe, digest) / CHECKPOINT_FILE).exists()
-
     with (
-        explain_out_of_memory(MEMORY_ADVICE),
+        explain_out_of_memory("lower {chunk} to 4"),
         open_output(work) if is_main else nullcontext(OutputFolder(work)) as folder,
     ):
         with accelerator.main_process_first():  # The others then find every stage finished.
             opened = open_inputs(paths, settings, folder, progress)
-            resumed = _with_resumed_weights(settings, recipes_for(opened, settings), has_checkpoint, output)
-            run = FinetuneRun(opened, resumed, folder, progress, has_checkpoint)
+            training, begun = _find_checkpoint(folder.work, paths, settings, progress)
+            if weights := released_network(begun.get("backbone")):
+                log.warning(
+                    "%s resumes on %s, where it began. Train it again for the default weights.", output, weights
+                )
+                settings = replace(settings, backbone=str(weights))
+            run = FinetuneRun(opened, settings, folder, progress, FinetuneRecipe.recorded(begun) if begun else None)
         for warning in run.warnings if is_main else ():
             log.warning(warning)
-        for _ in run.train(_training_folder(work, paths, settings, run.recipe, run.backbone.digest), accelerator):
+        for _ in run.train(training, accelerator):
             progress(*run.position)
     if is_main:
         write_adapter(output, run.adapter())
@@ -81,25 +82,17 @@ def finetune(
     return Finetuning(output, run.backbone.label, tuple(run.history.losses), run.warnings, is_main)
 
 
-def _training_folder(
-    work: Path, paths: Sequence[Path], settings: FinetuneSettings, recipe: FinetuneRecipe, digest: str
-) -> Path:
-    """Named by a hash of all that decides the result, so that a run resumes only its own checkpoint."""
-    files = [fingerprint(path) for path in (*paths, *settings.meshes, *settings.masks)]
-    key = settings_hash([files, digest, recipe.stored(), asdict(replace(settings, device="auto"))])
-    return OutputFolder(work).work / f"training-{key}"
+def _find_checkpoint(
+    work: Path, paths: Sequence[Path], settings: FinetuneSettings, progress: Progress
+) -> tuple[Path, dict[str, Any]]:
+    """The folder of this command's checkpoint, and the recipe and weights that it began with, if it has begun.
 
-
-def _with_resumed_weights(
-    settings: FinetuneSettings,
-    recipes: Sequence[FinetuneRecipe],
-    has_checkpoint: Callable[[FinetuneRecipe, str], bool],
-    output: Path,
-) -> FinetuneSettings:
-    """A run that began on an earlier release's default weights resumes on those."""
-    spec = backbone_spec(settings.for_clips())
-    for digest, weights in spec.earlier_weights.items() if settings.backbone in ("auto", spec.name) else ():
-        if any(has_checkpoint(recipe, digest) for recipe in recipes):
-            log.warning("%s resumes on the earlier weights that it began on. Train it again for today's.", output)
-            return replace(settings, backbone=str(weights))
-    return settings
+    The folder is named by the inputs and the options given, so a run resumes even after the defaults have changed.
+    """
+    files, defaults = [*paths, *settings.meshes, *settings.masks], vars(FinetuneSettings(device=settings.device))
+    given = {name: value for name, value in vars(settings).items() if value != defaults[name]}
+    folder = work / f"training-{settings_hash([list(map(fingerprint, files)), given])}"
+    if not (begun := recorded_recipe(folder)) and any(work.glob(f"training-*/{CHECKPOINT_FILE}")):
+        digest = load_backbone(backbone_settings(settings), progress).digest
+        return find_finetune(work, files, vars(settings), digest) or (folder, {})
+    return folder, begun

@@ -1,13 +1,12 @@
 """The hyperparameters of `fourd finetune`: the paper's, and how a backbone's defaults and the flags change them."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from fourd_core.backbones.spec import FinetuneDefaults
-from fourd_core.formats.stored_fields import to_stored
 from fourd_core.settings import MAX_TRAINING_STEPS, FinetuneSettings
 from fourd_core.training.recipes import Recipe
-
-LATER_FIELDS = ("body_plan_share", "joint_weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,28 +27,20 @@ class FinetuneRecipe(Recipe):
     batches: int = 1
     shards: int = 64
     visits_per_shard: float = 1.0
-    shard_exponent: float = field(default=1.0, metadata={"stored_as": "slowing"})
-    """New shards join ever more slowly above 1. At 2 their number grows as the square root of the steps."""
     checkpointing: bool = True
     """Gradient checkpointing."""
-    pose_jitter: float = field(default=0.0, metadata={"stored_as": "freedom"})
+    pose_jitter: float = 0.0
     """How far rendered poses stray from the animation's, from 0 to 1."""
-    render_truth: bool = field(default=False, metadata={"stored_as": "refilming"})
+    render_truth: bool = False
     """Also render a video's true meshes from other viewpoints."""
-    sampling_steps: int | None = None
-    sharp: bool = False
-    """Only an earlier release's recipes set these two. They are stored in the adapter, and change how it is sampled."""
     body_plan_share: float = 0.0
     """Of the rendered clips of a subject on a named rig, that play its body plan's motion and not its own."""
     joint_weight: float = 0.0
     """Of the joint loss against the flow loss, where a subject is on a named rig."""
 
-    def stored(self) -> dict[str, object]:
-        """A checkpoint's key hashes this, so a field that an earlier release lacked is left out while it is unused."""
-        return {name: value for name, value in to_stored(self).items() if value or name not in LATER_FIELDS}
-
-    def first_visit(self, shard: int) -> float:
-        return self.visits_per_shard * shard**self.shard_exponent
+    @classmethod
+    def recorded(cls, values: Mapping[str, Any]) -> "FinetuneRecipe":
+        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
 
 PAPER = FinetuneRecipe()

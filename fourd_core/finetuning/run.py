@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,13 +41,6 @@ def backbone_settings(settings: FinetuneSettings) -> GenerateSettings:
     return replace(settings.for_clips(), dtype="bfloat16" if mixed else "float32")
 
 
-def recipes_for(inputs: Sequence[FinetuneInput], settings: FinetuneSettings) -> list[FinetuneRecipe]:
-    """Today's for meshes or a rig, today's for pseudo-labels alone, and then those of earlier releases."""
-    spec, has_truth = backbone_spec(settings.for_clips()), not all(map(_is_video_alone, inputs))
-    earlier = (finetune_recipe(settings, defaults, has_truth) for defaults in spec.earlier_finetunes)
-    return [*(finetune_recipe(settings, spec.finetune, has_meshes) for has_meshes in (True, False)), *earlier]
-
-
 def _is_video_alone(source: FinetuneInput) -> bool:
     return isinstance(source, VideoInput) and source.truth is None
 
@@ -65,21 +58,22 @@ class FinetuneRun:
         settings: FinetuneSettings,
         folder: OutputFolder,
         progress: Progress,
-        has_checkpoint: Callable[[FinetuneRecipe, str], bool] = lambda recipe, digest: False,
+        resumed: FinetuneRecipe | None = None,
     ) -> None:
-        """A run that has a checkpoint for some recipe and the backbone's digest goes on with that recipe."""
+        """`resumed` is the recipe of a run that has begun."""
         self.settings, loading = settings, backbone_settings(settings)
         self.backbone = load_backbone(replace(loading, resolution=SILHOUETTE_RESOLUTION), progress)
         log.info("Backbone: %s, on %s.", self.backbone.name, self.backbone.device)
 
-        recipes = recipes_for(inputs, settings)
-        resumed = next((each for each in recipes if has_checkpoint(each, self.backbone.digest)), None)
+        defaults = backbone_spec(settings.for_clips()).finetune
+        self.recipe = resumed or finetune_recipe(settings, defaults, has_truth=True)
         self.datasets: list[ClipDataset] = []
         pseudo_labelled = []
         for each in inputs:
-            self.datasets += build_datasets(each, self.backbone, resumed or recipes[0], folder, progress)
+            self.datasets += build_datasets(each, self.backbone, self.recipe, folder, progress)
             pseudo_labelled += [each.path] if _is_video_alone(each) and not self.datasets[-1].rig else []
-        self.recipe = resumed or recipes[1 if len(pseudo_labelled) == len(inputs) else 0]
+        if len(pseudo_labelled) == len(inputs):
+            self.recipe = resumed or finetune_recipe(settings, defaults, has_truth=False)
         self.warnings = tuple(
             f"{path.name} has no true meshes, and no skeleton of a person or a quadruped could be fitted to it, so "
             "the model learns from its own predictions (pseudo-labels). Expect only a small gain."

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +65,9 @@ class AdapterTrainer:
             assert isinstance(self.network, CompactNetwork)
             self.model = MultiTaskNetwork(self.network, joint_head)
         trained = recipe if joint_head else replace(recipe, joint_weight=0.0)
-        stored_recipe = trained.stored() | {"beneath": [adapter.weights().digest for adapter in base_adapters]}
-        adapter = Adapter(lora, backbone.name, backbone.digest, window, stored_recipe, sets_window=False)
-        self._adapter = replace(adapter, steps=recipe.sampling_steps, sharp=recipe.sharp)
+        stored_recipe = asdict(trained) | {"beneath": [adapter.weights().digest for adapter in base_adapters]}
+        steps = 1 if recipe.pure_noise == 1 else None  # It then learns only the first sampling step.
+        self._adapter = Adapter(lora, backbone.name, backbone.digest, window, stored_recipe, steps=steps)
         noise = NoiseConfig(backbone.latent_shape[0], recipe.shared_noise, recipe.pure_noise)
         self._flow = FlowMatchingLoss(self.network, window, noise, bfloat16)
 
@@ -99,7 +99,8 @@ class AdapterTrainer:
         trained = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
         adam = torch.optim.Adam(trained, recipe.learning_rate, (0.9, recipe.beta2), fused=True)
         schedule = TrainingSchedule(recipe.steps, recipe.warm_up, recipe.falling_share, recipe.step_batches, seconds)
-        return train_steps(self.model, [adam], loss, schedule, folder, accelerator)
+        identity = asdict(recipe) | {"backbone": self.backbone.digest}
+        return train_steps(self.model, [adam], loss, schedule, folder, accelerator, recipe=identity)
 
     def loss(self, model: nn.Module, batch: LatentBatch, generator: torch.Generator) -> Float[Tensor, ""]:
         batch = self._flow.drop_tokens(batch, self.recipe.token_share, generator)

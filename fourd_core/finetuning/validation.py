@@ -74,7 +74,7 @@ class ValidationClip:
         conditions = self.crops.conditions(window, backbone.condition_type, backbone.device)
         position = window.index(self.middle_frame)
         latents, condition = list(sample(backbone, conditions, sampling))[position], conditions[position]
-        if (shape := backbone.decode(latents, crop, condition, None, sampling.sharp)) is None:
+        if (shape := backbone.decode(latents, crop, condition, None, **sampling.decode_options)) is None:
             raise InputError(f"{backbone.label} made no surface for this subject.")
         return shape.mesh.transformed(crop.rotation)
 

@@ -1,10 +1,33 @@
-"""What a release stored, brought to today's form as it is loaded. No other module knows of the past."""
+"""Brings what a release stored up to today's form, as it is loaded. No other module knows how things used to be.
 
+Version 1 of every format is 2b79a5e's. d845877 added fields to it, and version 2 of recognisers and encoders.
+The tables here describe those releases, so their values never change.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
 
-def migrate_report(report: dict[str, Any]) -> dict[str, Any]:
+from fourd_core.runtime.hashing import fingerprint
+from fourd_core.runtime.hub import shipped
+from fourd_core.skeleton.body_plans import LANDMARKS
+
+log = logging.getLogger(__name__)
+
+Header = dict[str, Any]
+
+# Output folders.
+
+
+def migrate_report(report: Header) -> Header:
     """An output folder's `report.json`. Version 1 may have no joints, no named rig and no measurements of the path."""
     if report["format_version"] == 1:
         report = {"fov_from_metadata": False, "body_plan": "generic"} | report
@@ -19,9 +42,218 @@ def migrate_report(report: dict[str, Any]) -> dict[str, Any]:
     return report
 
 
-def migrate_manifest(manifest: dict[str, Any], work: Path) -> dict[str, Any]:
+def migrate_manifest(manifest: Header, work: Path) -> Header:
     """The list of the stages in an output folder's `work`. In version 1 the path's stage may have no background."""
     path = manifest["stages"].get("path")
     if manifest["format_version"] == 1 and path and (work / path / "background.safetensors").exists():
         manifest["stages"]["background"] = path
     return manifest
+
+
+# Weights, adapters and recognisers.
+
+RELEASED_NETWORKS = {
+    "7a8730c61b0d34f2": "compact-2",
+}
+"""The folders under `weights/` of the compact networks that released adapters were trained on, by digest."""
+
+_GROWN = {
+    # The mask's correction, before the size vote.
+    "latents_in.weight": (1, 65, 64, 16),
+    "latents_in.down": (1, 65, 64, 16),
+    "patches_out.weight": (0, 257, 256, 64),
+    "patches_out.bias": (0, 257, 256, 64),
+    "patches_out.up": (0, 257, 256, 64),
+}
+"""Tensors that gained zeros, by the end of their name: the dimension, its old size, the zeros' index and count."""
+
+
+def released_network(digest: object) -> Path | None:
+    folder = RELEASED_NETWORKS.get(str(digest))
+    return shipped("weights") / folder if folder else None
+
+
+def migrate_weights(kind: str, tensors: dict[str, Tensor], header: Header) -> tuple[dict[str, Tensor], Header]:
+    """A weight file from before version 3."""
+    if kind == "compact backbone":
+        header["size"]["hidden_parts"] = header["size"].pop("amodal", False)
+    elif kind == "adapter":
+        header = {"steps": None, "smooth": not header.pop("sharp", False)} | header
+        if header.pop("sets_window", True):  # Its blocks were windowed even if it was trained on single frames.
+            header["window"]["frames"] = max(header["window"]["frames"], 3)
+    elif kind == "joint head":
+        tensors = _with_later_outputs(tensors, "")
+    elif kind == "recogniser":
+        header = {"rejection_cosine": 0.25} | header
+    return {name: _grown(name, tensor) for name, tensor in tensors.items()}, header
+
+
+def _with_later_outputs(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """Any joint head under `prefix` gains its landmarks and attributes, at zero, where training starts them."""
+    for layer, like, rows in (("landmark_vote_out", "vote_out", 4 * len(LANDMARKS)), ("attribute_out", "joint_out", 5)):
+        if (weight := tensors.get(f"{prefix}{like}.weight")) is not None:
+            zeros = {"weight": torch.zeros(rows, weight.shape[-1]), "bias": torch.zeros(rows)}
+            tensors = {f"{prefix}{layer}.{name}": x for name, x in zeros.items()} | tensors
+    return tensors
+
+
+def _grown(name: str, tensor: Tensor) -> Tensor:
+    for end, (dim, size, index, count) in _GROWN.items():
+        if name.removesuffix(".change").endswith(end) and tensor.ndim > dim and tensor.shape[dim] == size:
+            zeros = tensor.new_zeros([count if each == dim else n for each, n in enumerate(tensor.shape)])
+            before, after = tensor.tensor_split([index], dim)
+            tensor = torch.cat([before, zeros, after], dim)
+    return tensor
+
+
+# Checkpoints.
+
+_FIRST_COMPACT_RECIPES: dict[str, Header] = {
+    "base": {
+        "steps": 8250, "learning_rate": 2e-3, "clips": 32, "frames": 1, "shards": 136, "visits_per_shard": 5.0,
+        "shared_noise": 0.0, "pure_noise": 0.85, "step_batches": 2, "width": 192, "blocks": 6, "windowed_every": 0,
+    },
+    "temporal": {
+        "steps": 1400, "learning_rate": 4e-4, "clips": 6, "frames": 4, "shards": 32, "visits_per_shard": 2.4,
+        "shared_noise": 0.5, "pure_noise": 0.7, "step_batches": 1, "rank": 32, "window": 5, "self_blocks": "full",
+    },
+}  # fmt: skip
+"""2b79a5e's defaults, by the checkpoint's folder. It recorded no recipe."""
+
+
+def migrate_checkpoint(tensors: dict[str, Tensor], recipe: Header) -> tuple[dict[str, Tensor], Header]:
+    """A checkpoint of version 1. An optimiser's moments have no names, so they grow as the weight of their shape does.
+
+    Its digest of the data was made in another way, and cannot be compared.
+    """
+    grown = {x.shape: name for name, x in tensors.items() if _grown(name, x) is not x}
+    tensors = {name: _grown(grown.get(x.shape, "") if "optimiser" in name else name, x) for name, x in tensors.items()}
+    return _with_later_outputs(tensors, "model/joint_head."), {
+        name: value for name, value in recipe.items() if name != "data"
+    }
+
+
+def migrate_recipe(folder: Path, names: Sequence[str], recipe: Header) -> Header:
+    """The recipe that a checkpoint of version 1 began with, given its tensors' `names` and what it recorded."""
+    if folder.name in _FIRST_COMPACT_RECIPES and not recipe:
+        recipe = {"batches": 16, "token_share": 0.5, "first_shard": 0} | _FIRST_COMPACT_RECIPES[folder.name]
+    return recipe | ({"joint_head": False, "hidden_parts": False} if "model/features_in.weight" in names else {})
+
+
+_PAPER: Header = {
+    "steps": 2000, "learning_rate": 1e-4, "clips": 1, "frames": 48, "shards": 64, "batches": 1, "visits_per_shard": 1.0,
+    "shared_noise": 0.0, "pure_noise": 0.0, "token_share": 1.0, "step_batches": 1, "seed": 0, "beta2": 0.999,
+    "warm_up": 1, "falling_share": 0.0, "rank": 32, "hop": 24, "slowing": 1.0, "checkpointing": True, "freedom": 0.0,
+    "refilming": False, "sampling_steps": None, "sharp": False,
+}  # fmt: skip
+_TRIPOSG = _PAPER | {
+    "steps": 500, "learning_rate": 3e-4, "warm_up": 20, "falling_share": 0.5, "frames": 8, "hop": 4, "shards": 256,
+    "shared_noise": 0.5, "freedom": 1.0, "refilming": True,
+}  # fmt: skip
+_COMPACT = _PAPER | {
+    "steps": 800, "learning_rate": 4e-3, "rank": 16, "beta2": 0.98, "warm_up": 10, "falling_share": 0.7, "clips": 12,
+    "hop": 1, "checkpointing": False, "freedom": 1.0, "refilming": True,
+}  # fmt: skip
+_FIRST = _COMPACT | {
+    "frames": 2, "batches": 4, "shards": 160, "visits_per_shard": 0.36, "slowing": 2.0, "token_share": 0.2,
+    "pure_noise": 1.0, "sampling_steps": 1,
+}  # fmt: skip
+_SECOND = _COMPACT | {"frames": 1, "shards": 1280, "visits_per_shard": 4.25, "token_share": 0.4, "pure_noise": 0.75}
+_FULL = {"learning_rate": 2e-4, "rank": 0, "visits_per_shard": 5.0, "slowing": 1.0, "token_share": 0.35, "freedom": 0.3}
+_PSEUDO_LABELS = {"steps": 120, "learning_rate": 1e-3, "frames": 5}
+_JOINTS = {"body_plan_share": 0.6, "joint_weight": 0.05}
+_FINETUNE_RECIPES = (
+    _PAPER,
+    _PAPER | {"steps": 18_000, "rank": 0, "shards": 4096},
+    _TRIPOSG,
+    _TRIPOSG | {"steps": 4000, "learning_rate": 2e-5, "rank": 0, "shards": 4096},
+    _FIRST | {"sharp": True},
+    _FIRST | _FULL,
+    _FIRST | _PSEUDO_LABELS | {"clips": 2, "token_share": 0.6},
+    _SECOND | _JOINTS,
+    _SECOND | _FULL | {"frames": 2, "shards": 640, "joint_weight": 0.05},
+    _SECOND | _PSEUDO_LABELS | {"clips": 1, "visits_per_shard": 3.0, "token_share": 1.0} | _JOINTS,
+)
+_FINETUNE_SETTINGS = (
+    "animation", "meshes", "masks", "point", "full", "preset", "backbone", "window", "self_blocks", "steps", "minutes",
+    "learning_rate", "rank", "batch", "chunk", "seed", "tokens", "fps", "max_frames", "start", "end", "fov", "device",
+    "dtype",
+)  # fmt: skip
+
+
+def find_finetune(work: Path, files: Sequence[Path], settings: Header, digest: str) -> tuple[Path, Header] | None:
+    """The folder of a release's fine-tune with these `settings`, and its recipe. Only the folder's name records them.
+
+    `digest` is that of the weights that the settings name today.
+    """
+    given = {name: settings[name] for name in _FINETUNE_SETTINGS} | {"device": "auto"}
+    fingerprints = [fingerprint(path) for path in files]
+    for base, recipe in product((digest, *RELEASED_NETWORKS), _finetune_recipes(settings)):
+        if (folder := work / f"training-{_key([fingerprints, base, recipe, given])}").is_dir():
+            if recipe["slowing"] > 1:  # Shards join at a steady pace, which this makes as many of by the end.
+                recipe["visits_per_shard"] = 8.5
+            return folder, recipe | {
+                "pose_jitter": recipe["freedom"],
+                "render_truth": recipe["refilming"],
+                "backbone": base,
+            }
+    return None
+
+
+def _finetune_recipes(settings: Header) -> Iterator[Header]:
+    given = {"steps": 1_000_000} if settings["minutes"] else {}
+    given |= {name: settings[name] for name in ("steps", "learning_rate", "rank") if settings[name]}
+    for recipe in _FINETUNE_RECIPES:
+        frames = settings["chunk"] or recipe["frames"]
+        clips = max(round(recipe["clips"] * recipe["frames"] / frames), 1) if recipe["clips"] > 1 else 1
+        yield (
+            recipe
+            | given
+            | {"frames": frames, "clips": clips, "step_batches": settings["batch"], "seed": settings["seed"]}
+        )
+
+
+_ACTION_RECIPE = (
+    "steps", "learning_rate", "clips", "preset", "causal", "motion_bias", "held_out", "seed", "masking", "mask_share",
+    "objectives", "momentum", "targets", "start", "label_share", "shots", "ways", "held_share", "temperature",
+    "either_hand", "window", "seconds",
+)  # fmt: skip
+_FIRST_STARTS = {"synthetic": "encoder", "msr": "msr-1", "utd": "utd-1"}
+"""What 2b79a5e started a recogniser from, where the same command starts from other weights today."""
+_FIRST_RECOGNISER = {"steps": 2000, "learning_rate": 3e-3, "temperature": 0.65}
+
+
+def find_action_run(parent: Path, recipe: Header, reading: Header, data: Sequence[Any], start: str) -> Path | None:
+    """The folder of a release's run of Dynamic4D. `start` is the digest of the encoder that it began with."""
+    settings = {name: recipe[name] for name in _ACTION_RECIPE if name in recipe}
+    if settings.get("start") in ("msr-1", "utd-1"):
+        settings["start"] = settings["start"].removesuffix("-1")
+    reading = {name: x for name, x in reading.items() if x or name in ("axes", "fps", "focal", "animation")}
+    data = [
+        each if len(each) == 3 else (_key([1, *each[0][1:]]), each[1]) for each in data
+    ]  # Synthetic clips are pairs.
+    return next(parent.glob(f"*-{_key([settings, reading, data, start])}"), None)
+
+
+def recogniser_options(
+    parent: Path, recipe: Header, defaults: Header, reading: Header, data: Sequence[Any], digest: Callable[[str], str]
+) -> Header:
+    """The changes to `recipe` that resume the same command's unfinished run of 2b79a5e, whose defaults were others."""
+    if not (start := _FIRST_STARTS.get(recipe["start"])) or not any(parent.glob("network-*")):
+        return {}
+    first, start_digest = {"start": start, "rejection_cosine": None, "start_share": None}, digest(start)
+    choices = (
+        {recipe[name], was if recipe[name] == defaults[name] else recipe[name]}
+        for name, was in _FIRST_RECOGNISER.items()
+    )
+    for values in product(*choices):
+        options = first | dict(zip(_FIRST_RECOGNISER, values, strict=True))
+        folder = find_action_run(parent, recipe | options, reading, data, start_digest)
+        if folder and len(load_file(folder / "checkpoint.safetensors")["losses"]) < options["steps"]:
+            log.warning("%s goes on from --start %s, as it began. Another --folder starts afresh.", folder, start)
+            return options
+    return {}
+
+
+def _key(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:12]

@@ -21,5 +21,5 @@ def read_joint_head(path: Path, base: str) -> JointHead:
         if weights.metadata["base"] != base:
             raise InputError(f"{path} was trained with other compact weights ({weights.metadata['base']}, not {base}).")
         head = JointHead(weights.metadata["width"])
-        head.load_state_dict(head.state_dict() | weights.tensors)
+        head.load_state_dict(weights.tensors)
     return head.eval().requires_grad_(False)

@@ -1,6 +1,5 @@
 """From the settings and the adapters to how the backbone is sampled."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,6 @@ from fourd_core.swit.adapter import Adapter, check_compatible, read_adapter
 from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig
 from fourd_core.swit.window import AttentionWindow
-
-log = logging.getLogger(__name__)
 
 
 def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> SamplingConfig:
@@ -27,15 +24,12 @@ def choose_sampling(backbone: Backbone[Any], settings: GenerateSettings) -> Samp
         sampling = stack_adapter(sampling, adapter)
     if windowed and settings.self_blocks != "auto":
         sampling = replace(sampling, window=replace(sampling.window, self_blocks=settings.self_blocks))
-    trained = sampling.adapters[-1].window if settings.adapter else sampling.window
-    if windowed and trained.frames > 1 and (blocks := trained.self_blocks) != sampling.window.self_blocks:
-        log.warning("%s was trained with other windowed blocks: give --self-blocks %s.", settings.adapter, blocks)
     return replace(sampling, steps=settings.steps or sampling.steps)
 
 
 def stack_adapter(sampling: SamplingConfig, adapter: Adapter) -> SamplingConfig:
-    """Add an adapter, with any number of steps and choice of windowed layers that it sets."""
-    window = replace(adapter.window, frames=sampling.window.frames) if adapter.sets_window else sampling.window
+    """Add an adapter, with the windowed blocks and any number of steps that it was trained for."""
+    window = replace(adapter.window, frames=sampling.window.frames) if adapter.window.frames > 1 else sampling.window
     return replace(
         sampling, adapters=(*sampling.adapters, adapter), window=window, steps=adapter.steps or sampling.steps
     )

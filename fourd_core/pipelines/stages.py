@@ -136,7 +136,7 @@ def make_shapes(
     def shapes(resources: SamplingResources) -> Iterator[tuple[int, Mesh, float]]:
         def decode(frame: tuple[int, Latents]) -> tuple[int, Shape, Mesh] | None:
             crop = crops.crop(index := present[frame[0]])
-            shape = backbone.decode(frame[1], crop, conditions[frame[0]], previous, sampling.sharp)
+            shape = backbone.decode(frame[1], crop, conditions[frame[0]], previous, **sampling.decode_options)
             return (index, shape, project_colors(shape.mesh, crop).transformed(crop.rotation)) if shape else None
 
         # The compact backbone needs no previous shape, so its frames are meshed on several threads. That is done in
@@ -166,7 +166,7 @@ def make_shapes(
             return MeshStore(path).write(with_progress(aligned, "Aligning the shapes", len(unaligned.frames), progress))
 
     adapters = [adapter.weights().digest for adapter in sampling.adapters]
-    quality = [settings.preset, settings.tokens, settings.resolution, sampling.sharp]
+    quality = [settings.preset, settings.tokens, settings.resolution, sampling.decode_options]
     key = [crops.folder.name, adapters, quality, asdict(replace(sampling, adapters=()))]
     return MeshStore(folder.stage("shapes", key, make))
 

@@ -27,15 +27,14 @@ class Adapter:
     base: str
     """The digest of the weights that it was trained on."""
     window: AttentionWindow
+    """That it was trained with. If that is wider than one frame, sampling windows the same blocks."""
     recipe: dict[str, Any]
     deltas: dict[str, Tensor] = field(default_factory=dict)
     """What a full fine-tune adds to each parameter."""
     steps: int | None = None
-    """The sampling steps that it was trained for. Only an earlier release's adapters have their own."""
-    sharp: bool = False
-    """Whether to skip the backbone's smoothing of shapes, as those adapters may."""
-    sets_window: bool = True
-    """Whether sampling windows the layers that it was trained with. A new fine-tune changes only the weights."""
+    """The sampling steps that it was trained for, where those are not the backbone's."""
+    smooth: bool = True
+    """Whether the compact backbone smooths the depths that it predicts."""
 
     def parameters(self) -> list[nn.Parameter]:
         return [factor for pair in self.lora.values() for factor in pair]
@@ -45,8 +44,7 @@ class Adapter:
         for name, (down, up) in self.lora.items():
             tensors |= {f"{name}.down": down, f"{name}.up": up}
         metadata = {"backbone": self.backbone, "base": self.base, "window": asdict(self.window), "recipe": self.recipe}
-        sampling = {"steps": self.steps, "sharp": self.sharp, "sets_window": self.sets_window}
-        return WeightFile(tensors, metadata | sampling)
+        return WeightFile(tensors, metadata | {"steps": self.steps, "smooth": self.smooth})
 
 
 class LoRALinear(nn.Module):
@@ -111,15 +109,15 @@ def read_adapter(path: Path, backbone: str, base: str) -> Adapter:
         if metadata["backbone"] != backbone:
             raise InputError(f"{path} is an adapter for the {metadata['backbone']} backbone, not for {backbone}.")
         if metadata["base"] != base:
-            raise InputError(f"{path} was trained on other {backbone} weights ({metadata['base']}, not {base}).")
+            other = f"other {backbone} weights ({metadata['base']}, not {base})"
+            raise InputError(f"{path} was trained on {other}: give their folder as --backbone, or train it again.")
         deltas = {name.removesuffix(".change"): x for name, x in weights.tensors.items() if name.endswith(".change")}
         names = {name.rpartition(".")[0] for name in tensors} - set(deltas)
         lora = {name: (tensors[f"{name}.down"], tensors[f"{name}.up"]) for name in sorted(names)}
         blocks = metadata["window"]["cross_blocks"]
         window = AttentionWindow(**metadata["window"] | {"cross_blocks": None if blocks is None else tuple(blocks)})
-        steps, sharp = metadata.get("steps"), bool(metadata.get("sharp"))
-        sampling = steps and int(steps), sharp, bool(metadata.get("sets_window", True))
-        return Adapter(lora, backbone, base, window, metadata["recipe"], deltas, *sampling)
+        steps = metadata["steps"] and int(metadata["steps"])
+        return Adapter(lora, backbone, base, window, dict(metadata["recipe"]), deltas, steps, bool(metadata["smooth"]))
 
 
 def check_compatible(adapter: Adapter, network: nn.Module, path: Path) -> None:

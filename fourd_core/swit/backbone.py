@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
@@ -136,18 +137,15 @@ class Backbone(Protocol[C]):
 
     def encode(self, shape: Shape, crop: Crop, condition: C) -> Latents: ...
 
-    def decode(
-        self, latents: Latents, crop: Crop, condition: C, previous: Shape | None, sharp: bool = False
-    ) -> Shape | None:
-        """One frame's closed surface, if it has any. `previous` is the last frame's, for a search to start from.
-
-        A backbone that smooths its shapes leaves `sharp` ones as they are.
-        """
+    def decode(self, latents: Latents, crop: Crop, condition: C, previous: Shape | None) -> Shape | None:
+        """One frame's closed surface, if it has any. `previous` is the last frame's, for a search to start from."""
 
 
 @runtime_checkable
 class PixelAligned(Protocol):
     """A backbone whose token positions are a grid on the crop, so a frame's latents can be averaged over seeds."""
+
+    def noise(self, rng: np.random.Generator) -> Float[np.ndarray, "position channel"]: ...
 
     def mirrored(self, latents: Float[Tensor, "position channel"]) -> Float[Tensor, "position channel"]:
         """The latents of the same shape in the crop flipped left to right."""

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import torch
 
 from fourd_core.swit.adapter import Adapter, apply_adapters, merge_adapters
-from fourd_core.swit.backbone import Backbone, C, Latents
+from fourd_core.swit.backbone import Backbone, C, Latents, PixelAligned
 from fourd_core.swit.stream import StreamingDenoiser, delayed
 from fourd_core.swit.whole_clip import UnmodifiedTransformer, WholeClipDenoiser
 from fourd_core.swit.window import AttentionWindow
@@ -39,8 +39,9 @@ class SamplingConfig:
     guidance: float = 1.0
 
     @property
-    def sharp(self) -> bool:
-        return any(adapter.sharp for adapter in self.adapters)
+    def decode_options(self) -> dict[str, Any]:
+        """What the adapters ask of their backbone's `decode`."""
+        return {} if all(adapter.smooth for adapter in self.adapters) else {"smooth": False}
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,12 @@ def shifted_sigmas(steps: int, shift: float) -> list[float]:
 
 def initial_noise(backbone: Backbone[C], condition: C, seed: int, frame: int) -> Latents:
     """Seeded by `seed` and the frame's index, so it does not depend on what was sampled before."""
-    noise = np.random.default_rng([seed, frame]).standard_normal(backbone.latent_shape, np.float32)
+    rng = np.random.default_rng([seed, frame])
+    noise = (
+        backbone.noise(rng)
+        if isinstance(backbone, PixelAligned)
+        else rng.standard_normal(backbone.latent_shape, np.float32)
+    )
     return torch.from_numpy(noise).to(backbone.device)[backbone.token_positions(condition)][None, None]
 
 

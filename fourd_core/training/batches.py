@@ -19,11 +19,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from fourd_core.formats.atomic import atomic_write
-from fourd_core.formats.stored_fields import from_stored, to_stored
 from fourd_core.swit.backbone import Latents
 from fourd_core.training.recipes import Recipe
 
-FURTHER_LABELS = ("landmarks", "facings", "contacts", "in_view")
+SHARD_VERSION = 2
+"""In a shard's name. Raise it when what a shard holds changes, and they are made again."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,14 @@ class LatentBatch:
     """These four are as in `RenderedFrame`, with the landmarks in crop coordinates and the facings in its axes."""
 
     def tensors(self) -> dict[str, Tensor]:
-        own = {"latents": self.latents, "places": self.token_positions, "joints": self.joints, "plan": self.body_plan}
-        own |= {name: getattr(self, name) for name in FURTHER_LABELS}
-        return {name: x for name, x in own.items() if x is not None} | to_stored(self.condition, "condition/")
+        own = {name: x for name, x in vars(self).items() if isinstance(x, Tensor)}
+        return own | {f"condition/{name}": x for name, x in vars(self.condition).items()}
 
     @classmethod
     def of(cls, tensors: dict[str, Tensor], condition_type: type) -> "LatentBatch":
-        condition = from_stored(condition_type, tensors, "condition/")
-        labels = (tensors.get(name) for name in ("joints", "plan", *FURTHER_LABELS))
-        return cls(tensors["latents"].float(), tensors["places"], condition, *labels)
+        own: dict[str, Any] = {name: x for name, x in tensors.items() if "/" not in name}
+        condition = {name.removeprefix("condition/"): x for name, x in tensors.items() if name not in own}
+        return cls(**own | {"latents": own["latents"].float(), "condition": condition_type(**condition)})
 
 
 LatentClip = Sequence[LatentBatch]
@@ -90,7 +89,7 @@ class ShardCache:
     def ensure(self, shard: int) -> Path:
         """The file of the recipe's `shard`th shard, which is made if it is missing."""
         recipe, index = self.recipe, self.recipe.shard_index(shard)
-        path = self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}.safetensors"
+        path = self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}-v{SHARD_VERSION}.safetensors"
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
@@ -118,7 +117,7 @@ def _shard_schedule(recipe: Recipe) -> Iterator[int]:
     """A new shard at a steady pace while there are any; between them, the one seen least, and then longest ago."""
     counts, last, known, now = np.zeros(recipe.shards), np.zeros(recipe.shards), 0, 0
     while True:
-        if known < recipe.shards and recipe.first_visit(known) <= now:
+        if known < recipe.shards and known * recipe.visits_per_shard <= now:
             index, known = known, known + 1
         else:
             index = int((last + 6 * counts)[:known].argmin())

@@ -1,9 +1,12 @@
 """A training run's saved state: the trained tensors, the optimisers, the losses, and the recipe that they came from."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -13,9 +16,15 @@ from torch.optim import Optimizer
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.atomic import atomic_write
+from fourd_core.formats.migrations import migrate_checkpoint, migrate_recipe
 from fourd_core.runtime.hashing import settings_hash
+from fourd_core.training.recipes import Recipe
 
-FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+R = TypeVar("R", bound=Recipe)
+
+FORMAT_VERSION = 2
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
@@ -31,12 +40,39 @@ def data_digest(files: Iterable[Path]) -> str:
     return settings_hash([(file.name, file.stat().st_size if file.is_file() else None) for file in files])
 
 
-def saved_parameter_names(folder: Path) -> set[str]:
-    """Those in the checkpoint that the training loop keeps in `folder`, if there is one."""
+def recorded_recipe(folder: Path) -> dict[str, Any]:
+    """That of the checkpoint that the training loop keeps in `folder`; empty if there is none."""
     if not (path := folder / CHECKPOINT_FILE).exists():
-        return set()
-    with reading(path, "a checkpoint", SafetensorError), safe_open(path, "pt") as file:
-        return {name.removeprefix("model/") for name in list(file.keys())}
+        return {}
+    with _opened(path) as (file, version, recipe):
+        return migrate_recipe(folder, file.keys(), recipe) if version < FORMAT_VERSION else recipe
+
+
+def resumed_recipe(recipe: R, folder: Path) -> R:
+    """The options that were left at their defaults take the values that the run in `folder` began with.
+
+    So the same command resumes a run even after the defaults have changed. A finished run may be given more steps.
+    """
+    if not (begun := recorded_recipe(folder)):
+        return recipe
+    with _opened(folder / CHECKPOINT_FILE) as (file, _, _):
+        own = ("start", "steps") if len(file.get_tensor("losses")) >= begun["steps"] else ("start",)
+    unset = [field.name for field in fields(recipe) if getattr(recipe, field.name) == field.default]
+    changes = {name: begun[name] for name in unset if name in begun and name not in own}
+    changes = {name: value for name, value in changes.items() if value != getattr(recipe, name)}
+    if changes:
+        log.info("%s resumes as it began, with %s.", folder, ", ".join(f"{name} {x}" for name, x in changes.items()))
+    return replace(recipe, **changes)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, int, dict[str, Any]]]:
+    """The file, its format's version and its recipe."""
+    with reading(path, "a checkpoint", SafetensorError, ValueError, KeyError), safe_open(path, "pt") as file:
+        header = file.metadata() or {}
+        if (version := int(header["format_version"])) > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer fourd: upgrade, or choose another folder.")
+        yield file, version, dict(json.loads(header.get("recipe", "{}")))
 
 
 @dataclass(frozen=True)
@@ -61,14 +97,13 @@ class Checkpoint:
         """Load the saved state into the tensors and optimisers, if there is any."""
         if not self.path.exists():
             return TrainingHistory([], 0.0)
-        with reading(self.path, "a checkpoint", SafetensorError, ValueError), safe_open(self.path, "pt") as file:
-            saved, header = load_file(self.path), file.metadata() or {}
-            version, recipe = int(header.get("format_version", 1)), json.loads(header.get("recipe", "{}"))
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path} was written by a newer fourd: upgrade, or choose another folder.")
+        with _opened(self.path) as (file, version, recipe):
+            saved, seconds = load_file(self.path), float(file.metadata().get("seconds", 0))
+        if version < FORMAT_VERSION:
+            saved, recipe = migrate_checkpoint(saved, recipe)
         weights = _with_prefix(saved, "model/")
         if {name: x.shape for name, x in weights.items()} != {name: x.shape for name, x in self.tensors.items()}:
-            raise InputError(f"{self.path} belongs to another model: choose another folder to start afresh.")
+            raise InputError(f"{self.path} belongs to another model: delete it to start afresh.")
         self._check_recipe(recipe)
 
         for name, tensor in self.tensors.items():
@@ -78,18 +113,17 @@ class Checkpoint:
                 state = _with_prefix(saved, f"optimiser {number}/{index}/")
                 # Copies, because Windows cannot replace the file while a tensor maps it.
                 optimiser.state[parameter] = {name: x.to(parameter.device, copy=True) for name, x in state.items()}
-        return TrainingHistory(saved["losses"].tolist(), float(header.get("seconds", 0)))
+        return TrainingHistory(saved["losses"].tolist(), seconds)
 
     @property
     def _recipe_json(self) -> str:
         return json.dumps(dict(self.recipe), default=str)
 
     def _check_recipe(self, saved: dict[str, object]) -> None:
-        """What an earlier version did not record is taken to be unchanged."""
         for name, value in json.loads(self._recipe_json).items():
             if name != "steps" and saved.get(name, value) != value:
                 change = f"another --{name.replace('_', '-')} ({saved[name]}, not {value})"
-                raise InputError(f"{self.path} was trained with {change}: choose another folder to start afresh.")
+                raise InputError(f"{self.path} was trained with {change}: delete it to start afresh.")
 
 
 def _with_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

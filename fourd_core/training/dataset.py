@@ -23,16 +23,22 @@ HARD_FRAME_SHARE, HARD_CLIP_SHARE = 0.2, 0.55
 
 class SyntheticDataset:
     def __init__(
-        self, subjects: SubjectSampler, recipe: Recipe, amodal: bool, device: torch.device, dtype: torch.dtype
+        self, subjects: SubjectSampler, recipe: Recipe, gap_tokens: bool, device: torch.device, dtype: torch.dtype
     ) -> None:
-        self.subjects, self.recipe, self.amodal, self.device, self.dtype = subjects, recipe, amodal, device, dtype
+        self.subjects, self.recipe, self.gap_tokens, self.device, self.dtype = (
+            subjects,
+            recipe,
+            gap_tokens,
+            device,
+            dtype,
+        )
 
     def shard(self, index: int) -> list[LatentBatch]:
         """Seeded by its index, so any process makes the same one."""
         rng = np.random.default_rng([self.recipe.frames, index])
         subjects = list(self.subjects.sample(self.recipe.clips * self.recipe.batches, rng))
         rendered = [visible_clip(partial(self._render, subject, rng), subject.name) for subject in subjects]
-        encoded = encode_clips(CompactEncoder(load_dinov2(self.device, self.dtype), self.amodal), rendered)
+        encoded = encode_clips(CompactEncoder(load_dinov2(self.device, self.dtype), self.gap_tokens), rendered)
         clips = [_finished(clip, subject, rng) for clip, subject in zip(encoded, subjects, strict=True)]
         return [_quantise(batch) for batch in collate(clips, self.recipe.clips)]
 

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from fourd_core.errors import InputError, explain_disk_errors, writing
+from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress
 from fourd_core.training.checkpoint import CHECKPOINT_FILE, Checkpoint, TrainingHistory
 
@@ -85,7 +86,7 @@ def train_steps(
     checkpoint = Checkpoint(folder / CHECKPOINT_FILE, tensors, optimisers, recipe or {})
     history = checkpoint.restore()
     if (done := len(history.losses)) > schedule.steps:
-        raise InputError(f"{checkpoint.path} is at step {done}: raise --steps, or choose another folder.")
+        raise InputError(naming_settings("{} is at step {}: raise {steps}, or start afresh.", checkpoint.path, done))
     prepared = accelerator.prepare_model(model, device_placement=False)
     processes, start_time = accelerator.num_processes, time.monotonic() - history.seconds
     batches = schedule.batches_among(processes)
@@ -105,7 +106,9 @@ def train_steps(
         elapsed = time.monotonic() - start_time
         mean, history.seconds = accelerator.reduce(value.new_tensor([value, elapsed]), "mean").tolist()
         if not math.isfinite(mean):
-            raise InputError(f"Training diverged at step {step + 1}: lower --learning-rate.")
+            raise InputError(
+                naming_settings("Training diverged at step {}.", step + 1, advice=["lower {learning_rate}"])
+            )
         history.losses.append(mean)
         if accelerator.is_main_process and ((step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == schedule.steps):
             checkpoint.save(history)

@@ -16,7 +16,7 @@ class RunConfig:
     data: Path = field(default_factory=data_folder)
     """Holds animated/index.csv with its characters, and optionally people/ with mocap/, animals/ and static/."""
     bfloat16: bool = True
-    """Mixed precision. Turn it off on a processor without bfloat16, where it is slower."""
+    """Mixed precision, where there is hardware for it."""
     compile: bool = False
     """Fuse the layers with torch.compile, which needs a C++ compiler."""
 
@@ -44,10 +44,6 @@ class Recipe:
     step_batches: int = 1
     """Batches in a step; or one for each device, if that is more."""
     seed: int = 0
-
-    def first_visit(self, shard: int) -> float:
-        """The visit at which a shard joins."""
-        return shard * self.visits_per_shard
 
     def shard_index(self, shard: int) -> int:
         """The index that seeds and names the recipe's `shard`th shard."""
@@ -82,6 +78,10 @@ class BaseRecipe(CompactRecipe):
     """A file of weights to go on from. Its size then replaces --width and --blocks."""
     width: int = 192
     blocks: int = 6
+    joint_head: bool = True
+    """Train the head that finds named joints too."""
+    hidden_parts: bool = True
+    """Give it tokens in the mask's narrow gaps, so that it can restore what is hidden there."""
     windowed_every: int = 4
     """One batch in this many is of clips, through the window, so that the network learns to use it; 0 for none."""
 

@@ -5,17 +5,14 @@ import trimesh
 from transformers import Dinov2Model
 
 from fourd_core.backbones.compact.condition import BACKGROUND
-from fourd_core.backbones.compact.network import make_amodal
-from fourd_core.backbones.compact.storage import read_network
 from fourd_core.geometry.mesh import concatenate_meshes
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
 from fourd_core.metrics.sequences import score
 from fourd_core.render.raster import depth_peel
 from fourd_core.runtime.features import load_pretrained, normalise_images
-from fourd_core.runtime.hub import DINOV2, fetch, shipped
+from fourd_core.runtime.hub import DINOV2, fetch
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import SamplingConfig, sample
-from fourd_core.swit.window import AttentionWindow
 from tests.clips import CAMERA, ball, iou, walk
 
 
@@ -95,13 +92,3 @@ def test_the_latent_restores_a_hidden_part_and_drops_what_the_mask_took_in(backb
     latents = backbone.encode(Shape(mesh.transformed(crop.rotation.T), size=2.0), crop, condition)
     decoded = backbone.decode(latents, crop, condition, None).mesh.transformed(crop.rotation)
     assert iou(mask, whole) < 0.88 < 0.92 < iou(depth_peel(decoded, CAMERA).faces[..., 0] >= 0, whole)
-
-
-def test_earlier_weights_give_the_same_spans_once_they_are_amodal(backbone):
-    earlier, _ = read_network(shipped("weights") / "compact-2" / "compact.safetensors")
-    _, condition = encoded(backbone, walk().masks[0])
-    latents = torch.randn(backbone.latent_shape)[condition.token_positions]
-    spans_and_vote = [*range(64), -1]
-    arguments = torch.tensor([0.5]), condition, AttentionWindow(1)
-    velocity = make_amodal(earlier)(latents, *arguments)[..., spans_and_vote]
-    torch.testing.assert_close(velocity, earlier(latents[..., spans_and_vote], *arguments), atol=1e-4, rtol=0)

@@ -1,7 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +8,7 @@ import torch
 import trimesh
 
 from fourd_core import FinetuneSettings, InputError, evaluate, finetune, generate
-from fourd_core.backbones.compact.spec import COMPACT_SPEC, EARLIER_FINETUNE, FINETUNE
+from fourd_core.backbones.compact.spec import FINETUNE
 from fourd_core.finetuning.inputs import open_inputs
 from fourd_core.finetuning.run import FinetuneRun
 from fourd_core.formats.characters import read_landmarks
@@ -23,7 +21,6 @@ from fourd_core.joints.estimator import JointEstimator
 from fourd_core.metrics.joints import align_tracks, mpjpe
 from fourd_core.progress import silent
 from fourd_core.runs.output import OutputFolder
-from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import PLAN_NAMES, QUADRUPED
 from fourd_core.swit.sampling import SamplingConfig, sample
 from fourd_core.synthetic.bodies.characters import SourceCharacter
@@ -141,7 +138,7 @@ def video_run(frames, folder, **options):
 def test_a_video_with_no_rig_says_what_it_can_do_and_learns_its_pseudo_labels(rat, tmp_path):
     run = video_run(rat.frames, tmp_path, steps=20)
     assert "only a small gain" in run.warnings[0]
-    assert (run.recipe.frames, "joint_weight" in run.adapter().recipe) == (5, False)
+    assert (run.recipe.frames, run.adapter().recipe["joint_weight"]) == (5, 0)
     [labels] = run.datasets[0].clips(1, 6, np.random.default_rng(0))
 
     def error(sampling):
@@ -204,12 +201,13 @@ def test_an_adapter_records_what_it_stacks_on_and_leaves_the_baseline_alone(
 
 @pytest.mark.parametrize("options", [{}, {"full": True}, {"preset": "paper", "chunk": 2}, {"window": 1}], ids=str)
 def test_a_zeroed_adapter_gives_exactly_the_base_result(
-    options, quick, glb, frame_folder, unadapted, adapter, tmp_path, caplog
+    options, quick, glb, frame_folder, unadapted, adapter, tmp_path
 ):
     weights = read_weights(finetune(glb, adapter, steps=1, **options).adapter, "adapter")
     write_weights(adapter, "adapter", WeightFile({key: 0 * x for key, x in weights.tensors.items()}, weights.metadata))
+    if "preset" in options:  # It is sampled with the blocks that it was trained with.
+        unadapted = two_frames(frame_folder, tmp_path / "half", self_blocks="half")
     assert mesh_bytes(two_frames(frame_folder, tmp_path / "out", adapter=adapter)) == mesh_bytes(unadapted)
-    assert ("give --self-blocks half" in caplog.text) == ("preset" in options)
 
 
 def test_training_starts_once_one_batch_is_rendered_and_goes_on_between_renders(quick, glb, adapter):
@@ -220,35 +218,6 @@ def test_training_starts_once_one_batch_is_rendered_and_goes_on_between_renders(
     shards = []
     finetune(glb, adapter, steps=5, progress=count_shards)
     assert shards == [0, 1, 1, 1, 1, 2]
-
-
-def test_a_run_begun_on_the_first_weights_resumes_and_runs_on_them(
-    glb, frame_folder, adapter, tmp_path, caplog, monkeypatch
-):
-    def kill(stage, done, total):
-        if (stage, done) == ("Training", 1):
-            raise KeyboardInterrupt
-
-    first, options = str(shipped("weights") / "compact-1"), {"adapter": adapter, "max_frames": 2, **MESHES_ONLY}
-    monkeypatch.setitem(EARLIER_FINETUNE.lora, "clips", 1)
-    earlier_spec = replace(COMPACT_SPEC, finetune=EARLIER_FINETUNE)
-    with monkeypatch.context() as first_release, pytest.raises(KeyboardInterrupt):
-        first_release.setattr("fourd_core.backbones.compact.spec._shipped_weights_for", lambda _: Path(first))
-        first_release.setattr("fourd_core.finetuning.run.backbone_spec", lambda _: earlier_spec)
-        first_release.setattr(loop, "CHECKPOINT_EVERY", 1)
-        finetune(glb, adapter, steps=2, progress=kill)
-    reports = []
-    finetune(glb, adapter, steps=2, progress=lambda *report: reports.append(report))
-    assert [done for stage, done, _ in reports if stage == "Training"] == [1, 2]
-    assert "resumes on the earlier weights" in caplog.text
-    assert read_weights(adapter, "adapter").metadata["steps"] == 1, "It is sampled as it was trained to be."
-
-    generate(frame_folder, tmp_path / "named", backbone=first, **options)
-    generate(frame_folder, tmp_path / "found", **options)
-    assert mesh_bytes(tmp_path / "found") == mesh_bytes(tmp_path / "named") != []
-    weights = json.loads((tmp_path / "found" / "report.json").read_text())["weights"]
-    assert (weights["backbone"], weights["adapters"][0]) == ("4544727792b55d81", "84f8a963b5e5ed19")
-    assert "runs on the earlier weights" in caplog.text
 
 
 def test_a_full_fine_tune_on_a_folder_changes_every_weight(quick, glb, backbone, frame_folder, adapter, tmp_path):

@@ -8,7 +8,7 @@ import torch
 from fourd_core import FinetuneSettings
 from fourd_core.backbones.registry import BACKBONES
 from fourd_core.finetuning.datasets import RenderedDataset, chunk_starts
-from fourd_core.finetuning.recipes import LATER_FIELDS, finetune_recipe
+from fourd_core.finetuning.recipes import finetune_recipe
 from fourd_core.finetuning.trainer import AdapterTrainer
 from fourd_core.swit.adapter import apply_adapters
 from fourd_core.swit.window import AttentionWindow
@@ -94,11 +94,6 @@ def test_the_paper_presets_are_the_papers(name, full, steps):
     schedule = TrainingSchedule(recipe.steps, recipe.warm_up, recipe.falling_share)
     assert {recipe.learning_rate * schedule.factor(step, 0) for step in range(steps)} == {1e-4}
     assert chunk_starts(150, recipe.frames, recipe.hop) == [0, 24, 48, 72, 96, 102]
-
-
-def test_a_released_recipe_is_stored_with_none_of_the_later_fields():
-    assert set(LATER_FIELDS).isdisjoint(DEFAULT.stored())
-    assert replace(DEFAULT, joint_weight=0.1).stored()["joint_weight"] == 0.1
 
 
 def test_a_time_budget_brings_the_end_forward():

@@ -53,22 +53,11 @@ def test_whole_changes_stack_with_low_rank_ones_and_merging_gives_the_same_funct
 
 
 def test_a_file_keeps_everything(network, tmp_path):
-    adapter = replace(trained(network, 1), deltas={"0.bias": torch.ones(4)}, steps=1, sharp=True, sets_window=False)
+    adapter = replace(trained(network, 1), deltas={"0.bias": torch.ones(4)}, steps=1, smooth=False)
     write_adapter(tmp_path / "a.safetensors", adapter)
     again = read_adapter(tmp_path / "a.safetensors", "compact", "abc")
     assert replace(again, lora={}, deltas={}) == replace(adapter, lora={}, deltas={})
     assert again.weights().digest == adapter.weights().digest
-
-
-def test_an_adapter_that_names_no_steps_samples_as_its_backbone_does(tmp_path):
-    window = '{"frames": 5, "self_frames": null, "self_blocks": "full", "cross_blocks": null}'
-    header = (
-        f'{{"format_version": 1, "kind": "adapter", "backbone": "b", "base": "c", "window": {window}, "recipe": {{}}}}'
-    )
-    save_file({"0.down": torch.ones(2, 6), "0.up": torch.ones(4, 2)}, tmp_path / "a.safetensors", {"fourd": header})
-    adapter = read_adapter(tmp_path / "a.safetensors", "b", "c")
-    assert (list(adapter.lora), adapter.deltas, adapter.steps, adapter.sharp) == (["0"], {}, None, False)
-    assert adapter.sets_window
 
 
 @pytest.mark.parametrize(

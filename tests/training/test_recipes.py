@@ -3,7 +3,7 @@ from dataclasses import asdict, replace
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from fourd_core import InputError, generate
 from fourd_core.cli.main import main
@@ -59,8 +59,6 @@ def test_a_killed_run_resumes_to_the_same_weights(training_data, tmp_path, monke
     train_base(TINY, whole, silent)
     with pytest.raises(KeyboardInterrupt):
         train_base(TINY, broken, kill)
-    checkpoint = broken.folder / "base" / "checkpoint.safetensors"
-    save_file(load_file(checkpoint), checkpoint, {"format_version": "1"})  # One need not say how long it has run.
     train_base(TINY, broken, lambda stage, done, total: steps.append(done))
     assert steps == [2, 3, 4]
     ends = [load_file(run.folder / "base" / "checkpoint.safetensors") for run in (whole, broken)]

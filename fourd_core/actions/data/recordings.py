@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ DATA_SET_DEPTHS = {"depth": (280 / 320, 15.0), "d_depth": (285 / 320, FPS)}
 class Recording:
     points: Float[np.ndarray, "frame point 3"]
     """A random sample of each frame, in random order, in the camera frame's axes. The unit and origin are free."""
-    frame_indices: Int[np.ndarray, " frame"] = field(metadata={"stored_as": "numbers"})
+    frame_indices: Int[np.ndarray, " frame"]
     """Each frame's index in the file. Empty frames are left out."""
     fps: float
 

@@ -13,15 +13,13 @@ from torch import nn
 from fourd_core.actions.model.autoencoder import MaskedAutoencoder
 from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.encoder import Encoder, build_encoder
-from fourd_core.actions.model.recogniser import REJECTION_COSINE, ActionClassifier, Recogniser
+from fourd_core.actions.model.recogniser import ActionClassifier, Recogniser
 from fourd_core.errors import InputError, reading, writing
 from fourd_core.formats.weights import MALFORMED, WeightFile, has_kind, read_weights, write_weights
 from fourd_core.runtime.hub import shipped
 
 ENCODER, RECOGNISER = "point-cloud encoder", "recogniser"
-FIRST_RECOGNISERS = ("msr-1", "utd-1")
-"""The first release's msr and utd, for the checkpoints that started from them."""
-SHIPPED = ("msr", "utd", "synthetic", "encoder", *FIRST_RECOGNISERS)
+SHIPPED = ("msr", "utd", "synthetic", "encoder", "msr-1", "utd-1")
 DAMAGED = (*MALFORMED, RuntimeError, ArithmeticError, AssertionError)
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
@@ -52,7 +50,7 @@ def write_encoder(path: Path, encoder: Encoder, provenance: dict[str, Any]) -> N
     """One that was not pre-trained as an autoencoder, and so has no decoder."""
     metadata = {"architecture": asdict(encoder.model_config), "objectives": (), "provenance": provenance}
     with writing(path):
-        write_weights(path, ENCODER, WeightFile(encoder.state_dict(prefix="encoder."), metadata), version=2)
+        write_weights(path, ENCODER, WeightFile(encoder.state_dict(prefix="encoder."), metadata))
 
 
 def read_autoencoder(path: Path) -> MaskedAutoencoder:
@@ -75,9 +73,8 @@ def write_recogniser(path: Path, recogniser: Recogniser) -> None:
         "either_hand": recogniser.either_hand,
         "rejection_cosine": recogniser.rejection_cosine,
     }
-    version = 1 if recogniser.network.means is None else 2
     with writing(path):
-        write_weights(path, RECOGNISER, WeightFile(recogniser.network.state_dict(), metadata), version)
+        write_weights(path, RECOGNISER, WeightFile(recogniser.network.state_dict(), metadata))
 
 
 def read_recogniser(path: Path) -> Recogniser:
@@ -85,7 +82,7 @@ def read_recogniser(path: Path) -> Recogniser:
     with reading(path, f"a {RECOGNISER}", *DAMAGED):
         metadata, model_config = weights.metadata, ModelConfig(**weights.metadata["architecture"])
         labels, seconds, temperature = tuple(map(str, metadata["labels"])), metadata["seconds"], metadata["temperature"]
-        rejection_cosine = metadata.get("rejection_cosine", REJECTION_COSINE)
+        rejection_cosine = metadata["rejection_cosine"]
         if not (labels and 0 < seconds < math.inf and 0 < temperature < math.inf and -1 <= rejection_cosine <= 1):
             raise ValueError("its labels, duration, temperature or rejection cosine are damaged")
 
@@ -108,7 +105,7 @@ def read_encoder(path: Path) -> tuple[Encoder, dict[str, Any]]:
     tensors = {name[len("encoder.") :]: each for name, each in weights.tensors.items() if name.startswith("encoder.")}
     with reading(path, f"a {ENCODER}", *DAMAGED):
         model_config = ModelConfig(**weights.metadata["architecture"])
-        return _load_state(lambda: build_encoder(model_config), tensors), dict(weights.metadata.get("provenance", {}))
+        return _load_state(lambda: build_encoder(model_config), tensors), dict(weights.metadata["provenance"])
 
 
 def _load_state(build: Callable[[], ModuleT], tensors: dict[str, torch.Tensor]) -> ModuleT:

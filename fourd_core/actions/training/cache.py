@@ -17,12 +17,11 @@ from fourd_core.actions.model.activity import active_interval
 from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.preprocessing import downsample_points, normalise_points
 from fourd_core.errors import InputError, writing
-from fourd_core.formats.stored_fields import to_stored
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import RecordingSettings
 
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 CLEAN_VARIANTS, NOISY_VARIANTS = 4, 2
 NOISE = (0.008, 0.03)
 """The range of the noisy variants' standard deviation, in subject heights."""
@@ -64,10 +63,10 @@ class RecordingCache:
         if not (path := self.folder / f"{key}.safetensors").exists():
             recording = example.read(self.settings, pool)
             with writing(path), NamedTemporaryFile(dir=self.folder, delete=False) as file:
-                file.write(save({name: np.asarray(value) for name, value in to_stored(recording).items()}))
+                file.write(save({name: np.asarray(value) for name, value in vars(recording).items()}))
             Path(file.name).replace(path)
         saved = load_file(path)
-        return Recording(saved["points"], saved["numbers"], saved["fps"].item())
+        return Recording(saved["points"], saved["frame_indices"], saved["fps"].item())
 
     def preload(self, examples: Sequence[LabelledRecording], pool: int, progress: Progress) -> tuple[float, float]:
         """Read them all, so that a bad one is named before training. Returns their median duration and frame rate."""

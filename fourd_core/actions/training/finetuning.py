@@ -21,8 +21,9 @@ from fourd_core.actions.training.batches import ActionBatch, ActionBatchSampler
 from fourd_core.actions.training.evaluation import calibrate
 from fourd_core.actions.training.recipes import RecogniserRecipe, SegmenterRecipe
 from fourd_core.actions.training.splits import DataSplit
-from fourd_core.actions.training.trainer import ActionTrainer, fingerprints, new_model_config
+from fourd_core.actions.training.trainer import ActionTrainer, encoder_digest, fingerprints, new_model_config
 from fourd_core.errors import InputError
+from fourd_core.formats.migrations import recogniser_options
 from fourd_core.progress import with_progress
 
 LABEL_SMOOTHING = 0.1
@@ -39,6 +40,7 @@ def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: Action
     per_frame = isinstance(recipe, SegmenterRecipe)
     if not per_frame and any(isinstance(example.label, tuple) for example in split.train):
         raise InputError(f"{split.source.name} has a label for each frame: use `fourd train segmenter`.")
+    recipe = _as_begun(recipe, split, trainer) if recipe.steps else recipe
     network, terms = _new_network(recipe, len(split.classes), per_frame)
     model_config, device = network.encoder.model_config, trainer.accelerator.device
     seconds, fps = trainer.cache.preload(split.train, model_config.pool, trainer.progress)
@@ -87,6 +89,17 @@ def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: Action
         if recipe.rejection_cosine is not None:
             recogniser = replace(recogniser, rejection_cosine=recipe.rejection_cosine)
     return calibrate(recogniser, split.held_out, trainer)
+
+
+def _as_begun(recipe: RecogniserRecipe, split: DataSplit, trainer: ActionTrainer) -> RecogniserRecipe:
+    """An unfinished run resumes with the defaults that it began with."""
+
+    def digest(start: str) -> str:
+        return encoder_digest(read_encoder(resolve_weights(start))[0])
+
+    given, defaults, reading = map(asdict, (recipe, type(recipe)(start=recipe.start), trainer.cache.settings))
+    options = recogniser_options(trainer.folder, given, defaults, reading, fingerprints(split.train), digest)
+    return replace(recipe, **options)
 
 
 def _new_network(recipe: RecogniserRecipe, classes: int, per_frame: bool) -> tuple[ActionClassifier, list[str]]:

@@ -41,8 +41,9 @@ class SyntheticClips:
     def __init__(self, performers: Performers, model_config: ModelConfig, count: int, folder: Path) -> None:
         self.performers, self.model_config, self.count = performers, model_config, count
         files = [fingerprint(path) for path in (*performers.people, *performers.motions)]
-        key = settings_hash([SHARD_FORMAT, files, model_config.frames, model_config.points])
-        self.fingerprint, self._folder, self._shard = (key, count), folder / f"synthetic-{key}", cache(self._load_shard)
+        sources = [SHARD_FORMAT, files, model_config.frames, model_config.points]
+        self.fingerprint, self._folder = (sources, count), folder / f"synthetic-{settings_hash(sources)}"
+        self._shard = cache(self._load_shard)
 
     def batch(self, step: int, size: int, seed: int, device: torch.device) -> SyntheticBatch:
         """Augmented. The first epoch takes the clips in order, so that training starts with the first shard."""

@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
-from torch.optim import AdamW, Muon
+from torch.optim import AdamW
 
 from fourd_core.actions.data.datasets import LabelledRecording
 from fourd_core.actions.model.config import PRESETS, ModelConfig
-from fourd_core.actions.model.storage import FIRST_RECOGNISERS
 from fourd_core.actions.training.cache import RecordingCache
 from fourd_core.actions.training.recipes import ActionRecipe, EncoderRecipe
+from fourd_core.formats.migrations import find_action_run
 from fourd_core.formats.weights import WeightFile
 from fourd_core.progress import Progress
 from fourd_core.runtime.devices import choose_dtype
@@ -21,6 +21,7 @@ from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import RecordingSettings
 from fourd_core.training.accelerator import make_accelerator
 from fourd_core.training.loop import Loss, TrainingSchedule, train_steps
+from fourd_core.training.muon import Muon
 
 WEIGHT_DECAY = 0.4
 MIN_MATRIX_SIDE = 32
@@ -52,10 +53,10 @@ class ActionTrainer:
 
         `data` identifies what it is trained on, as `fingerprints` does.
         """
-        start = WeightFile(model.encoder.state_dict(), {}).digest  # type: ignore[union-attr]
-        key = settings_hash([_training_settings(recipe), asdict(self.cache.settings), data, start])
+        settings = {name: value for name, value in asdict(recipe).items() if name not in AFTER_TRAINING}
+        identity = settings, asdict(self.cache.settings), data, encoder_digest(model.get_submodule("encoder"))
         kind = "autoencoder" if isinstance(recipe, EncoderRecipe) else "network"
-        folder = self.folder / f"{kind}-{key}"
+        folder = find_action_run(self.folder, *identity) or self.folder / f"{kind}-{settings_hash(identity)}"
         schedule = TrainingSchedule(recipe.steps, warm_up=min(30, 1 + recipe.steps // 10), falling_share=0.7)
         for history in train_steps(
             model, _optimisers(model, recipe), loss, schedule, folder, self.accelerator, ema_parameters
@@ -77,10 +78,8 @@ def new_model_config(recipe: ActionRecipe) -> ModelConfig:
     return replace(PRESETS[recipe.preset], causal=recipe.causal, motion_bias=recipe.motion_bias)
 
 
-def _training_settings(recipe: ActionRecipe) -> dict[str, object]:
-    """As a checkpoint's folder has always been named after them. The start's digest tells msr from msr-1."""
-    settings = {name: value for name, value in asdict(recipe).items() if name not in AFTER_TRAINING}
-    return settings | ({"start": settings["start"][:-2]} if settings.get("start") in FIRST_RECOGNISERS else {})
+def encoder_digest(encoder: nn.Module) -> str:
+    return WeightFile(encoder.state_dict(), {}).digest
 
 
 def _optimisers(model: nn.Module, recipe: ActionRecipe) -> list[torch.optim.Optimizer]:
@@ -88,6 +87,6 @@ def _optimisers(model: nn.Module, recipe: ActionRecipe) -> list[torch.optim.Opti
     matrices = {n: p for n, p in trained.items() if p.ndim == 2 and min(p.shape) >= MIN_MATRIX_SIDE and n != "classes"}
     others = [parameter for name, parameter in trained.items() if name not in matrices]
     return [
-        Muon(list(matrices.values()), recipe.learning_rate, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        Muon(list(matrices.values()), recipe.learning_rate, WEIGHT_DECAY),
         AdamW(others, recipe.learning_rate, weight_decay=0.0, fused=True),
     ]

@@ -17,19 +17,19 @@ ROUNDING = 0.1
 """How far in from the outline, in half-widths of the crop, a solid is still getting thicker."""
 
 
-def bilateral_filter(spans: DepthSpans, cover: Float[np.ndarray, "cell cell"], sharp: bool = False) -> DepthSpans:
+def bilateral_filter(spans: DepthSpans, cover: Float[np.ndarray, "cell cell"], smooth: bool = True) -> DepthSpans:
     """Spans at the resolution of `cover`, the share of each cell that the subject takes.
 
     Each span moves to the mean of those nearby that belong with it. Plain interpolation would stretch a web from a
     near limb to a far one; this pulls a blurred step apart instead. Thickness is averaged as a multiple of a profile
-    that falls to nothing at the outline, so limbs stay round. `sharp` spans are only enlarged.
+    that falls to nothing at the outline, so limbs stay round. Without `smooth`, the spans are only enlarged.
     """
     edge_distance = cv2.distanceTransform((cover > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
     profile = np.sqrt(np.tanh(cv2.GaussianBlur(edge_distance, (0, 0), 1.0).clip(0.3) / (ROUNDING * len(cover) / 2)))
     coarse_cover, coarse_profile = (
         cv2.resize(x, spans.shape[:2], interpolation=cv2.INTER_AREA) for x in (cover, profile)
     )
-    for _ in range(0 if sharp else ITERATIONS):
+    for _ in range(ITERATIONS if smooth else 0):
         spans = _bilateral_pass(spans, coarse_cover, coarse_profile, coarse_cover, coarse_profile, RADIUS)
     return _bilateral_pass(spans, coarse_cover, coarse_profile, cover, profile, 2.0)
 

@@ -1,7 +1,7 @@
 """The compact network's condition for one crop. Only the tokens at the subject are kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby, islice
 
 import cv2
@@ -38,9 +38,9 @@ class CompactCondition:
     features: Float[Tensor, "clip frame token feature"]
     pixels: Float[Tensor, "clip frame token pixel"]
     """The mask, then grey levels, then distance from the outline."""
-    token_positions: Int[Tensor, "clip frame token"] = field(metadata={"stored_as": "places"})
+    token_positions: Int[Tensor, "clip frame token"]
     """On the grid, row by row; -1 for padding."""
-    tan_half_fov: Float[Tensor, "clip frame"] = field(metadata={"stored_as": "spread"})
+    tan_half_fov: Float[Tensor, "clip frame"]
 
 
 def patchify(image: np.ndarray) -> Float[Tensor, "position pixel"]:
@@ -48,10 +48,10 @@ def patchify(image: np.ndarray) -> Float[Tensor, "position pixel"]:
     return rearrange(torch.from_numpy(np.atleast_3d(image)), "(gy y) (gx x) c -> (gy gx) (c y x)", gy=GRID, gx=GRID)
 
 
-def encode_images(crops: Sequence[Crop], dinov2: Dinov2, amodal: bool) -> list[CompactCondition]:
+def encode_images(crops: Sequence[Crop], dinov2: Dinov2, gap_tokens: bool) -> list[CompactCondition]:
     """Each crop's condition, which does not depend on the other crops in the batch.
 
-    An `amodal` one also has tokens, with zeros for features, in the mask's narrow gaps, where a part may be hidden.
+    `gap_tokens`, with zeros for features, lie in the mask's narrow gaps, where a part may be hidden.
     """
     pixels = [_pixel_features(crop) for crop in crops]
     on_subject = [_touched_tokens(frame[:, : PIXELS_PER_TOKEN**2]) for frame in pixels]
@@ -62,7 +62,7 @@ def encode_images(crops: Sequence[Crop], dinov2: Dinov2, amodal: bool) -> list[C
             images = np.stack([alpha_composite(np.dstack([crops[i].image, crops[i].alpha]), BACKGROUND) for i in batch])
             tokens = dinov2.tokens(images, FEATURE_LAYERS, torch.stack([patches[i] for i in batch])).flatten(2).half()
             for i, features in zip(batch, tokens, strict=True):
-                own, gaps = np.flatnonzero(on_subject[i]), np.flatnonzero(_gaps(on_subject[i]) & amodal)
+                own, gaps = np.flatnonzero(on_subject[i]), np.flatnonzero(_gaps(on_subject[i]) & gap_tokens)
                 positions, features = (
                     torch.from_numpy(np.append(own, gaps)),
                     F.pad(features[: len(own)], (0, 0, 0, len(gaps))),

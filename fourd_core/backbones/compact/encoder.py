@@ -14,18 +14,18 @@ from fourd_core.swit.backbone import Latents, Shape
 
 
 class CompactEncoder:
-    def __init__(self, dinov2: Dinov2, amodal: bool) -> None:
-        self.dinov2, self.amodal = dinov2, amodal
+    def __init__(self, dinov2: Dinov2, gap_tokens: bool = True) -> None:
+        self.dinov2, self.gap_tokens = dinov2, gap_tokens
 
     def crop(self, image: Image, mask: Mask, camera: Camera) -> Crop:
         return crop_subject(image, mask, camera, CROP_SIZE, CROP_MARGIN)
 
     def encode_images(self, crops: Sequence[Crop]) -> list[CompactCondition]:
-        return encode_images(crops, self.dinov2, self.amodal)
+        return encode_images(crops, self.dinov2, self.gap_tokens)
 
     def token_positions(self, condition: CompactCondition) -> Int[Tensor, " token"]:
         return condition.token_positions[0, 0]
 
     def encode(self, shape: Shape, crop: Crop, condition: CompactCondition) -> Latents:
         positions = condition.token_positions
-        return spans.encode(shape, crop, self.amodal).to(positions.device)[positions]
+        return spans.encode(shape, crop).to(positions.device)[positions]

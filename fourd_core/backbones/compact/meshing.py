@@ -33,8 +33,8 @@ def coverage(crop: Crop, mask_correction: Float[np.ndarray, "row column"] | None
     coarse_cover = cv2.resize(cover, mask_correction.shape, interpolation=cv2.INTER_AREA)
     corrected = cv2.GaussianBlur(cv2.resize(coarse_cover, cover.shape) + correction, (0, 0), 1.0)
     sharpened = (3 * corrected - 1).clip(0, 1)
-    amodal = np.where(near, sharpened, cover)
-    return amodal if amodal.sum() > cover.sum() / 2 else cover
+    whole = np.where(near, sharpened, cover)
+    return whole if whole.sum() > cover.sum() / 2 else cover
 
 
 def mesh_spans(spans: DepthSpans, cover: Coverage, crop: Crop) -> Mesh:

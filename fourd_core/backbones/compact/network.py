@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from fourd_core.backbones.compact.condition import FEATURES, GRID, PIXELS, PIXELS_PER_TOKEN, CompactCondition
-from fourd_core.backbones.compact.spans import CELL, SPAN_PLANES, channel_count
+from fourd_core.backbones.compact.spans import CELL, CHANNELS, PLANES, SPAN_PLANES
 from fourd_core.runtime.kernels import Linear
 from fourd_core.swit.attention import QKV, Queries
 from fourd_core.swit.backbone import AttentionLayer, FlowTransformer, Latents, Sigmas
@@ -30,8 +30,8 @@ class CompactConfig:
     width: int = 192
     blocks: int = 6
     cross_heads: int = 2
-    amodal: bool = False
-    """Its latent has the mask's correction, and its condition has tokens in the mask's gaps."""
+    hidden_parts: bool = True
+    """Whether it is trained to restore them. If not, it gets no tokens in the mask's gaps, and no noise to correct."""
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,14 @@ class CompactNetwork(FlowTransformer[CompactCondition, CompactState]):
         self.config = config
         self.features_in = Linear(FEATURES, config.width)
         self.pixels_in = Linear(PIXELS, config.width)
-        self.latents_in = Linear(channel_count(config.amodal), config.width)
+        self.latents_in = Linear(CHANNELS, config.width)
         self.setting_in = nn.Sequential(Linear(4, config.width), nn.SiLU(), Linear(config.width, config.width))
         self.image_norm = nn.LayerNorm(config.width)
         self.layers = nn.ModuleList(
             kind(config, i) for i in range(config.blocks) for kind in (SelfAttention, CrossAttention)
         )
         self.norm_out = nn.LayerNorm(config.width)
-        self.patches_out = Linear(config.width, (SPAN_PLANES + config.amodal) * (2 * CELL) ** 2 + 1)
+        self.patches_out = Linear(config.width, PLANES * (2 * CELL) ** 2 + 1)
         nn.init.zeros_(self.patches_out.weight)
         nn.init.zeros_(self.patches_out.bias)
 
@@ -167,17 +167,6 @@ class CompactNetwork(FlowTransformer[CompactCondition, CompactState]):
         weights = F.pad(inside.tile(SPAN_PLANES), (0, 1), value=1.0) * valid
         losses = ((torch.cat([spans, vote], dim=-1) + 0.01**2).sqrt() - 0.01) * weights
         return ((losses.sum(dim=(2, 3)) + (correction * valid).sum(dim=(2, 3))) / weights.sum(dim=(2, 3))).mean()
-
-
-def make_amodal(network: CompactNetwork) -> CompactNetwork:
-    """A network with the same weights, and with zeros for the mask's correction if it had none."""
-    amodal, weights = CompactNetwork(replace(network.config, amodal=True)), network.state_dict()
-    for name, dim in (("latents_in.weight", 1), ("patches_out.weight", 0), ("patches_out.bias", 0)):
-        planes, vote = weights[name].tensor_split([-1], dim)
-        missing = amodal.get_parameter(name).shape[dim] - weights[name].shape[dim]
-        weights[name] = torch.cat([planes, torch.zeros_like(planes.narrow(dim, 0, missing)), vote], dim)
-    amodal.load_state_dict(weights)
-    return amodal
 
 
 def _overlap_add(patches: Float[Tensor, "clip frame token patch"], token_positions: Tensor) -> Latents:

@@ -4,8 +4,8 @@ A pixel whose ray crosses one solid has the same span twice. Where a limb passes
 is one limb and the far span the other, so nothing has to join them. A span is its middle and the square root of its
 half-length, in half-widths of the crop, with +Z towards the camera and 0 at the subject's mean depth.
 
-An amodal latent has a fifth plane, the mask's correction: the share of each pixel that the whole subject covers, minus
-the share that the mask does. It is 1 where a part is hidden, and -1 where the mask has taken in something else.
+A fifth plane is the mask's correction: the share of each pixel that the whole subject covers, minus the share that the
+mask does. It is 1 where a part is hidden, and -1 where the mask has taken in something else.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,9 @@ from fourd_core.swit.backbone import Shape
 CELL = 4
 """Latent pixels across a token."""
 SIDE = GRID * CELL
-SPAN_PLANES = 4
+SPAN_PLANES, PLANES = 4, 5
+CHANNELS = PLANES * CELL**2 + 1
+"""The planes of a token's pixels, and its vote for the logarithm of the crop's width over the subject's size."""
 
 MEAN_ROOT = 0.35
 MEAN_LOG_WIDTH = 0.5
@@ -45,17 +47,12 @@ DepthSpans = Float[np.ndarray, "row column span 2"]
 class DecodedLatents:
     spans: DepthSpans
     """Over the whole crop."""
-    mask_correction: Float[np.ndarray, "row column"] | None
+    mask_correction: Float[np.ndarray, "row column"]
     size: float
     """The subject's, in half-widths of the crop."""
 
 
-def channel_count(amodal: bool) -> int:
-    """The planes of a token's pixels, and its vote for the logarithm of the crop's width over the subject's size."""
-    return (SPAN_PLANES + amodal) * CELL**2 + 1
-
-
-def encode(shape: Shape, crop: Crop, amodal: bool) -> Float[Tensor, "position channel"]:
+def encode(shape: Shape, crop: Crop) -> Float[Tensor, "position channel"]:
     mesh = shape.mesh
     layers = depth_peel(mesh, crop.camera(SIDE * RAYS), layers=16)
     covered = layers.faces[..., 0] >= 0
@@ -69,12 +66,10 @@ def encode(shape: Shape, crop: Crop, amodal: bool) -> Float[Tensor, "position ch
     distance = np.average(middles.mean(axis=-1), weights=inside + 1e-9)
     half_width = distance * crop.tan_half_fov
     heights = ((distance - middles) / half_width).clip(-MAX_DEPTH, MAX_DEPTH)
-    planes = [heights, np.sqrt(halves / half_width) - MEAN_ROOT]
-    if amodal:
-        whole, masked = (
-            cv2.resize(x, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for x in (covered * 1.0, crop.alpha / 255)
-        )
-        planes.append(whole - masked)
+    whole, masked = (
+        cv2.resize(x, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for x in (covered * 1.0, crop.alpha / 255)
+    )
+    planes = [heights, np.sqrt(halves / half_width) - MEAN_ROOT, whole - masked]
     vote = torch.full((GRID**2, 1), float(np.log(half_width / shape.size)) - MEAN_LOG_WIDTH)
     return torch.cat([patchify(np.dstack(planes).astype(np.float32)), vote], dim=1)
 
@@ -85,7 +80,7 @@ def decode(latents: Float[Tensor, "token channel"], token_positions: Int[Tensor,
     filled = planes[tuple(_nearest(~np.isnan(planes[..., 0])))]
     halves = (filled[..., 2:SPAN_PLANES] + MEAN_ROOT).clip(0, MAX_DEPTH**0.5) ** 2
     spans = np.stack([filled[..., :2].clip(-MAX_DEPTH, MAX_DEPTH), halves], axis=-1)
-    correction = np.nan_to_num(planes[..., SPAN_PLANES]) if planes.shape[2] > SPAN_PLANES else None
+    correction = np.nan_to_num(planes[..., SPAN_PLANES])
     return DecodedLatents(spans, correction, float(torch.exp(-latents[:, -1].mean() - MEAN_LOG_WIDTH)))
 
 

@@ -73,9 +73,7 @@ class TripoSG:
         return self.checkpoint.vae.encode(surface, queries)[0][None]
 
     @torch.no_grad()
-    def decode(
-        self, latents: Latents, crop: Crop, condition: DitCondition, previous: Shape | None, sharp: bool = False
-    ) -> Shape | None:
+    def decode(self, latents: Latents, crop: Crop, condition: DitCondition, previous: Shape | None) -> Shape | None:
         decoded = self.checkpoint.vae.decode(latents[0])
         last_mesh = previous.canonical_mesh if isinstance(previous, CanonicalShape) else None
 

@@ -67,14 +67,6 @@ def test_fine_tuning_ends_between_the_trained_weights_and_the_start(train, tmp_p
     assert (weights(0.5) - start).norm().item() == pytest.approx((trained - start).norm().item() / 2, rel=0.1)
 
 
-def test_a_checkpoint_begun_on_the_first_msr_is_found_under_its_new_name(train, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("fourd_core.actions.training.finetuning.resolve_weights", lambda _: resolve_weights("msr-1"))
-        train("recogniser", "--start msr --steps 1 --learning-rate 3e-3 --temperature 0.65")
-    train("recogniser", "--start msr-1 --steps 1")
-    assert len(list(tmp_path.glob("network-*"))) == 1
-
-
 def test_a_taught_recogniser_is_sure_of_its_own_actions_alone_and_free_to_use(tmp_path):
     def recording(name, seed):
         return make_recording(cloud_video(name, seed=seed), 15, name)
