@@ -24,10 +24,15 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests stay on one worker, as do all that share the app. Those come first, since they take longest."""
+    """A file's tests stay on one worker, as do all that share the app. Those come first, since they take longest.
+
+    A test that needs the finished run is slow.
+    """
     items.sort(key=lambda item: "app" not in item.fixturenames)
     for item in items:
         item.add_marker(pytest.mark.xdist_group("app" if "app" in item.fixturenames else item.path.stem))
+        if "finished" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):

@@ -6,6 +6,8 @@ from fourd_core.cli.main import main
 from fourd_core.formats.weights import WeightFile, read_weights, write_weights
 from fourd_core.runtime.hub import shipped
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_shipped_weights_pass(capsys):
     main(["check", "--backbone", "compact"])

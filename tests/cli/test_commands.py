@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -9,9 +8,12 @@ import pytest
 
 from fourd_core import generate
 from fourd_core.cli.main import main
-from tests.clips import MESHES_ONLY, save_video
+from fourd_core.formats.gltf_writer import write_flip_book
+from fourd_core.formats.meshes import write_ply
+from tests.clips import MESHES_ONLY, ball, save_video, walk
 
 
+@pytest.mark.slow
 def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp_path, capsys):
     flags = "--point 120,90 --backbone compact --window 3 --seed 1 --steps 2 --fps 10 --max-frames 3 --baseline"
     flags += " --fov 30 --no-trajectory --start 0.1 --end 0.7 --device cpu --dtype float32 --guidance 2"
@@ -26,10 +28,8 @@ def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp
     assert not (tmp_path / "trajectory.csv").exists()
 
 
-def test_rig_and_export_take_an_earlier_folder(earlier, tmp_path, capsys):
-    main(["rig", str(earlier), "--faces", "500", "--bones", "6", "--texture-size", "128"])
-    main(["export", str(earlier), "-o", str(tmp_path / "a.npz"), "--floor"])
-    assert "500 triangles" in capsys.readouterr().out
+def test_export_takes_an_earlier_folder(finished, tmp_path):
+    main(["export", str(finished.folder), "-o", str(tmp_path / "a.npz"), "--floor"])
     assert np.load(tmp_path / "a.npz")["vertices"][..., 1].min() == pytest.approx(0, abs=1e-5)
 
 
@@ -39,8 +39,11 @@ def test_trajectory_takes_an_earlier_folder(earlier, capsys):
     assert json.loads((earlier / "report.json").read_text())["trajectory"]["unit"] == "metre"
 
 
-def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
-    main(["evaluate", str(finished.folder / "animation.glb"), str(truth_folder), "--points", "500", "--json"])
+@pytest.mark.slow
+def test_evaluate_prints_one_json_object(tmp_path, capsys):
+    for name, meshes in {"ours": walk().meshes[:2], "truth": walk().meshes[1:3]}.items():
+        write_flip_book(tmp_path / f"{name}.glb", meshes, [0, 1])
+    main(["evaluate", str(tmp_path / "ours.glb"), str(tmp_path / "truth.glb"), "--points", "500", "--json"])
     scores = json.loads(capsys.readouterr().out)
     assert scores.pop("feature_weights").startswith("pointnet-")
     assert " ".join(scores) == (
@@ -50,9 +53,10 @@ def test_evaluate_prints_one_json_object(finished, truth_folder, capsys):
     assert 0.7 < scores["feature_cosine"] < 1
 
 
-def test_evaluate_writes_the_whole_table_before_it_reports_a_bad_sequence(truth_folder, tmp_path, capsys):
+def test_evaluate_writes_the_whole_table_before_it_reports_a_bad_sequence(tmp_path, capsys):
     for name in ("ours/a", "ours/b", "truth/a"):
-        shutil.copytree(truth_folder, tmp_path / name)
+        (tmp_path / name).mkdir(parents=True)
+        write_ply(tmp_path / name / "0.ply", ball(subdivisions=1))
     with pytest.raises(SystemExit) as stop:
         main(["evaluate", *(str(tmp_path / x) for x in ("ours", "truth")), "--points", "99", "--csv", f"{tmp_path}/t"])
     assert stop.value.code == 2
@@ -60,6 +64,7 @@ def test_evaluate_writes_the_whole_table_before_it_reports_a_bad_sequence(truth_
     assert len((tmp_path / "t").read_text().splitlines()) == 3
 
 
+@pytest.mark.slow
 def test_finetune_takes_several_clips_and_names_the_animations(data, frame_folder, truth_folder, tmp_path, capsys):
     inputs = [str(data / "animated" / "khronos_fox.glb"), str(frame_folder), "-o", str(tmp_path / "a.safetensors")]
     flags = f"--animation WALK --animation ru --meshes {truth_folder} --fov 30 --steps 1 --rank 2 --chunk 24"
@@ -108,6 +113,7 @@ def test_recognize_expands_wildcards_and_prints_json_when_every_file_fails(tmp_p
     assert errors == ["[1]a.npy is empty.", "[1]b.npy is empty.", "none?.npy does not exist."]
 
 
+@pytest.mark.slow
 def test_help_does_not_import_torch():
     run = subprocess.run([sys.executable, "-Ximporttime", "-m", "fourd_core", "--help"], capture_output=True, text=True)
     assert run.returncode == 0
@@ -120,6 +126,7 @@ def test_the_version(capsys):
     assert capsys.readouterr().out == "fourd 0.3.0\n"
 
 
+@pytest.mark.slow
 def test_only_our_own_program_changes_the_allocator(frame_folder, tmp_path, monkeypatch):
     asked = []
     monkeypatch.setattr(
@@ -127,5 +134,6 @@ def test_only_our_own_program_changes_the_allocator(frame_folder, tmp_path, monk
     )
     generate(frame_folder / "0.png", tmp_path, skeleton="generic", **MESHES_ONLY)
     assert not asked
-    main(["doctor"])
+    with pytest.raises(SystemExit):
+        main(["export", "none", "-o", "none.glb"])
     assert asked

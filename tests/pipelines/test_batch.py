@@ -1,16 +1,13 @@
-import subprocess
-import sys
-import time
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from fourd_core import InputError, generate, generate_many
+from fourd_core import InputError, generate_many
 from fourd_core.pipelines.batch import folder_names, relative_names
 from tests.clips import MESHES_ONLY, save_frames, walk
-from tests.programs import PATIENCE, launched
+from tests.programs import launched
 
 
 @pytest.mark.parametrize(
@@ -31,6 +28,7 @@ def test_clips_on_two_windows_drives_are_told_apart():
     assert relative_names(list(paths)) == ["C-clips-a-mp4", "D-clips-a-mp4", "nasshare-a-mp4"]
 
 
+@pytest.mark.slow
 def test_a_bad_clip_stops_no_other_and_each_has_its_own_masks(frame_folder, tmp_path):
     (tmp_path / "bad.mp4").touch()
     mask = save_frames(tmp_path / "masks" / "3", [walk().masks[0]]) / "0.png"
@@ -41,23 +39,10 @@ def test_a_bad_clip_stops_no_other_and_each_has_its_own_masks(frame_folder, tmp_
     assert (np.array(Image.open(good.folder / "masks/00000.png")) > 0).tolist() == np.array(Image.open(mask)).tolist()
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_clips_and_outlast_a_bad_one(frame_folder, tmp_path):
     (tmp_path / "bad.mp4").touch()
     clips = [tmp_path / "bad.mp4", frame_folder / "0.png", tmp_path / "absent.mp4", frame_folder / "1.png"]
-    run = launched("generate", *clips, "-o", tmp_path / "out", "--no-rig", "--no-trajectory")
+    run = launched("generate", *clips, "-o", tmp_path / "out", "--no-rig", "--no-trajectory", "--skeleton", "generic")
     assert (run.returncode != 0, run.stdout.count("Wrote 1 mesh"), run.stderr.count("bad.mp4 is empty")) == (True, 2, 1)
     assert sorted(report.parent.name for report in tmp_path.glob("out/*/report.json")) == ["0", "1"]
-
-
-def test_a_killed_run_picks_up_its_finished_stages(frame_folder, tmp_path):
-    with subprocess.Popen([sys.executable, "-m", "fourd_core", "generate", frame_folder, "-o", tmp_path]) as run:
-        for _ in range(10 * PATIENCE):
-            if any(tmp_path.glob("work/rig-*.partial")) or run.poll() is not None:
-                break
-            time.sleep(0.1)
-        run.kill()
-    assert not (tmp_path / "report.json").exists()
-    stages = set()
-    generate(frame_folder, tmp_path, **MESHES_ONLY, progress=lambda stage, *_: stages.add(stage))
-    assert stages == {"Writing meshes", "Writing the animation", "Drawing the preview"}
-    assert not any(tmp_path.glob("work/*.partial"))

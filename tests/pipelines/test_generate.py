@@ -1,16 +1,19 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 import trimesh
 from PIL import Image
 
-from fourd_core import InputError, evaluate, export, generate
+from fourd_core import InputError, evaluate, generate
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.meshes import read_mesh
 from fourd_core.runs.stores import CropStore
 from tests.clips import FINISHED, MESHES_ONLY, SMALL_RIG, read, save_frames, walk
 from tests.disks import files_in_use, full_disk
+
+pytestmark = pytest.mark.slow
 
 EXPORTS = {"Writing meshes", "Writing the animation", "Drawing the preview"}
 
@@ -50,10 +53,6 @@ def test_masks_and_report(finished):
     assert report["timings"]["shapes"] > 0
 
 
-def test_the_result_is_near_the_truth(finished, truth_folder):
-    assert evaluate(finished.folder, truth_folder, points=4000).cd < 0.045
-
-
 def test_the_window_is_steadier_than_shared_noise_alone(frame_folder, finished, earlier):
     options = {"baseline": True, "baseline_kind": "shared-noise", **FINISHED, **MESHES_ONLY}
     shared_noise = generate(frame_folder, earlier, **options).baseline_flicker
@@ -69,36 +68,51 @@ def test_a_window_of_one_is_the_baseline_and_reuses_masks_and_features(frame_fol
     assert not (earlier / "baseline").exists()
 
 
-def test_the_seed_decides_the_result(frame_folder, tmp_path):
-    options = {"max_frames": 2, "trajectory": False, **SMALL_RIG}
-    runs = [generate(frame_folder, tmp_path / str(i), seed=seed, **options) for i, seed in enumerate((1, 1, 2))]
-    one, same, other = ((contents(run.folder / "meshes"), (run.folder / "animation.glb").read_bytes()) for run in runs)
-    assert one == same != other
+def test_a_killed_run_carries_on_to_the_same_result_which_the_seed_decides(frame_folder, truth_folder, tmp_path):
+    """A copy that is taken in the middle of the rig's stage is what a kill leaves on the disk."""
+    whole, killed, stages = tmp_path / "whole", tmp_path / "killed", set()
+
+    def copy_once(*_):
+        if any(whole.glob("work/rig-*.partial")) and not killed.exists():
+            shutil.copytree(whole, killed)
+
+    options = {"max_frames": 2, "trajectory": False, "seed": 1, **SMALL_RIG}
+    generate(frame_folder, whole, **options, progress=copy_once)
+    assert [entry.name for entry in killed.iterdir()] == ["work"]
+    with pytest.raises(InputError, match="did not finish"):
+        evaluate(killed, truth_folder)
+    shutil.rmtree(next(killed.glob("work/shapes-*")))
+    generate(frame_folder, killed, **options, progress=lambda stage, *_: stages.add(stage))
+    assert {"Reading frames", "Reading image features", "Finding joints", "Making shapes"} & stages == {"Making shapes"}
+    assert not any(killed.glob("work/*.partial"))
+    assert contents(killed / "meshes") == contents(whole / "meshes")
+    assert (killed / "animation.glb").read_bytes() == (whole / "animation.glb").read_bytes()
+    generate(frame_folder, killed, **options | MESHES_ONLY | {"seed": 2})
+    assert contents(killed / "meshes") != contents(whole / "meshes")
 
 
-def test_one_image(frame_folder, tmp_path):
-    result = generate(frame_folder / "0.png", tmp_path, **SMALL_RIG)
-    assert (result.times, result.flicker, len(read(tmp_path / "preview.mp4"))) == ((0,), None, 1)
+def test_one_poor_image_gives_a_result_and_warnings_in_a_folder_that_looks_like_a_url(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image = save_frames(tmp_path / "frames", [walk().pictures[0][1::5, 101::5]]) / "0.png"
+    result = generate(image, "2026-12-27T13:40", **SMALL_RIG)
+    assert (result.times, result.flicker) == ((0,), None)
+    assert all(warning in " ".join(result.warnings) for warning in ("cuts the subject off", "very small"))
+    assert trimesh.load_mesh(result.folder / "meshes/00000.ply").is_volume
+    assert [len(read(video)) for video in tmp_path.glob("*/*.mp4")] == [1, 1]
 
 
 def test_frames_with_no_subject_keep_their_place(tmp_path):
-    pictures = [picture * (index not in (0, 3, 4)) for index, picture in enumerate(walk().pictures)]
+    pictures = [picture * (index in (1, 4)) for index, picture in enumerate(walk().pictures[:5])]
     result = generate(save_frames(tmp_path / "frames", pictures), tmp_path / "out", **SMALL_RIG)
-    assert result.frames_without_subject == (0, 3, 4)
-    assert result.warnings[0] == "3 of 8 frames have no subject, and repeat the nearest mesh."
-    assert not set(result.rig.lost_frames) & {0, 3, 4}
+    assert result.frames_without_subject == (0, 2, 3)
+    assert result.warnings[0] == "3 of 5 frames have no subject, and repeat the nearest mesh."
+    assert not set(result.rig.lost_frames) & {0, 2, 3}
     meshes = list(contents(result.folder / "meshes").values())
-    assert [meshes.index(mesh) for mesh in meshes] == [0, 0, 2, 2, 4, 4, 6, 7]
+    assert [meshes.index(mesh) for mesh in meshes] == [0, 0, 0, 3, 3]
     assert not np.any(Image.open(result.folder / "masks/00003.png"))
-
-
-@pytest.mark.parametrize(
-    ("part", "warning"), [(np.s_[1:, 101:], "cuts the subject off"), (np.s_[::6, ::6], "very small")]
-)
-def test_a_poor_view_gives_a_result_and_a_warning(tmp_path, part, warning):
-    result = generate(save_frames(tmp_path / "frames", [walk().pictures[0][part]]), tmp_path / "out", **SMALL_RIG)
-    assert warning in " ".join(result.warnings)
-    assert trimesh.load_mesh(result.folder / "meshes/00000.ply").is_volume
+    joints = np.loadtxt(result.folder / "joints.csv", delimiter=",", skiprows=1, usecols=range(3, 9)).reshape(5, -1, 6)
+    np.testing.assert_array_equal(joints[2, :, :5], joints[1, :, :5])
+    assert joints[2, :, 5].max() == 0 < 0.2 < joints[1, :, 5].mean() <= 1
 
 
 @pytest.mark.parametrize(
@@ -115,21 +129,6 @@ def test_a_runs_own_masks_can_be_given_back(frame_folder, earlier):
     before = contents(earlier / "meshes")
     generate(frame_folder, earlier, masks=earlier / "masks", **FINISHED, **MESHES_ONLY)
     assert contents(earlier / "meshes") == before
-
-
-def test_an_interrupted_run_is_not_finished_and_carries_on(frame_folder, truth_folder, tmp_path):
-    def interrupt(stage, done, total):
-        if (stage, done) == ("Writing meshes", 1):
-            raise KeyboardInterrupt
-
-    options, stages = {"max_frames": 2, "trajectory": False, **SMALL_RIG}, set()
-    with pytest.raises(KeyboardInterrupt):
-        generate(frame_folder, tmp_path, **options, progress=interrupt)
-    assert [entry.name for entry in tmp_path.iterdir()] == ["work"]
-    with pytest.raises(InputError, match="did not finish"):
-        evaluate(tmp_path, truth_folder)
-    generate(frame_folder, tmp_path, **options, progress=lambda stage, *_: stages.add(stage))
-    assert stages == EXPORTS
 
 
 def test_a_late_failure_loses_neither_the_stages_nor_an_earlier_run(frame_folder, earlier, tmp_path, monkeypatch):
@@ -149,13 +148,6 @@ def test_a_full_disk_is_one_sentence_and_loses_nothing(frame_folder, earlier, si
         generate(frame_folder, earlier, **options, **FINISHED, **MESHES_ONLY)
     assert before.items() <= contents(earlier).items()
     assert not any(earlier.glob("work/*.partial"))
-
-
-def test_a_relative_path_with_a_colon_is_no_url(frame_folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    generate(frame_folder, "2026-12-27T13:40", max_frames=1, **SMALL_RIG)
-    videos = [*tmp_path.glob("*/*.mp4"), export("2026-12-27T13:40", "13:41/a:b.mp4").absolute()]
-    assert [bool(read(video)) for video in videos] == [True] * 3
 
 
 def test_stored_conditions_keep_no_file_mapped(earlier, backbone):

@@ -20,6 +20,8 @@ from fourd_core.synthetic.motion.captures import sample_motion
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip, world_to_camera
 from tests.clips import FINISHED, MESHES_ONLY, save_frames, walk
 
+pytestmark = pytest.mark.slow
+
 
 def read_joints(folder, plan):
     """Frames by joints by the columns from x on."""
@@ -70,7 +72,7 @@ def test_a_persons_joints_are_near_the_truth(data, tmp_path):
 
 @pytest.mark.parametrize("species", ["fish", "parrot"])
 def test_other_subjects_get_none(species, tmp_path):
-    character = creature(species, cells=60)
+    character = creature(species, cells=40)
     images = [image for image, _ in render_clip(looped_poses(character, character.animations[0], 2, 15), CameraSetup())]
     result = generate(save_frames(tmp_path / "in", images), tmp_path / "out", **MESHES_ONLY)
     assert result.body_plan == "generic"
@@ -87,13 +89,6 @@ def test_the_body_plan_can_be_overridden_without_finding_anything_again(frame_fo
     assert not {"Finding joints", "Making shapes"} & set(stages)
     assert generate(frame_folder, earlier, skeleton="generic", **options).body_plan == "generic"
     assert not (earlier / "joints.csv").exists()
-
-
-def test_a_frame_with_no_subject_repeats_the_nearest_with_no_confidence(tmp_path):
-    frames = save_frames(tmp_path / "in", [*walk().pictures[:2], 0 * walk().pictures[0]])
-    joints = read_joints(generate(frames, tmp_path / "out", **MESHES_ONLY).folder, QUADRUPED)
-    np.testing.assert_array_equal(joints[2, :, :5], joints[1, :, :5])
-    assert joints[2, :, 5].max() == 0 < 0.2 < joints[1, :, 5].mean() <= 1
 
 
 @pytest.mark.parametrize("backbone", ["earlier weights", "triposg"])

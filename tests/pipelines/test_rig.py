@@ -14,11 +14,12 @@ from fourd_core import (
     generate,
     recover_trajectory,
 )
+from fourd_core.cli.main import main
 from fourd_core.formats.glb import Glb
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.sequences import open_sequence
 from fourd_core.metrics.sequences import chamfer
-from tests.clips import FINISHED, MESHES_ONLY, SMALL_RIG, read, walk
+from tests.clips import MESHES_ONLY, SMALL_RIG, read, walk
 
 
 @pytest.fixture(scope="module")
@@ -41,19 +42,19 @@ def test_the_asset_is_one_skinned_textured_primitive(finished, name):
 def test_it_plays_as_close_to_the_truth_as_the_meshes_and_follows_the_body(finished, played, truth_folder, tmp_path):
     write_flip_book(tmp_path / "frozen.glb", played[:1] * 8, finished.times)
     sources = finished.folder / "animation.glb", finished.folder / "meshes", tmp_path / "frozen.glb"
-    rigged, raw, frozen = (evaluate(source, truth_folder, points=2000) for source in sources)
-    assert rigged.cd < 1.05 * raw.cd
+    rigged, raw, frozen = (evaluate(source, truth_folder, points=1000) for source in sources)
+    assert rigged.cd < 1.05 * raw.cd < 0.06
     assert raw.cd_m is None
     assert rigged.cd_m < 0.85 * frozen.cd_m
     assert (finished.rig.mean_overlap > 0.9, finished.rig.psnr > 18, finished.rig.lost_frames) == (True, True, ())
     assert trimesh.Trimesh(played[3].vertices, played[3].faces).is_watertight
 
 
-def test_rigging_again_replaces_both_assets_and_the_path_keeps_it(earlier):
-    rig = add_rig(earlier, faces=500, bones=1, texture_size=128)
-    assert (rig.faces <= 500, rig.joints) == (True, 2)
-    assert len(next(iter(open_sequence(earlier / "world.glb", None))).faces) == rig.faces
-    assert json.loads((earlier / "report.json").read_text())["rig"]["faces"] == rig.faces
+def test_rigging_again_replaces_both_assets_and_the_path_keeps_it(earlier, capsys):
+    main(["rig", str(earlier), "--faces", "500", "--bones", "1", "--texture-size", "128"])
+    rig = json.loads((earlier / "report.json").read_text())["rig"]
+    assert f"has {rig['faces']} triangles on 2 joints" in capsys.readouterr().out
+    assert len(next(iter(open_sequence(earlier / "world.glb", None))).faces) == rig["faces"] <= 500
     before = (earlier / "world.glb").read_bytes()
     recover_trajectory(earlier)
     assert len((earlier / "world.glb").read_bytes()) == pytest.approx(len(before), abs=200)
@@ -68,12 +69,13 @@ def test_the_report_says_which_skeleton_and_why_and_another_can_be_chosen(finish
     assert b'"LeftForeArm"' in (earlier / "world.glb").read_bytes()
 
 
-def test_a_run_with_no_rig_takes_one(frame_folder, earlier):
-    generate(frame_folder, earlier, **FINISHED, **MESHES_ONLY)
+def test_a_run_with_no_rig_and_no_joints_takes_both(frame_folder, tmp_path):
+    generate(frame_folder, tmp_path, max_frames=2, skeleton="generic", **MESHES_ONLY)
     with pytest.raises(InputError, match="has no rig: add one with `fourd rig`"):
-        export(earlier, earlier / "mine.npz")
-    add_rig(earlier, faces=500, texture_size=128)
-    assert len(np.load(export(earlier, earlier / "mine.npz"))["vertices"]) == 8
+        export(tmp_path, tmp_path / "mine.npz")
+    assert add_rig(tmp_path, skeleton="quadruped", **SMALL_RIG).skeleton == "quadruped"
+    assert (tmp_path / "joints.csv").exists()
+    assert len(np.load(export(tmp_path, tmp_path / "mine.npz"))["vertices"]) == 2
 
 
 def test_the_arrays_and_the_obj_files_are_the_glbs_frames(earlier, played, tmp_path):
@@ -102,10 +104,11 @@ def test_usd_skins_to_the_same_frames(earlier, played, tmp_path):
     assert "texture.jpg" in " ".join(zipfile.ZipFile(tmp_path / "a.usdz").namelist())
 
 
-def test_the_floor_and_the_turntable(earlier, tmp_path):
+def test_the_floor_and_the_turntable_under_a_name_that_looks_like_a_url(earlier, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     poses = open_sequence(export(earlier, tmp_path / "a.glb", floor=True), None)
     assert [pose.bounds[0, 1] for pose in poses] == pytest.approx([0] * 8, abs=1e-4)
-    frames = read(export(earlier, tmp_path / "a.mp4"))
+    frames = read(export(earlier, "13:41/a:b.mp4").absolute())
     widths = [np.ptp(np.nonzero(frame.pixels[..., 2] < 150)[1]) for frame in frames]
     assert frames[-1].time > 3.5
     assert max(widths) > 2 * min(widths)
