@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.registry import backbone_spec, load_backbone
 from fourd_core.finetuning.datasets import ClipDataset
 from fourd_core.finetuning.inputs import FinetuneInput, VideoInput
@@ -18,7 +17,7 @@ from fourd_core.finetuning.preparation import build_datasets
 from fourd_core.finetuning.recipes import FinetuneRecipe, finetune_recipe
 from fourd_core.finetuning.trainer import AdapterTrainer
 from fourd_core.joints.head import JointHead
-from fourd_core.joints.storage import JOINTS_FILE, read_joint_head
+from fourd_core.joints.storage import JOINTS_FILE, has_joint_head, read_joint_head
 from fourd_core.pipelines.sampling import choose_sampling, stack_adapter
 from fourd_core.progress import Progress
 from fourd_core.runs.output import OutputFolder
@@ -46,8 +45,8 @@ def _is_video_alone(source: FinetuneInput) -> bool:
 
 
 def _joint_head(backbone: Backbone[Any]) -> JointHead | None:
-    if isinstance(backbone, CompactBackbone) and (path := backbone.folder / JOINTS_FILE).exists():
-        return read_joint_head(path, backbone.digest).to(backbone.device)
+    if has_joint_head(backbone):
+        return read_joint_head(backbone.folder / JOINTS_FILE, backbone.digest).to(backbone.device)
     return None
 
 

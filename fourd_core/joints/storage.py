@@ -1,13 +1,19 @@
 """The joint head's weight file, which lies beside the compact network that it reads."""
 
 from pathlib import Path
+from typing import Any, TypeGuard
 
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.weights import WeightFile, read_weights, write_weights
 from fourd_core.joints.head import JointHead
+from fourd_core.swit.backbone import Backbone, FolderBackbone
 
 JOINTS_FILE = "compact-joints.safetensors"
 KIND = "joint head"
+
+
+def has_joint_head(backbone: Backbone[Any]) -> TypeGuard[FolderBackbone[Any]]:
+    return isinstance(backbone, FolderBackbone) and (backbone.folder / JOINTS_FILE).exists()
 
 
 def write_joint_head(path: Path, head: JointHead, base: str) -> None:

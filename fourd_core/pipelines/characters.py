@@ -16,8 +16,7 @@ from fourd_core.animation.retargeting.skeleton_map import SkeletonMap, map_skele
 from fourd_core.animation.retargeting.skin_weights import bind
 from fourd_core.animation.retargeting.transfer import retarget
 from fourd_core.animation.retargeting.triangulation import JointViews, triangulate, view_joints
-from fourd_core.backbones.compact.backbone import CompactBackbone
-from fourd_core.backbones.registry import load_backbone
+from fourd_core.backbones.compact.spec import load_compact
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.gltf_editor import write_with_skin, write_without_faces
 from fourd_core.formats.gltf_reader import MALFORMED, CharacterFile, read_character_file
@@ -127,8 +126,7 @@ def _require_named_rig(run: Run) -> None:
 
 
 def _view(file: CharacterFile, device: str, progress: Progress) -> JointViews:
-    backbone = load_backbone(GenerateSettings(backbone=CompactBackbone.name, device=device), progress)
-    assert isinstance(backbone, CompactBackbone)
+    backbone = load_compact(None, GenerateSettings(device=device), progress)
     return view_joints(file.character.pose(), JointEstimator(backbone, window_frames=1), progress)
 
 

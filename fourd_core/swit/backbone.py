@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -142,8 +143,18 @@ class Backbone(Protocol[C]):
 
 
 @runtime_checkable
+class FolderBackbone(Backbone[C], Protocol[C]):
+    """A backbone that says where its weights are, so that a joint head that lies beside them is used."""
+
+    folder: Path
+
+
+@runtime_checkable
 class PixelAligned(Protocol):
-    """A backbone whose token positions are a grid on the crop, so a frame's latents can be averaged over seeds."""
+    """A backbone whose token positions are a grid on the crop, so a frame's latents can be averaged over seeds.
+
+    Its `decode` needs no previous shape, and may run on several threads at once.
+    """
 
     def noise(self, rng: np.random.Generator) -> Float[np.ndarray, "position channel"]: ...
 

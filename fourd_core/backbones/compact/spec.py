@@ -35,7 +35,7 @@ FINETUNE = FinetuneDefaults(
 )  # fmt: skip
 
 
-def _load(folder: Path | None, settings: GenerateSettings, progress: Progress) -> CompactBackbone:
+def load_compact(folder: Path | None, settings: GenerateSettings, progress: Progress) -> CompactBackbone:
     device = choose_device(settings.device)
     dinov2 = load_dinov2(device, choose_dtype(settings.dtype, device), progress)
     return CompactBackbone(folder or _shipped_weights_for(settings.adapter), dinov2, device)
@@ -51,7 +51,7 @@ def _shipped_weights_for(adapter: Path | None) -> Path:
 COMPACT_SPEC = BackboneSpec(
     name=CompactBackbone.name,
     label=CompactBackbone.label,
-    load=_load,
+    load=load_compact,
     is_checkpoint=lambda folder: (folder / BASE_FILE).exists(),
     finetune=FINETUNE,
 )
