@@ -99,7 +99,7 @@ class GenerateSettings:
     segmenter: Segmenter = "auto"
     """How to find the subject without masks. auto tries transparency, then a plain backdrop, then SAM 2.1."""
     backbone: Any = "auto"
-    """compact, triposg, a folder with either's weights, or a `CustomBackbone`. auto is triposg on a large GPU."""
+    """compact, triposg, a folder of weights, or a `CustomBackbone`. auto is triposg if checked, on a large GPU."""
     preset: PresetName = "fast"
     """TripoSG's steps and resolution: 20 and 256 for fast, 50 and 512 for paper."""
     window: int = 5
@@ -201,7 +201,7 @@ class FinetuneSettings:
     preset: PresetName = "fast"
     """The recipe: ours, or the paper's."""
     backbone: str = "auto"
-    """compact, triposg, or a folder with either's weights. auto is triposg on a GPU with enough memory."""
+    """compact, triposg, or a folder with either's weights. auto is triposg on a large GPU, after `fourd check`."""
     window: int = 5
     """Frames that attention sees at once; odd."""
     self_blocks: SelfBlocks = "auto"
@@ -283,7 +283,7 @@ class BenchmarkSettings:
     frames: int = 16
     """Frames in a clip, at 15 a second."""
     backbone: Any = "auto"
-    """compact, triposg, a folder with either's weights, or a `CustomBackbone`. auto is triposg on a large GPU."""
+    """compact, triposg, a folder of weights, or a `CustomBackbone`. auto is triposg if checked, on a large GPU."""
     preset: PresetName = "fast"
     """TripoSG's steps and resolution: 20 and 256 for fast, 50 and 512 for paper."""
     window: int = 5

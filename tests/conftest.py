@@ -57,7 +57,7 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def compact_by_default():
-    """On a machine with a large GPU, `auto` would download TripoSG."""
+    """On a machine with a large GPU, `auto` may choose TripoSG."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("fourd_core.backbones.registry.gpu_memory", lambda device: 0)
         yield

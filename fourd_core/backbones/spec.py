@@ -7,8 +7,10 @@ from typing import Any
 
 from fourd_core.progress import Progress
 from fourd_core.runtime.hub import HubModel
-from fourd_core.settings import GenerateSettings
+from fourd_core.settings import FinetuneSettings, GenerateSettings
 from fourd_core.swit.backbone import Backbone
+
+Job = GenerateSettings | FinetuneSettings
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class BackboneSpec:
     download: HubModel | None = None
     """The default weights, unless they ship with fourd."""
     min_gpu_memory: float = 0.0
-    """In bytes, for `auto` to choose it. 0 means that it is quick on a CPU too."""
+    """In bytes, to generate with the default settings. 0 means that it is quick on a CPU too."""
+    memory_ratio: Callable[[Job], float] = lambda job: 1.0
+    """A job's need, as a multiple of that."""
     gpu_startup_seconds: float = 8.0
     gpu_frame_seconds: float = 0.4
     """Estimates for the image features, the meshes and their baseline, for booking a shared GPU."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.backbones.registry import cost_warning, load_backbone
+from fourd_core.backbones.registry import announce_backbone, cost_warning, load_backbone
 from fourd_core.benchmarking.clips import chosen_clips, filmed
 from fourd_core.benchmarking.methods import BASELINES, Method, paper_methods
 from fourd_core.benchmarking.plots import plot_curves, plot_scores
@@ -65,7 +65,7 @@ def run_benchmark(
         if warning := cost_warning(settings.for_clips(), count * settings.frames * (len(BASELINES) + 1)):
             log.warning(warning)
         backbone = load_backbone(settings.for_clips(), progress)
-        log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
+        announce_backbone(backbone, settings.for_clips())
         scorer = _Scorer(folder, backbone, methods or paper_methods(backbone, settings.for_clips()), settings)
 
         scored = with_progress(scorer.all_clips(paths), "Scoring clips", count, progress)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fourd_core.backbones.registry import cost_warning, load_backbone
+from fourd_core.backbones.registry import cost_warning, load_backbone, record_check
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.crop import mask_iou
 from fourd_core.pipelines.generate import MEMORY_ADVICE
@@ -48,4 +48,6 @@ def check_backbone(progress: Progress, **options: Any) -> CheckResult:
         clip = ValidationClip.rendered(poses, VIEW, Path(scratch), backbone, progress)
         meshes = clip.meshes(choose_sampling(backbone, settings), progress)
         iou = mask_iou(depth_peel(meshes.raw.mesh(0), VIEW.camera).faces[..., 0] >= 0, clip.masks.mask(0))
-        return CheckResult(iou, clip.score(meshes).cd if backbone.view_aligned else None)
+        result = CheckResult(iou, clip.score(meshes).cd if backbone.view_aligned else None)
+    record_check(settings, result.passed)
+    return result

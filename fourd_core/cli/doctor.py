@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 import torch
 
-from fourd_core.backbones.registry import BACKBONES, backbone_spec, cost_warning
+from fourd_core.backbones.registry import BACKBONES, cost_warning, obstacle
 from fourd_core.errors import InputError
 from fourd_core.formats.usd import has_usd
 from fourd_core.masks.u2net import load_u2net
 from fourd_core.progress import Progress
-from fourd_core.runtime.devices import choose_device, choose_dtype, gpu_memory
+from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.runtime.hub import DINOV2, SAM2, TRIPOSG, HubModel, fetch, local_folder
 from fourd_core.settings import GenerateSettings
 
@@ -30,9 +30,8 @@ class Diagnostic:
 
 
 def download(triposg: bool, rembg: bool, progress: Progress) -> Iterator[str]:
-    """Fetch the models that the defaults use on this machine, and any others asked for. Yields where each is."""
-    backbone = TRIPOSG if triposg else backbone_spec(GenerateSettings()).download
-    for model in filter(None, (DINOV2, SAM2, backbone)):
+    """Fetch the models that the defaults use, and any others asked for. Yields where each is."""
+    for model in (DINOV2, SAM2, *[TRIPOSG] * triposg):
         yield f"{model.repository} is in {fetch(model, progress)}"
     if rembg:
         load_u2net()
@@ -62,12 +61,10 @@ def diagnostics() -> Iterator[Diagnostic]:
     yield _model_diagnostic("Finding a subject in scenery", SAM2)
     yield Diagnostic("Recognising actions", True, "Its models come with fourd.")
     for spec in BACKBONES.values():
-        if spec.min_gpu_memory > gpu_memory(choose_device("auto")):
-            wait = cost_warning(GenerateSettings(backbone=spec.name), frames=48)
-            advice = wait or f"Try --backbone {spec.name} --tokens 1024."
-            yield Diagnostic(spec.label, False, f"It wants a GPU of {spec.min_gpu_memory / 1e9:.0f} GB. {advice}")
-        elif spec.download:
-            yield _model_diagnostic(spec.label, spec.download)
+        if spec.needs_gpu:
+            why = obstacle(spec, GenerateSettings())
+            wait = cost_warning(GenerateSettings(backbone=spec.name), frames=48) or ""
+            yield Diagnostic(spec.label, not why, f"It {why or 'is the default'}. {wait}")
     yield _optional("USD export", has_usd(), "Run `pip install usd-core`.")
     if torch.cuda.is_available():
         yield _optional("Silhouettes by nvdiffrast", bool(find_spec("nvdiffrast")), "The CPU draws them.")

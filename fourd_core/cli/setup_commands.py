@@ -16,7 +16,7 @@ class Download:
     """Fetch the models that this machine will use, so that it needs no network afterwards."""
 
     triposg: bool = False
-    """Also TripoSG (7.9 GB), even without the GPU that would make it the default."""
+    """Also TripoSG (7.9 GB). Once `fourd check` has passed, it is the default on a large GPU."""
     rembg: bool = False
     """Also the model of --segmenter rembg (176 MB)."""
 

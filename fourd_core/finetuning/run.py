@@ -1,6 +1,5 @@
 """One fine-tune, from opened inputs to an adapter. It can be inspected, or stopped, after any step."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from fourd_core.backbones.registry import backbone_spec, load_backbone
+from fourd_core.backbones.registry import announce_backbone, backbone_name, backbone_spec, load_backbone
 from fourd_core.finetuning.datasets import ClipDataset
 from fourd_core.finetuning.inputs import FinetuneInput, VideoInput
 from fourd_core.finetuning.preparation import build_datasets
@@ -28,8 +27,6 @@ from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig
 from fourd_core.training.checkpoint import TrainingHistory
 
-log = logging.getLogger(__name__)
-
 SILHOUETTE_RESOLUTION = 48
 """A fine-tune makes TripoSG's surfaces only to compare their silhouettes."""
 
@@ -37,7 +34,7 @@ SILHOUETTE_RESOLUTION = 48
 def backbone_settings(settings: FinetuneSettings) -> GenerateSettings:
     """Training is never in TripoSG's own float16, which would need loss scaling."""
     mixed = choose_dtype(settings.dtype, choose_device(settings.device)) == torch.bfloat16
-    return replace(settings.for_clips(), dtype="bfloat16" if mixed else "float32")
+    return replace(settings.for_clips(), backbone=backbone_name(settings), dtype="bfloat16" if mixed else "float32")
 
 
 def _is_video_alone(source: FinetuneInput) -> bool:
@@ -62,9 +59,9 @@ class FinetuneRun:
         """`resumed` is the recipe of a run that has begun."""
         self.settings, loading = settings, backbone_settings(settings)
         self.backbone = load_backbone(replace(loading, resolution=SILHOUETTE_RESOLUTION), progress)
-        log.info("Backbone: %s, on %s.", self.backbone.name, self.backbone.device)
+        announce_backbone(self.backbone, settings)
 
-        defaults = backbone_spec(settings.for_clips()).finetune
+        defaults = backbone_spec(loading).finetune
         self.recipe = resumed or finetune_recipe(settings, defaults, has_truth=True)
         self.datasets: list[ClipDataset] = []
         pseudo_labelled = []

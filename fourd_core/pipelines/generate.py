@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.backbones.registry import cost_warning, ignored_options, load_backbone
+from fourd_core.backbones.registry import announce_backbone, cost_warning, ignored_options, load_backbone
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.lens import read_fov
 from fourd_core.messages import naming_settings
@@ -87,7 +87,7 @@ def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, 
     with timed("masks"):
         masks = find_subject(folder, source, frames, settings, progress)
         scale_change = measure_scale_change(folder, frames, masks, progress)
-    log.info("Backbone: %s, on %s.", backbone.name, backbone.device)
+    announce_backbone(backbone, settings)
     with timed("features"):
         crops = encode_crops(folder, frames, masks, backbone, settings, progress)
     estimator = joints = baseline = None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fourd_core.errors import InputError, cause_of
 from fourd_core.progress import Progress, silent
+from fourd_core.runtime.hashing import fingerprint, settings_hash
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,21 @@ def local_folder(model: HubModel) -> Path | None:
 def fetch(model: HubModel, progress: Progress = silent) -> Path:
     """The folder that holds `model`. The network is touched only if that is not in the cache."""
     return local_folder(model) or _download(model, progress)
+
+
+def check_marker(model: HubModel, folder: Path) -> Path:
+    """The file that exists once this copy of `model` has passed `fourd check`."""
+    from huggingface_hub import constants
+
+    key = settings_hash([fingerprint(folder / name) for name in model.files])
+    return Path(constants.HF_ASSETS_CACHE, "fourd", f"checked-{key}")
+
+
+def has_passed_check(model: HubModel) -> bool:
+    try:
+        return (folder := local_folder(model)) is not None and check_marker(model, folder).exists()
+    except InputError:
+        return False
 
 
 def _checked(model: HubModel, folder: Path) -> Path:

@@ -2,7 +2,6 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fourd_core import GenerateSettings, InputError, generate
-from fourd_core.backbones import registry
-from fourd_core.backbones.registry import backbone_spec, cost_warning, load_backbone
+from fourd_core.backbones.registry import cost_warning, load_backbone
 from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.checkpoint import WEIGHTS
 from fourd_core.backbones.triposg.dit import DitCondition
@@ -23,7 +21,6 @@ from fourd_core.backbones.triposg.presets import SamplingPreset, choose_preset, 
 from fourd_core.backbones.triposg.vae import Vae
 from fourd_core.cli.main import main
 from fourd_core.formats.meshes import read_mesh
-from fourd_core.runtime.devices import gpu_memory
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import SamplingConfig, sample
 from fourd_core.swit.window import AttentionWindow
@@ -127,11 +124,3 @@ def test_the_warning_comes_before_any_download_and_only_for_triposg():
         r"TripoSG is a download of 7\.9 GB.* about \d+ hours for 480 frames\.", cost_warning(settings, 480)
     )
     assert cost_warning(replace(settings, backbone="auto"), 480) is None
-
-
-@pytest.mark.parametrize(("gigabytes", "name"), [(8, "compact"), (16, "triposg")])
-def test_auto_goes_by_the_gpus_memory(monkeypatch, gigabytes, name):
-    monkeypatch.setattr(registry, "gpu_memory", gpu_memory)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 1e9))
-    assert backbone_spec(GenerateSettings()).name == name

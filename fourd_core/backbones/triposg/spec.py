@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
-from fourd_core.backbones.spec import BackboneSpec, FinetuneDefaults
+from fourd_core.backbones.spec import BackboneSpec, FinetuneDefaults, Job
 from fourd_core.backbones.triposg.backbone import TripoSG
 from fourd_core.backbones.triposg.checkpoint import is_checkpoint, read_checkpoint, read_config
 from fourd_core.backbones.triposg.dit import DitConfig
-from fourd_core.backbones.triposg.presets import choose_preset, flops_per_second, sampling_flops
+from fourd_core.backbones.triposg.presets import SamplingPreset, choose_preset, flops_per_second, sampling_flops
 from fourd_core.progress import Progress
 from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.runtime.features import loading_lock
@@ -17,6 +17,7 @@ from fourd_core.runtime.hub import TRIPOSG, fetch, local_folder
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.window import AttentionWindow
 
+GPU_MEMORY = 14e9
 FINETUNE = FinetuneDefaults(
     lora={
         "steps": 500, "learning_rate": 3e-4, "warm_up": 20, "falling_share": 0.5, "frames": 8, "hop": 4,
@@ -48,6 +49,20 @@ def _cpu_warning(folder: Path | None, settings: GenerateSettings, frames: int) -
     return f"TripoSG is {download} and has no GPU to run on: expect about {wait} for {clip}."
 
 
+def _memory_ratio(job: Job) -> float:
+    """Training's is `benchmarks.training_memory`'s count, and 7 GB for the other networks and the GPU's workspaces."""
+    tokens = (job.tokens or SamplingPreset.tokens) / SamplingPreset.tokens
+    if isinstance(job, GenerateSettings):
+        window = max(1, tokens * job.window / GenerateSettings.window)
+        return (
+            window * (2 if job.dtype == "float32" else 1)
+            + max(0, job.key_cache - GenerateSettings.key_cache) * 1e9 / GPU_MEMORY
+        )
+    frames = job.chunk or (48 if job.preset == "paper" else FINETUNE.lora["frames"])
+    gigabytes = (30 if job.full else 11) + 0.625 * frames * tokens
+    return gigabytes * 1e9 * choose_dtype(job.dtype, choose_device(job.device)).itemsize / 2 / GPU_MEMORY
+
+
 def _dtype(settings: GenerateSettings) -> torch.dtype:
     """On CUDA `auto` is float16, as in the original code."""
     device = choose_device(settings.device)
@@ -61,7 +76,8 @@ TRIPOSG_SPEC = BackboneSpec(
     is_checkpoint=is_checkpoint,
     cpu_warning=_cpu_warning,
     download=TRIPOSG,
-    min_gpu_memory=14e9,
+    min_gpu_memory=GPU_MEMORY,
+    memory_ratio=_memory_ratio,
     gpu_startup_seconds=15.0,
     gpu_frame_seconds=5.0,
     options=("guidance", "preset", "tokens", "resolution"),
