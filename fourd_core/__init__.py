@@ -3,6 +3,7 @@
 The names in `__all__` are the public interface; the modules behind them may change. They load on first use, so that
 importing the package does not import torch.
 """
+# ruff: noqa: F401
 
 import gc
 from importlib import import_module
@@ -39,75 +40,35 @@ if TYPE_CHECKING:
     from fourd_core.swit.interception import sliding_window
 
 __version__ = "0.3.0"
-__all__ = [
-    "ActionStream",
-    "Benchmark",
-    "BenchmarkSettings",
-    "CustomBackbone",
-    "EvaluateSettings",
-    "ExportSettings",
-    "FinetuneSettings",
-    "Finetuning",
-    "GenerateSettings",
-    "Generation",
-    "Guess",
-    "InputError",
-    "Recognition",
-    "RecognizeSettings",
-    "Rig",
-    "RigSettings",
-    "Scores",
-    "Segment",
-    "Trajectory",
-    "TrajectorySettings",
-    "Verdict",
-    "add_rig",
-    "benchmark",
-    "evaluate",
-    "evaluate_folder",
-    "export",
-    "finetune",
-    "generate",
-    "generate_many",
-    "recognize",
-    "recover_trajectory",
-    "sliding_window",
-]
-
 _MODULES = {
-    "generate": "pipelines.generate",
-    "generate_many": "pipelines.batch",
-    "Generation": "pipelines.generate",
-    "CustomBackbone": "backbones.custom",
-    "sliding_window": "swit.interception",
-    "recover_trajectory": "pipelines.trajectory",
-    "Trajectory": "pipelines.trajectory",
-    "add_rig": "pipelines.rig",
-    "Rig": "runs.summaries",
-    "export": "pipelines.export",
-    "finetune": "finetuning.pipeline",
-    "Finetuning": "finetuning.pipeline",
-    "evaluate": "pipelines.evaluate",
-    "evaluate_folder": "pipelines.evaluate",
-    "benchmark": "benchmarking.pipeline",
-    "Benchmark": "benchmarking.results",
-    "Scores": "metrics.sequences",
-    "recognize": "actions.recognize",
-    "Recognition": "actions.recognize",
-    "ActionStream": "actions.stream",
-    "Guess": "actions.predictions",
-    "Segment": "actions.predictions",
-    "Verdict": "actions.predictions",
+    "actions.predictions": ("Guess", "Segment", "Verdict"),
+    "actions.recognize": ("Recognition", "recognize"),
+    "actions.stream": ("ActionStream",),
+    "backbones.custom": ("CustomBackbone",),
+    "benchmarking.pipeline": ("benchmark",),
+    "benchmarking.results": ("Benchmark",),
+    "finetuning.pipeline": ("Finetuning", "finetune"),
+    "metrics.sequences": ("Scores",),
+    "pipelines.batch": ("generate_many",),
+    "pipelines.evaluate": ("evaluate", "evaluate_folder"),
+    "pipelines.export": ("export",),
+    "pipelines.generate": ("Generation", "generate"),
+    "pipelines.rig": ("add_rig",),
+    "pipelines.trajectory": ("Trajectory", "recover_trajectory"),
+    "runs.summaries": ("Rig",),
+    "swit.interception": ("sliding_window",),
 }
+_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = ["InputError", *(name for name in list(globals()) if name.endswith("Settings")), *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     collecting = gc.isenabled()
     gc.disable()  # Imports make objects that last, and searching them for garbage is a fifth of the wait.
     try:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
     finally:
         if collecting:
             gc.enable()

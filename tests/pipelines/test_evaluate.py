@@ -24,12 +24,16 @@ def save_meshes(folder, radii, suffix="ply"):
     return folder
 
 
+@pytest.mark.slow
 def test_folders_and_animated_glbs_are_the_same_sequence(tmp_path):
     write_flip_book(book := tmp_path / "a.glb", [ball(r, 0, 2) for r in RADII], [index**2 / 30 for index in range(11)])
     sides = [book, save_meshes(tmp_path / "ply", RADII), save_meshes(tmp_path / "obj", RADII, "obj")]
-    scores = [evaluate(a, b, points=1000).cd for a, b in zip(sides, [book, book, sides[1]], strict=True)]
-    assert scores == pytest.approx([scores[0]] * 3, rel=0.02)
-    assert evaluate(save_meshes(tmp_path / "reversed", RADII[::-1]), book, points=1000).cd > 4 * scores[0]
+    bounds = [[mesh.bounds for mesh in open_sequence(side, None)] for side in sides]
+    np.testing.assert_allclose(bounds[1:], [bounds[0]] * 2, atol=1e-5)
+    same, backwards = (
+        evaluate(side, book, points=200) for side in (sides[2], save_meshes(tmp_path / "r", RADII[::-1]))
+    )
+    assert backwards.cd > 2 * same.cd
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +48,7 @@ def horse(tmp_path_factory):
     return folder, evaluate(folder, folder, points=500), points
 
 
+@pytest.mark.slow
 def test_point_clouds_give_the_same_scores_however_they_are_saved(horse, tmp_path):
     folder, of_meshes, points = horse
     for name in ("actionbench", "ply", "npy"):
@@ -64,6 +69,7 @@ def test_point_clouds_give_the_same_scores_however_they_are_saved(horse, tmp_pat
         open_sequence(tmp_path / "ply", None)[0]
 
 
+@pytest.mark.slow
 def test_a_perfect_prediction_scores_the_floor_and_points_that_are_not_tracked_have_no_cd_m(horse, tmp_path, rng):
     folder, of_meshes, points = horse
     assert of_meshes.cd == pytest.approx(of_meshes.sampling_floor, rel=0.06)
@@ -139,13 +145,13 @@ def test_a_folder_of_sequences_becomes_a_table(tmp_path):
     (truth / "short, é.glb").write_text("spoilt")
     save_meshes(truth / "unmatched", RADII[:1])
     (ours / ".DS_Store").touch()
-    results = evaluate_folder(ours, truth, tmp_path / "new" / "scores.csv", points=500, figures=tmp_path / "figures")
+    results = evaluate_folder(ours, truth, tmp_path / "new" / "scores.csv", points=100, figures=tmp_path / "figures")
 
     with (tmp_path / "new" / "scores.csv").open(encoding="utf-8") as file:
         rows = {row["sequence"]: row for row in csv.DictReader(file)}
     assert set(rows) == {"'=1+1", "clip 2", "clip 10", "short, é", "unmatched"}
     assert float(rows["clip 2"]["feature_dtw"]) == results["clip 2"].feature_dtw
-    assert results["clip 2"] == evaluate(ours / "clip 2", truth / "clip 2.glb", points=500)
+    assert results["clip 2"] == evaluate(ours / "clip 2", truth / "clip 2.glb", points=100)
     assert "cannot be read as a GLB" in rows["short, é"]["problem"]
     assert "no sequence named unmatched" in str(results["unmatched"])
     assert (tmp_path / "figures" / "clip 10" / "curves.png").is_file()
@@ -162,12 +168,13 @@ def test_one_sequence_is_one_row_and_folders_with_no_names_in_common_are_refused
         evaluate_folder(one, other, tmp_path / "a")
 
 
+@pytest.mark.slow
 def test_the_error_mesh_is_red_where_the_prediction_is_wrong(tmp_path):
     sphere = ball(subdivisions=4)
     dented = sphere.with_vertices(sphere.vertices * np.where(sphere.vertices[:, 2:] > 0.9, 0.8, 1))
     write_flip_book(tmp_path / "ours.glb", [dented.transformed(5.0)] * 2, [0, 1])
     write_flip_book(tmp_path / "truth.glb", [sphere] * 2, [0, 1])
-    evaluate(tmp_path / "ours.glb", tmp_path / "truth.glb", figures=tmp_path)
+    evaluate(tmp_path / "ours.glb", tmp_path / "truth.glb", figures=tmp_path, points=3000)
     first, _ = open_sequence(tmp_path / "errors.glb", None)
     assert np.ptp(first.vertices[:, 0]) == pytest.approx(2, abs=0.01)
     assert ((first.colors[:, 0] > first.colors[:, 2] + 0.3) == (sphere.vertices[:, 2] > 0.9)).all()

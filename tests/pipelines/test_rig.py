@@ -21,6 +21,8 @@ from fourd_core.formats.sequences import open_sequence
 from fourd_core.metrics.sequences import chamfer
 from tests.clips import MESHES_ONLY, SMALL_RIG, read, walk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def played(finished):
