@@ -7,7 +7,7 @@ import numpy as np
 from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.skeleton.contacts import soles
 from fourd_core.skeleton.fitting import fit_skeleton
-from fourd_core.trajectory.body import Body
+from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.world import Subject
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _log_sizes(meshes: PlacedMeshes, whole: np.ndarray) -> np.ndarray:
     return (logs - np.median(logs[whole])).clip(-MAX_LOG_SIZE, MAX_LOG_SIZE) * whole if whole.any() else 0 * logs
 
 
-def _body(run: "Run", has_mesh: np.ndarray) -> Body | None:
+def _body(run: "Run", has_mesh: np.ndarray) -> BodyMotion | None:
     """A named rig's joints, or else a skeleton fitted to the network's."""
     if run.rig and (asset := run.asset).plan:
         plan, rest, positions = asset.plan, asset.joints, asset.motion.in_world(asset.parents)[1]
@@ -53,4 +53,4 @@ def _body(run: "Run", has_mesh: np.ndarray) -> Body | None:
     feet = soles(plan, positions) + run.meshes.origins[:, None]
     pixels = run.camera.project(feet.reshape(-1, 3))[:, :2].reshape(len(feet), -1, 2)
     in_view = ((pixels >= 0) & (pixels <= run.frames.size)).all(axis=2) & has_mesh[:, None]
-    return Body(plan, rest.astype(float), positions, in_view)
+    return BodyMotion(plan, rest.astype(float), positions, in_view)

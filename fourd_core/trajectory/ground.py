@@ -12,13 +12,13 @@ from scipy.special import entr, softmax
 from fourd_core.geometry.camera import Camera, orbit_rotation
 from fourd_core.geometry.crop import Image, Mask, scaled_size
 from fourd_core.geometry.mesh import Matrix, Mesh, Points, Vector, normalise
+from fourd_core.geometry.rotations import UP
 
 Supports = Float[np.ndarray, "frame point 3"]
 """For each frame, points among which are the subject's lowest."""
 Costs = Float[np.ndarray, " direction"]
 """Negative log-likelihoods, one for each of `directions()`."""
 
-UP = np.array([0.0, 1.0, 0.0])
 DOWNWARDS = -np.array([UP, *(orbit_rotation(a, e)[2] for a in range(0, 360, 45) for e in (45, 68))])
 SUPPORT_DIRECTIONS = np.vstack([DOWNWARDS, -DOWNWARDS])
 """The directions of a mesh's support points, which include its lowest and highest point under any likely tilt."""

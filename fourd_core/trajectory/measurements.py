@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.contacts import Times, frame_rate
-from fourd_core.trajectory.body import Body
+from fourd_core.trajectory.body_motion import BodyMotion
 
 Series = Float[np.ndarray, " frame"]
 
@@ -50,7 +50,7 @@ class Measurements:
     """Footfalls a minute, of all the feet."""
 
 
-def measure(centres: Points, times: Times, body: Body | None = None) -> Measurements:
+def measure(centres: Points, times: Times, body: BodyMotion | None = None) -> Measurements:
     speed = speeds(centres, times)
     distance, gait = float(np.trapezoid(speed, times)), body and _stride_and_cadence(body, times)
     return Measurements(distance, distance / float(np.ptp(times) or 1), float(speed.max()), *gait or ())
@@ -63,7 +63,7 @@ def speeds(points: Points, times: Times) -> Series:
     return np.linalg.norm(velocities, axis=1)
 
 
-def _stride_and_cadence(body: Body, times: Times) -> tuple[float, float] | None:
+def _stride_and_cadence(body: BodyMotion, times: Times) -> tuple[float, float] | None:
     """From the period of the feet's fore-and-aft swing, as the YIN pitch detector finds it. None if there is none.
 
     That needs no foot to be caught landing, and averages over the whole clip.
@@ -86,7 +86,7 @@ def _stride_and_cadence(body: Body, times: Times) -> tuple[float, float] | None:
     return (stride, 60 * swings.shape[1] / (lag * step)) if stride > MIN_STRIDE * body.leg_length else None
 
 
-def joint_angles(body: Body) -> dict[str, Series]:
+def joint_angles(body: BodyMotion) -> dict[str, Series]:
     """In degrees, by column name. A hinge is 0 when straight. A hip or shoulder is 0 when its limb points down the
     trunk's own vertical and positive forwards, and an ankle is 0 as at rest and positive with the toes raised."""
     plan, human = body.plan, body.plan == HUMAN

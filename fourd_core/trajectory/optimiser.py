@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
+from torch.optim.adam import adam
 
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Matrix, Points, Vector
 from fourd_core.render.silhouette import ProjectionMatrices, render_silhouettes
 from fourd_core.runtime.threads import thread_map
-from fourd_core.trajectory.adam import Adam
 from fourd_core.trajectory.loss import LossWeights, TargetMasks, rotation_loss, silhouette_loss, smoothness_loss
 from fourd_core.trajectory.targets import FrameReader, SilhouetteTarget, resample_to_roi, roi_matrix
 
 CHUNK_FRAMES, CONTEXT_FRAMES = 48, 6
 """The frames in a chunk, and the overlap on either side of it that keeps the path continuous between chunks."""
+ADAM: dict[str, Any] = {"beta1": 0.6, "beta2": 0.9, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
 FOCAL_FRAMES = 6
 GOOD_IOU = 0.95
 """A focal length that gives this IoU is not fitted further."""
@@ -189,7 +191,10 @@ def _optimise_level(
     centroids, elapsed = tensor([target.centroid for target in targets]), tensor(np.subtract(times, times[0]))
     size = float(np.median([target.size for target in targets]))
 
-    adam = Adam(parameters.parameters(), betas=(0.6, 0.9))
+    # The functional Adam, since making the class imports PyTorch's compiler, which takes longer than the fit.
+    free: list[Tensor] = [parameter for parameter in parameters.parameters() if parameter.requires_grad]
+    means, squares = ([torch.zeros_like(parameter) for parameter in free] for _ in range(2))
+    counts = [torch.zeros(()) for _ in free]
     for step in range(level.steps):
         rendered = render_silhouettes(meshes, to_rois @ parameters.projections(), level.side)
         rotations = parameters.rotations()
@@ -199,7 +204,10 @@ def _optimise_level(
         )
         if config.rotations:
             loss += rotation_loss((rotations - rotations.mT)[:, [2, 0, 1], [1, 2, 0]] / 2, config.weights)
-        adam.step(loss, level.learning_rate * (1 - step / level.steps) ** 1.5)
+        gradients = list(torch.autograd.grad(loss, free, materialize_grads=True))
+        with torch.no_grad():
+            rate = level.learning_rate * (1 - step / level.steps) ** 1.5
+            adam(free, gradients, means, squares, [], counts, lr=rate, **ADAM)
 
     with torch.no_grad():
         rendered = render_silhouettes(meshes, to_rois @ parameters.projections(), level.side) * truth.valid

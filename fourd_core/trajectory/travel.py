@@ -13,7 +13,7 @@ from scipy.sparse.linalg import spsolve
 
 from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.skeleton.contacts import Contacts, Times, frame_rate, soles, stances
-from fourd_core.trajectory.body import Body
+from fourd_core.trajectory.body_motion import BodyMotion
 
 CENTRE_SIGMA = 0.008
 FOOT_SIGMAS = 0.07, 0.15
@@ -66,7 +66,7 @@ class _Term:
     robust: bool = False
 
 
-def solve_travel(seen: Observations, body: Body | None = None, contacts: Contacts | None = None) -> Travel:
+def solve_travel(seen: Observations, body: BodyMotion | None = None, contacts: Contacts | None = None) -> Travel:
     count, rate, rays = len(seen.times), frame_rate(seen.times), seen.centres - seen.cameras
     prints = [] if contacts is None else [(leg, at) for leg, down in enumerate(contacts.T) for at in stances(down)]
     unknowns = sparse.eye_array(2 * count + len(prints), format="csr")

@@ -14,7 +14,7 @@ from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.contacts import Contacts, Times, find_contacts, frame_rate
 from fourd_core.skeleton.foot_planting import plant_feet
 from fourd_core.trajectory.background import Background
-from fourd_core.trajectory.body import Body
+from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.camera_motion import camera_moves
 from fourd_core.trajectory.ground import Ground, Supports, contact_costs, direction_costs, find_ground, line_costs
 from fourd_core.trajectory.travel import Observations, Travel, solve_travel
@@ -45,7 +45,7 @@ class Subject:
     """The body's, or else the centroids of the meshes' volumes."""
     whole: Bool[np.ndarray, " frame"]
     """The frames that show all of it, or those that show any if there are none."""
-    body: Body | None
+    body: BodyMotion | None
     log_sizes: Float[np.ndarray, " frame"]
     """How far each mesh is above its mean size. Placement took out only the slow changes."""
 
@@ -62,7 +62,7 @@ class World:
     camera: CameraPath
     """The subject frame has this camera's axes."""
     ground: Ground
-    body: Body | None
+    body: BodyMotion | None
     contacts: Contacts
     from_feet: bool
     """Whether the feet alone gave most of the travel."""
@@ -117,7 +117,7 @@ def solve_world(subject: Subject, camera: Camera, background: Background) -> Wor
     return World(subject.positions, origins, travel.centres, path, ground, body, contacts, from_feet, height)
 
 
-def _follow_feet(seen: Observations, body: Body) -> tuple[Observations, Travel, Contacts]:
+def _follow_feet(seen: Observations, body: BodyMotion) -> tuple[Observations, Travel, Contacts]:
     """Contacts and travel each depend on the other, so they are found in turn."""
     seen, centres = _first_guess(seen, body)
     for _ in range(CONTACT_PASSES):
@@ -150,7 +150,7 @@ def _find_up(subject: Subject, background: Background) -> Ground:
     return find_ground(evidence)
 
 
-def _first_guess(seen: Observations, body: Body) -> tuple[Observations, Points]:
+def _first_guess(seen: Observations, body: BodyMotion) -> tuple[Observations, Points]:
     """The centres, with the feet's travel wherever the camera's is not known.
 
     That is everywhere if the feet walk and the subject stays put: it is followed unseen, or is on a treadmill.

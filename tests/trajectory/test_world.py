@@ -8,7 +8,7 @@ from fourd_core.geometry.mesh import concatenate_meshes
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.rendering.scenes import Viewpoint, camera_poses
 from fourd_core.trajectory.background import Background
-from fourd_core.trajectory.body import Body
+from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.measurements import joint_angles, measure, speeds
 from fourd_core.trajectory.world import Subject, solve_world
 from tests.captures import capture
@@ -19,7 +19,7 @@ CAMERA = Camera.from_fov(640, 360, 40)
 
 def true_body(data, name, frames=slice(0, 70, 2)):
     rest, motion = capture(data, name, frames)
-    return Body(HUMAN, rest, motion.in_world(HUMAN.parents)[1], np.ones((len(motion), 2), bool)), motion.times
+    return BodyMotion(HUMAN, rest, motion.in_world(HUMAN.parents)[1], np.ones((len(motion), 2), bool)), motion.times
 
 
 def observed(body, times, move, rng):

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
 from fourd_core.geometry.mesh import Points, Vector, normalise
+from fourd_core.geometry.rotations import UP
 from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Times, frame_rate, leg_length, legs_of, sole_heights, soles
@@ -29,13 +30,13 @@ WALKING_SPEEDS = np.append(0, np.geomspace(0.1, 12, 30))
 
 
 @dataclass(frozen=True)
-class Body:
+class BodyMotion:
     plan: BodyPlan
     rest: Points
     positions: JointPositions
     feet_in_view: Bool[np.ndarray, "frame leg"]
 
-    def transformed(self, linear: Float[np.ndarray, "frame 3 3"], translations: Points) -> "Body":
+    def transformed(self, linear: Float[np.ndarray, "frame 3 3"], translations: Points) -> "BodyMotion":
         return replace(self, positions=self.positions @ linear.mT + translations[:, None])
 
     @property
@@ -58,11 +59,8 @@ class Body:
     def forwards(self, times: Times) -> Points:
         """In level axes, the horizontal direction in which it faces, averaged over a stride."""
         hips = self._hips
-        facing = (
-            np.cross((hips[:, 0] - hips[:, 1]), [0, 1, 0])
-            if self.plan == HUMAN
-            else hips[:, :2].sum(1) - hips[:, 2:].sum(1)
-        )
+        left, along = hips[:, 0] - hips[:, 1], hips[:, :2].sum(axis=1) - hips[:, 2:].sum(axis=1)
+        facing = np.cross(left, UP) if self.plan == HUMAN else along
         return normalise(gaussian_filter1d(facing * (1, 0, 1), STANCE_SECONDS * frame_rate(times), axis=0))
 
     def stance_velocities(self, times: Times) -> Points:
