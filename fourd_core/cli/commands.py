@@ -124,11 +124,16 @@ class RecoverTrajectory(TrajectorySettings):
 
 
 def _print_path(path: "fourd_core.Trajectory", folder: Path) -> None:
-    unit = "m" if path.unit == "metre" else "units"
+    unit = "m" if path.unit == "metre" else "heights"
     print(f"Wrote trajectory.csv, path.csv, world.glb and overlay.mp4 to {folder}")
-    print(f"Travelled {path.distance:.2f} {unit} at {path.mean_speed:.2f} {unit}/s (top speed {path.top_speed:.2f}).")
-    if path.cadence:
-        print(f"Stride {path.stride_length:.2f} {unit}; cadence {path.cadence:.0f} steps a minute.")
+    if path.distance is not None:
+        speeds = f"{path.mean_speed:.2f} {unit}/s (top speed {path.top_speed:.2f})"
+        print(f"Travelled {path.distance:.2f} {unit} at {speeds}.")
+    print(
+        path.no_stride_reason or f"Stride {path.stride_length:.2f} {unit}; cadence {path.cadence:.0f} steps a minute."
+    )
+    if path.unit != "metre":
+        print("Lengths here, in path.csv and in world.glb are in the subject's own heights; --height gives metres.")
     print(f"Mean overlap {path.mean_overlap:.2f}; field of view {path.fov:.0f}° ({path.fov_source}).")
 
 

@@ -38,7 +38,7 @@ def migrate_report(report: Header) -> Header:
         report["rig"] = rig and {"skeleton": "generic", "reason": ""} | rig
         lengths = dict.fromkeys(("height", "distance", "mean_speed", "top_speed"), 0.0)
         gait = {"stride_length": None, "cadence": None, "travel_source": "picture", "typical_errors": {}}
-        report["trajectory"] = path and lengths | gait | path
+        report["trajectory"] = path and lengths | gait | {"no_stride_reason": ""} | path
     return report
 
 

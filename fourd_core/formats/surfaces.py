@@ -15,7 +15,7 @@ from fourd_core.formats.arrays import read_arrays
 from fourd_core.formats.images import File, natural_order
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.meshes import read_mesh
-from fourd_core.formats.point_clouds import read_cloud, valid_points
+from fourd_core.formats.point_clouds import MAX_HEADER_BYTES, read_cloud, valid_points
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.geometry.point_cloud import PointCloud, Surface
 
@@ -23,7 +23,6 @@ NUMPY_SUFFIXES = {".npy", ".npz"}
 POINT_COLUMNS = (3, 6, 9)
 """A position, which normals and colours may follow."""
 PLY_FACES = re.compile(rb"element\s+face\s+0*[1-9]")
-MAX_HEADER_BYTES = 65_536
 
 
 @dataclass(frozen=True)

@@ -18,28 +18,30 @@ from fourd_core.runs.run import Run
 from fourd_core.runs.stores import TrajectoryStore
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.contacts import legs_of
-from fourd_core.trajectory.measurements import TYPICAL_ERRORS, joint_angles, measure, speeds
+from fourd_core.trajectory.measurements import TYPICAL_ERRORS, joint_angles
 from fourd_core.trajectory.world import World
 
 POOR_IOU = 0.7
 TRAIL_FRAMES = 240
 MAX_ZOOM = 1.08
+MIN_TRAVEL = 0.2
+"""In the subject's heights. One that stays within this is on the spot."""
 
 
 def write_overlay(path: Path, run: Run, world: World, progress: Progress) -> np.ndarray:
-    """Returns each frame's IoU."""
+    """Returns each frame's IoU. A zoom is put back, since the mesh is drawn through the first frame's lens."""
     camera, times, ious = world.camera, run.frames.times, np.zeros(len(run.frames))
 
     def overlay(index: int) -> tuple[float, Image]:
         picture = shrunk(run.frames.image(index))
         if run.masks.areas[index]:
-            mesh = run.meshes[index].transformed(translation=world.positions[index])
+            mesh = run.meshes[index].transformed(translation=world.positions[index] / world.zoom_factors[index])
             faces = depth_peel(mesh, camera.lens).faces[..., 0]
             ious[index] = mask_iou(faces >= 0, run.masks.mask(index))
             draw_mesh(picture, mesh, faces)
         trail = world.centres[max(index - TRAIL_FRAMES, 0) : index + 1]
         seen = (trail - camera.positions[index]) @ camera.rotations[index]
-        return times[index], draw_trail(picture, camera.lens, seen)
+        return times[index], draw_trail(picture, camera.lens, seen / world.zoom_factors[index])
 
     write_video(
         path, with_progress(thread_map(overlay, range(len(times))), "Drawing the overlay", len(times), progress)
@@ -51,23 +53,26 @@ def write_positions(path: Path, world: World, ious: np.ndarray) -> None:
     _write_columns(path, world, _xyz(world.positions) | {"iou": ious.round(4)})
 
 
-def write_world(run: Run, world: World, progress: Progress) -> dict[str, Any]:
+def write_world(run: Run, world: World, in_metres: bool, progress: Progress) -> dict[str, Any]:
     """Write `world.glb`, `path.csv` and `angles.csv`, and return the fields of `PathSummary` that go with them."""
     write_animation(run.folder.draft / "world.glb", run.meshes, run.rig, progress, world)
-    speed = speeds(world.centres, world.camera.times)
-    _write_columns(run.folder.draft / "path.csv", world, _xyz(world.centres) | {"speed": speed})
+    _write_columns(run.folder.draft / "path.csv", world, _xyz(world.centres) | {"speed": world.speeds})
     if body := world.body:
         contacts = {f"{leg.name}_contact": down for leg, down in zip(legs_of(body.plan), world.contacts.T, strict=True)}
         angles = {name: degrees.round(1) for name, degrees in joint_angles(body).items()}
         _write_columns(run.folder.draft / "angles.csv", world, angles | contacts)
-    travel_source = "feet" if world.from_feet else "picture"
-    return asdict(measure(world.centres, world.camera.times, world.body)) | {
+    travel_source, measured = "feet" if world.from_feet else "picture", asdict(world.measurements)
+    travels = np.linalg.norm(np.ptp(world.centres[:, ::2], axis=0)) > MIN_TRAVEL * world.height
+    errors, made = TYPICAL_ERRORS[travel_source if travels else "on the spot"], measured | {"knee": world.body}
+    return measured | {
+        "unit": "metre" if in_metres else "height",
+        "scale": world.scale,
         "up": tuple(world.ground.up.tolist()),
         "camera_height": float(world.camera.positions[0, 1]),
         "ground_source": "fitted" if world.ground.fitted else "assumed",
-        "height": world.height,
+        "height": round(world.height, 9),
         "travel_source": travel_source,
-        "typical_errors": dict(TYPICAL_ERRORS[travel_source]),
+        "typical_errors": {name: error for name, error in errors.items() if made[name] is not None},
     }
 
 
@@ -82,13 +87,19 @@ def _write_columns(path: Path, world: World, columns: dict[str, np.ndarray]) -> 
 
 def path_warnings(run: Run, path: TrajectoryStore, world: World, mean_iou: float, in_metres: bool) -> Iterator[str]:
     background = run.camera_motion
-    if cuts := np.flatnonzero(background.cuts).tolist():
+    times = world.camera.times
+    if world.cuts.any():
         yield (
-            f"The picture changes completely at {run.frames.times[cuts[0]]:.2f} s, as at a cut, so the path's "
-            "direction after it is a guess: trim the clip to one shot."
+            f"The picture jumps at {_listed(times[world.cuts])}, as at a cut, so the path is joined up there and "
+            "leaves out any travel in between."
+        )
+    if (held := np.diff(times) - np.diff(world.clock) > 1e-6).any():
+        yield (
+            f"The frame at {_listed(times[:-1][held])} is held, so speeds leave out the "
+            f"{times[-1] - world.clock[-1]:.1f} s for which the picture stands still."
         )
     if (zoom := np.exp(np.ptp(background.log_zoom))) > MAX_ZOOM:
-        yield f"The camera seems to zoom by {zoom - 1:.0%}, which is taken for travel towards it or away from it."
+        yield f"The camera zooms by {zoom - 1:.0%}. The path is corrected, but world.glb's camera keeps its first lens."
     if path.camera_moves and not world.from_feet and (~background.tracked & ~background.cuts)[1:].mean() > 0.25:
         yield "The camera moves and could not be tracked, so the path is relative to the camera and not to the ground."
     if world.from_feet and path.camera_moves is False:
@@ -102,3 +113,7 @@ def path_warnings(run: Run, path: TrajectoryStore, world: World, mean_iou: float
         yield f"The meshes match the masks poorly (mean overlap {mean_iou:.2f}), so the path is rough."
     if in_metres and not run.meshes.scale_change.untruncated[run.masks.present].any():
         yield "The subject is never wholly in the picture, so its height is taken for that of the part in view."
+
+
+def _listed(times: np.ndarray) -> str:
+    return ", ".join(f"{time:.2f} s" for time in times[:3]) + " and later" * (len(times) > 3)

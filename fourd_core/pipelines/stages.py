@@ -11,7 +11,7 @@ import numpy as np
 
 from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.errors import InputError
-from fourd_core.formats.clips import FrameSelection, read_frames
+from fourd_core.formats.clips import FrameSelection, is_video, read_frames
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
@@ -44,14 +44,15 @@ OUTLINING, MAKING_SHAPES, MAKING_SINGLE_SHAPES = (
 
 
 def read_clip(folder: OutputFolder, source: Path, settings: GenerateSettings, progress: Progress) -> FrameStore:
-    selection = FrameSelection(settings.start, settings.end, settings.fps, settings.max_frames)
+    selection = FrameSelection(settings.start, settings.end, settings.fps, settings.max_frames, settings.slow_motion)
 
     def make(path: Path) -> None:
         warnings: list[str] = []
         frames = read_frames(source, selection, warnings.append)
         FrameStore(path).write(with_progress(frames, "Reading frames", None, progress), warnings)
 
-    return FrameStore(folder.stage("frames", [fingerprint(source), asdict(selection)], make, version=2))
+    key = {name: value for name, value in asdict(selection).items() if value or name != "slow_motion"}
+    return FrameStore(folder.stage("frames", [fingerprint(source), key], make, version=3 if is_video(source) else 2))
 
 
 def find_subject(

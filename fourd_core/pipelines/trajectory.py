@@ -39,7 +39,7 @@ class Trajectory(PathSummary):
 
     times: tuple[float, ...]
     positions: tuple[Triple, ...]
-    """The subject frame's origin in the camera frame, in `unit`s."""
+    """The subject frame's origin in the camera frame: in metres, or else in the unit of `meshes/`."""
     overlaps: tuple[float, ...]
     """The IoU of each frame's silhouette and mask; 0 where there is no subject."""
 
@@ -71,14 +71,12 @@ def with_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) 
     mean_iou = float(ious[run.masks.present].mean())
     summary = PathSummary(
         mean_overlap=mean_iou,
-        unit="metre" if height else "subject",
-        scale=world.scale,
         fov=path.camera.fov,
         aspect=path.camera.width / path.camera.height,
         fov_source="metadata" if from_metadata else path.fov_source,
         camera_moves=path.camera_moves,
         warnings=tuple(path_warnings(run, path, world, mean_iou, bool(height))),
-        **write_world(run, world, progress),
+        **write_world(run, world if height else world.scaled(1 / world.height), bool(height), progress),
     )
     times, positions = tuple(run.frames.times), tuple(map(tuple, world.positions.tolist()))
     result = Trajectory(**vars(summary), times=times, positions=positions, overlaps=tuple(ious.tolist()))
@@ -90,7 +88,7 @@ def rewrite_world(run: Run, progress: Progress) -> Run:
     if not (run.path and (summary := run.report.trajectory)):
         return run
     warnings = tuple(path_warnings(run, run.path, run.world, summary.mean_overlap, run.in_metres))
-    summary = replace(summary, warnings=warnings, **write_world(run, run.world, progress))
+    summary = replace(summary, warnings=warnings, **write_world(run, run.measured_world, run.in_metres, progress))
     return replace(run, report=run.report.with_trajectory(summary))
 
 
@@ -117,7 +115,7 @@ def fit_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) -
         TrajectoryStore(path).write(positions, camera, source, camera_moves(background))
         BackgroundStore(path).write(background)
 
-    return TrajectoryStore(run.folder.stage("path", [meshes.raw.folder.name, settings.fov], make, version=4))
+    return TrajectoryStore(run.folder.stage("path", [meshes.raw.folder.name, settings.fov], make, version=5))
 
 
 def _watch_background(run: Run, camera: Camera, positions: Points, progress: Progress) -> Background:

@@ -80,11 +80,16 @@ class Run:
 
     @cached_property
     def world(self) -> World:
-        """That of `world.glb`: in metres where the height is known."""
+        """In metres where the height is known, and else in the unit of `meshes/`, as exports are."""
         world, path = self.unscaled_world, self.report.trajectory
         if path and not self.height:
-            return world.scaled(path.scale)
+            return world.scaled(path.scale) if self.in_metres else world
         return world.scaled((self.height or self.report.settings.height or world.height) / world.height)
+
+    @property
+    def measured_world(self) -> World:
+        """That of `world.glb` and `path.csv`: in metres where the height is known, else in the subject's heights."""
+        return self.world if self.in_metres else self.world.scaled(1 / self.world.height)
 
     @property
     def in_metres(self) -> bool:

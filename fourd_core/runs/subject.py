@@ -13,9 +13,6 @@ from fourd_core.trajectory.world import Subject
 if TYPE_CHECKING:
     from fourd_core.runs.run import Run
 
-MAX_LOG_SIZE = 0.06
-"""A larger quick change of size is a flaw of the mask or the mesh."""
-
 
 def subject_of(run: "Run") -> Subject:
     """In a run with no path, each mesh is where it was made."""
@@ -38,7 +35,7 @@ def _log_sizes(meshes: PlacedMeshes, whole: np.ndarray) -> np.ndarray:
     raw, placements = meshes.raw, meshes.placements
     lengths = raw.lengths[raw.frames.searchsorted([frame for frame, _ in placements])][:, [0, 2]]
     logs = np.log(lengths).mean(axis=1) + np.log([placement.scale for _, placement in placements])
-    return (logs - np.median(logs[whole])).clip(-MAX_LOG_SIZE, MAX_LOG_SIZE) * whole if whole.any() else 0 * logs
+    return (logs - np.median(logs[whole])) * whole if whole.any() else 0 * logs
 
 
 def _body(run: "Run", has_mesh: np.ndarray) -> BodyMotion | None:

@@ -33,7 +33,7 @@ class PathSummary:
     mean_overlap: float
     """Over the frames that have a subject."""
     unit: str
-    """`metre` where the subject's height was given, and else `subject`: the unit of `meshes/`."""
+    """`metre` where the subject's height was given, and else `height`: the subject's own height is 1."""
     scale: float
     """`unit`s in one unit of `meshes/`."""
     fov: float
@@ -52,14 +52,17 @@ class PathSummary:
     warnings: tuple[str, ...]
     height: float
     """The subject's, in `unit`s. Every other length is in proportion to it."""
-    distance: float
+    distance: float | None
     """The length of the path of the body's centre."""
-    mean_speed: float
-    top_speed: float
+    mean_speed: float | None
+    top_speed: float | None
+    """These three are None for a single frame."""
     stride_length: float | None
     cadence: float | None
     """Footfalls a minute. These two are None unless a person or a quadruped takes more than one stride."""
+    no_stride_reason: str
+    """Why they are None, in one sentence; empty where there is a stride."""
     travel_source: str
     """`picture` where the camera was tracked or taken to be still, and `feet` where only they show the travel."""
     typical_errors: dict[str, float]
-    """Of these measurements, in per cent, and of the knees in degrees: the benchmark's, given the lens and height."""
+    """Of those made, in per cent, and of the knees in degrees: the benchmark's, given the lens and height."""

@@ -1,14 +1,13 @@
 """The camera's motion, from the background.
 
 Each span of frames is explained by a rotation alone if it can be. Otherwise it gets a bundle adjustment, whose scale is
-set by the ground round the subject's feet, since the subject's distance is known.
+set by the ground round the subject's feet, since the subject's distance is known. Where no ground shows that the camera
+travels, a background that grows evenly is a zoom.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
@@ -20,8 +19,9 @@ from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.bundle_adjustment import Reconstruction, Tracks, bundle_adjust, fit_rotations
 from fourd_core.trajectory.corner_tracks import MIN_CORNERS, SIDE, Corners, track_corners
 from fourd_core.trajectory.ground import MAX_TILT, Supports
+from fourd_core.trajectory.zoom import measure_zoom, zoomed
 
-SPAN_FRAMES, ZOOM_FRAMES = 24, 6
+SPAN_FRAMES = 24
 TRACKING_NOISE = 0.5
 """In pixels of the tracker's picture."""
 MAX_ROTATION_ERROR, MIN_PARALLAX_GAIN = 2.0, 2.0
@@ -29,35 +29,41 @@ MAX_ROTATION_ERROR, MIN_PARALLAX_GAIN = 2.0, 2.0
 second."""
 MOTION_THRESHOLD = 0.005
 """As a fraction of the picture's longer side. A camera whose view shifts by less is still."""
+MIN_ZOOM = 0.02
 MIN_BASELINE = 0.1
 """The camera's travel over the subject's distance, from which the ground's parallax gives its normal."""
 
 
 def track_camera(frames: Iterable[tuple[Image, Mask]], camera: Camera, supports: Supports) -> Background:
-    """`supports` are the subject's, in each frame's camera frame. The result has no `lines`."""
+    """`supports` are the subject's, in each frame's camera frame under the first lens. The result has no `lines`."""
     background, normals = Background.unknown(len(supports)), []
     rotations, positions = background.rotations, background.positions
     for first, corners in _spans(track_corners(frames), len(supports)):
         span, later = slice(first, first + len(corners)), slice(first + 1, first + len(corners))
-        tracks = _tracks(corners, camera)
-        fit, normal, known = _fit_span(tracks, supports[span])
+        lens, steps = zoomed(camera, background.log_zoom[first]), np.zeros(len(corners))
+        tracks, feet = _tracks(corners, lens, steps), supports[span] * (1, 1, lens.focal / camera.focal)
+        fit, normal, known = _fit_span(tracks, feet)
+        if not (known and fit.inverse_distances.any()) and (steps := measure_zoom(corners, lens)).any():
+            fit, normal, known = _fit_span(tracks := _tracks(corners, lens, steps), feet)
         rotations[span] = rotations[first] @ fit.rotations
         positions[span] = positions[first] + fit.positions @ rotations[first].T
         background.tracked[later] = known & ((tracks.seen[1:] & tracks.seen[:-1]).sum(axis=1) >= MIN_CORNERS)
         background.parallax[later] = fit.inverse_distances.any()
         background.cuts[later] = [each.cut for each in corners[1:]]
-        background.log_zoom[span] = background.log_zoom[first] + _log_zoom(corners)
+        background.log_zoom[span] = background.log_zoom[first] + steps
         normals += [] if normal is None else [rotations[first] @ normal]
     turn = Rotation.from_matrix(rotations).magnitude().max() * camera.focal / max(camera.width, camera.height)
     if turn < MOTION_THRESHOLD and not background.parallax.any():
         rotations[:] = np.eye(3)
+    if np.ptp(background.log_zoom) < MIN_ZOOM:
+        background.log_zoom[:] = 0
     return replace(background, ground_normals=np.reshape(normals, (-1, 3)))
 
 
 def camera_moves(background: Background) -> bool | None:
     """None where the background is too plain to tell."""
     turns = (background.rotations != np.eye(3)).any()
-    if turns or background.parallax.any() or np.ptp(background.log_zoom) > 4 * MOTION_THRESHOLD:
+    if turns or background.parallax.any() or background.log_zoom.any():
         return True
     return False if background.tracked.any() else None
 
@@ -76,11 +82,11 @@ def _spans(corners: Iterator[Corners], count: int) -> Iterator[tuple[int, list[C
             span = span[-1:]
 
 
-def _tracks(corners: list[Corners], camera: Camera) -> Tracks:
+def _tracks(corners: list[Corners], camera: Camera, log_zoom: Float[np.ndarray, " frame"]) -> Tracks:
     ids = np.unique(np.concatenate([each.ids for each in corners]))
     rays = np.zeros((len(corners), len(ids), 3))
-    for row, each in zip(rays, corners, strict=True):
-        row[ids.searchsorted(each.ids)] = normalise(camera.rays(each.pixels))
+    for row, each, zoom in zip(rays, corners, log_zoom, strict=True):
+        row[ids.searchsorted(each.ids)] = normalise(zoomed(camera, zoom).rays(each.pixels))
     noise = TRACKING_NOISE * max(camera.width, camera.height) / SIDE / camera.focal
     return Tracks(rays[:, rays.any(axis=2).sum(axis=0) >= min(3, len(corners))], noise)
 
@@ -126,20 +132,3 @@ def _ground_plane(tracks: Tracks, fit: Reconstruction, feet: Points, size: float
         misses = np.abs(directions @ plane - inverses)
         weights = counts / (1 + (misses / (2 * np.median(misses) + 1e-9)) ** 2)
     return plane if -normalise(plane)[1] > np.cos(np.radians(MAX_TILT)) else None
-
-
-def _log_zoom(corners: list[Corners]) -> Float[np.ndarray, " frame"]:
-    """A zoom scales the whole background alike, where a camera that comes closer scales the near part more."""
-    keys, steps = sorted({*range(0, len(corners), ZOOM_FRAMES), len(corners) - 1}), [0.0]
-    for before, after in pairwise(corners[key] for key in keys):
-        _, old, new = np.intersect1d(before.ids, after.ids, return_indices=True)
-        start, end, step = before.pixels[old], after.pixels[new], 0.0
-        if (
-            len(old) >= MIN_CORNERS
-            and (matrix := cv2.estimateAffinePartial2D(start, end, method=cv2.LMEDS)[0]) is not None
-        ):
-            step = float(np.log(np.hypot(*matrix[0, :2])))
-            misses = np.linalg.norm(start @ matrix[:, :2].T + matrix[:, 2] - end, axis=1)
-            step *= np.quantile(misses, 0.7) < 0.2 * abs(step) * np.linalg.norm(start.std(axis=0))
-        steps.append(step)
-    return np.interp(np.arange(len(corners)), keys, np.cumsum(steps))

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from scipy.ndimage import median_filter
 
 from fourd_core.geometry.mesh import Mesh, subject_scale
+from fourd_core.trajectory.discontinuities import find_jumps
 
 SMOOTHING_SECONDS = 0.8
 """Changes of size quicker than this are attributed to the pose, not to the distance."""
@@ -14,6 +15,8 @@ RIDGE = np.diag([0, 0.1, 0.5])
 """Regularises the local regression, so that it does not overfit a few frames."""
 SIZE_NOISE = 0.06
 """A drift in log size well under this is more likely the model's error than a subject coming closer."""
+MIN_SIZE_JUMP = 0.15
+"""A sudden and lasting change of log size by this much is a cut."""
 OUTLIER_THRESHOLD = 0.25
 """A frame whose log size strays this far from its neighbours' has a mask that slipped, or a subject half hidden."""
 OVERSIZE_THRESHOLD = 0.5
@@ -52,13 +55,19 @@ def compute_placements(
     offsets = np.log(lengths / depths[:, None]) - log_scale[:, None]
     trusted = untruncated.copy()
     trusted[untruncated] = np.abs(_deviations(offsets[untruncated])) < OUTLIER_THRESHOLD
-    trends = _local_regression(times, _interpolate_gaps(times, offsets, trusted) + log_scale[:, None])
-    drift = np.median(trends - trends.mean(axis=0), axis=1)
-    distances = np.exp(-drift * np.ptp(drift) ** 4 / (np.ptp(drift) ** 4 + SIZE_NOISE**4)) / depths
+    distances = np.exp(-size_drift(times, _interpolate_gaps(times, offsets, trusted) + log_scale[:, None])) / depths
     oversized = ~trusted & (_deviations(offsets) > OVERSIZE_THRESHOLD)
     scales = distances * subject_scale((bounds * distances[:, None, None])[~oversized])
     scales[oversized] = np.minimum(scales[oversized], [subject_scale(box[None]) for box in bounds[oversized]])
     return [Placement(float(scale), centre) for scale, centre in zip(scales, centres, strict=True)]
+
+
+def size_drift(times: Series, log_sizes: Measures) -> Series:
+    """The slow part of the change in log size, which is put down to distance. It is not smoothed across a cut."""
+    cuts = np.flatnonzero(find_jumps(np.abs(np.median(np.diff(log_sizes, axis=0), axis=1)), times, MIN_SIZE_JUMP))
+    trends = np.vstack(list(map(_local_regression, np.split(times, cuts), np.split(log_sizes, cuts))))
+    drift = np.median(trends - trends.mean(axis=0), axis=1)
+    return drift * np.ptp(drift) ** 4 / (np.ptp(drift) ** 4 + SIZE_NOISE**4)
 
 
 def _deviations(values: Measures) -> Series:

@@ -16,7 +16,10 @@ from fourd_core.skeleton.foot_planting import plant_feet
 from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.camera_motion import camera_moves
+from fourd_core.trajectory.discontinuities import Cuts, find_jump_cuts, joining_offsets, without_holds
 from fourd_core.trajectory.ground import Ground, Supports, contact_costs, direction_costs, find_ground, line_costs
+from fourd_core.trajectory.measurements import Measurements, measure, speeds
+from fourd_core.trajectory.placement import size_drift
 from fourd_core.trajectory.travel import Observations, Travel, solve_travel
 
 PARALLAX_SIGMAS = 2.0, 3.0
@@ -30,6 +33,8 @@ CONTACT_PASSES = 2
 HEIGHT_SECONDS = 0.3
 SIZE_GAIN = 0.7
 """This share of a body's quick changes of size is due to its distance, and the rest to its pose."""
+MAX_LOG_SIZE = 0.06
+"""A larger quick change of size is a flaw of the mask or the mesh."""
 STATURE = 1.025
 """A person's height over that of the joints in the rest pose, which holds for one who crouches or raises an arm."""
 
@@ -47,7 +52,7 @@ class Subject:
     """The frames that show all of it, or those that show any if there are none."""
     body: BodyMotion | None
     log_sizes: Float[np.ndarray, " frame"]
-    """How far each mesh is above its mean size. Placement took out only the slow changes."""
+    """How far each whole mesh is above the median size. Placement took out only the slow changes."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,20 @@ class World:
     """Whether the feet alone gave most of the travel."""
     height: float
     """The subject's, when it stands tall."""
+    clock: Times
+    """The camera's times less those for which a frame is held. Speeds are measured by it."""
+    cuts: Cuts
+    zoom_factors: Points
+    """What `positions` were multiplied by to take a zoom out of them."""
     scale: float = 1.0
+
+    @property
+    def speeds(self) -> Float[np.ndarray, " frame"]:
+        return speeds(self.centres, self.clock)
+
+    @property
+    def measurements(self) -> Measurements:
+        return measure(self.centres, self.clock, self.body, self.cuts)
 
     def scaled(self, factor: float) -> "World":
         lengths = {
@@ -89,20 +107,26 @@ class World:
 
 
 def solve_world(subject: Subject, camera: Camera, background: Background) -> World:
+    subject, zoom_factors = _without_zoom(subject, background.log_zoom)
     ground = _find_up(subject, background)
     rotations, cameras = ground.rotation @ background.rotations, background.positions @ ground.rotation.T
-    distances = np.exp(-SIZE_GAIN * subject.log_sizes)[:, None] if subject.body else 1.0
+    log_sizes = subject.log_sizes.clip(-MAX_LOG_SIZE, MAX_LOG_SIZE)
+    distances = np.exp(-SIZE_GAIN * log_sizes)[:, None] if subject.body else 1.0
     origins = np.matvec(rotations, subject.positions * distances) + cameras
     heights = (np.matvec(subject.supports, rotations[:, 1]) + origins[:, 1:2])[subject.whole]
     height, body = _standing_height(subject, np.ptp(heights, axis=1)), subject.body
+    centres, length = origins + np.matvec(rotations, subject.centres), body.leg_length if body else height / 2
+    clock = without_holds(subject.times, centres)
+    cuts = background.cuts | find_jump_cuts(centres, cameras, clock, length * np.where(subject.whole, 1, 3))
+    origins, cameras, centres = np.array([origins, cameras, centres]) + joining_offsets(centres, clock, cuts)
     seen = Observations(
-        times=subject.times,
-        centres=origins + np.matvec(rotations, subject.centres),
+        times=clock,
+        centres=centres,
         cameras=cameras,
         free=np.append(False, ~background.tracked[1:]) & bool(camera_moves(background)),
-        cuts=background.cuts,
+        cuts=cuts,
         floor=float(np.quantile(heights.min(axis=1), 0.25 if ground.fitted else 0.05)),
-        length=body.leg_length if body else height / 2,
+        length=length,
     )
     if body:
         seen, travel, contacts = _follow_feet(seen, body.transformed(rotations, origins))
@@ -114,7 +138,31 @@ def solve_world(subject: Subject, camera: Camera, background: Background) -> Wor
     moves = seen.free.any() or cameras.any() or seen.cuts.any()
     path = CameraPath(camera, subject.times, rotations, cameras + travel.camera_offsets[: None if moves else 1])
     from_feet = bool(contacts.any() and seen.free.mean() > 0.5)
-    return World(subject.positions, origins, travel.centres, path, ground, body, contacts, from_feet, height)
+    return World(
+        subject.positions,
+        origins,
+        travel.centres,
+        path,
+        ground,
+        body,
+        contacts,
+        from_feet,
+        height,
+        clock,
+        cuts,
+        zoom_factors,
+    )
+
+
+def _without_zoom(subject: Subject, log_zoom: Float[np.ndarray, " frame"]) -> tuple[Subject, Points]:
+    """Placement took the slow part of a zoom for the subject's approach, and left the rest in its meshes' size."""
+    if not log_zoom.any():
+        return subject, np.ones((len(log_zoom), 3))
+    quick = log_zoom - size_drift(subject.times, log_zoom[:, None])
+    quick -= np.median(quick)
+    factors = np.exp(np.column_stack([-quick, -quick, log_zoom - quick]))
+    log_sizes = subject.log_sizes - quick * subject.whole
+    return replace(subject, positions=subject.positions * factors, log_sizes=log_sizes), factors
 
 
 def _follow_feet(seen: Observations, body: BodyMotion) -> tuple[Observations, Travel, Contacts]:

@@ -105,6 +105,22 @@ def test_camera_motion_is_read_from_the_background_alone(rng, pan, zoom, moves):
     assert not background.cuts.any()
 
 
+def test_a_zoom_during_a_pan_is_neither_travel_nor_a_wrong_turn():
+    log_zoom, scene = np.clip(np.arange(9) - 2, 0, 5) * 0.04, Scene(CAMERA, False)
+    turns = Rotation.from_euler("xy", [(-15, 0.7 * i) for i in range(9)], degrees=True).as_matrix()
+    pictures = (scene.background(turn, np.array([0, 1.5, 6])) for turn in turns)
+    background = tracked((warped(p, zoom=np.exp(z)), NOTHING) for p, z in zip(pictures, log_zoom, strict=True))
+    assert background.log_zoom == pytest.approx(log_zoom, abs=0.01)
+    assert not background.parallax.any() and background.tracked[1:].all()
+    assert np.degrees(Rotation.from_matrix(turns.mT @ turns[0] @ background.rotations).magnitude()).max() < 0.3
+
+
+def test_a_camera_that_walks_forwards_does_not_zoom():
+    rotation, scene = Rotation.from_euler("x", -10, degrees=True).as_matrix(), Scene(CAMERA, True)
+    frames = [(scene.background(rotation, np.array([0, 1.5, 6 - 0.08 * i])), NOTHING) for i in range(7)]
+    assert not tracked(frames).log_zoom.any()
+
+
 def test_a_cut_is_found():
     background = tracked((texture(i // 3), NOTHING) for i in range(6))
     assert np.flatnonzero(background.cuts).tolist() == [3]

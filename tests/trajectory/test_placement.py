@@ -24,6 +24,11 @@ def test_a_subject_that_comes_closer_does_not_grow():
     assert placed_widths(radii, radii) == pytest.approx(2, rel=0.02)
 
 
+def test_a_subject_that_is_closer_after_a_cut_does_not_grow():
+    radii = np.where(TIMES > 1, 0.13, 0.1)
+    assert placed_widths(radii, radii) == pytest.approx(2, rel=0.02)
+
+
 def test_a_change_of_pose_is_kept():
     assert placed_widths([0.1, 0.2, 0.1], [1, 1, 1]) == pytest.approx([1, 2, 1])
 

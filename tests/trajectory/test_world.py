@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -9,7 +9,9 @@ from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.rendering.scenes import Viewpoint, camera_poses
 from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body_motion import BodyMotion
+from fourd_core.trajectory.discontinuities import without_holds
 from fourd_core.trajectory.measurements import joint_angles, measure, speeds
+from fourd_core.trajectory.placement import size_drift
 from fourd_core.trajectory.world import Subject, solve_world
 from tests.captures import capture
 from tests.clips import ball
@@ -37,6 +39,11 @@ def observed(body, times, move, rng):
     return subject, replace(Background.unknown(len(times)), tracked=whole, **poses), rotations[0, 1]
 
 
+@pytest.fixture(scope="module")
+def walk(data):
+    return observed(*true_body(data, "cmu_07_01"), "still", np.random.default_rng(0))[:2]
+
+
 @pytest.mark.parametrize(
     ("move", "tracked", "tolerance"),
     [("still", 1, 0.04), ("pans", 1, 0.04), ("alongside", 1, 0.04), ("alongside", 0, 0.1)],
@@ -62,12 +69,68 @@ def test_a_jump_is_bridged_when_the_camera_follows_unseen(data, rng):
     assert speeds(world.centres, times)[flight] == pytest.approx(speeds(body.centres, times)[flight], rel=0.25)
 
 
-def test_a_cut_adds_no_travel(data, rng):
-    body, times = true_body(data, "cmu_07_01")
-    subject, background, _ = observed(body, times, "still", rng)
-    cut = replace(subject, positions=subject.positions + np.outer(times > 1, [2, 0, 0]))
-    world = solve_world(cut, CAMERA, replace(background, cuts=np.diff(times > 1, prepend=False)))
-    assert measure(world.centres, times).distance == pytest.approx(measure(body.centres, times).distance, rel=0.08)
+@pytest.mark.parametrize("jump", [(2, 0, 0), (-0.6, 0, 0), (0, 0, -2)])
+@pytest.mark.parametrize("legs", [True, False])
+def test_a_cut_is_found_from_the_subject_and_adds_no_travel(walk, jump, legs):
+    subject, background = walk if legs else (replace(walk[0], body=None), walk[1])
+    steady, later = solve_world(subject, CAMERA, background), subject.times > 1
+    cut = solve_world(replace(subject, positions=subject.positions + np.outer(later, jump)), CAMERA, background)
+    assert not steady.cuts.any() and np.flatnonzero(cut.cuts).tolist() == [later.argmax()]
+    assert cut.measurements.distance == pytest.approx(steady.measurements.distance, rel=0.1)
+    assert cut.measurements.top_speed < 1.3 * steady.measurements.top_speed
+
+
+def test_a_mask_that_slips_and_comes_back_is_no_cut(walk):
+    subject, background = walk
+    slipped = subject.positions + np.outer(np.isin(np.arange(len(subject.times)), [9, 20, 21]), (1, 0, 0))
+    assert not solve_world(replace(subject, positions=slipped), CAMERA, background).cuts.any()
+
+
+@pytest.mark.parametrize("seconds", [0.4, 5])
+def test_a_held_frame_changes_no_measurement(walk, seconds):
+    subject, background = walk
+    times = subject.times + seconds * (subject.times > 1)
+    held, steady = (solve_world(each, CAMERA, background) for each in (replace(subject, times=times), subject))
+    assert astuple(held.measurements)[:5] == pytest.approx(astuple(steady.measurements)[:5], rel=0.03)
+    assert np.array_equal(held.camera.times, times)
+
+
+def test_dropped_frames_keep_their_time_and_their_travel():
+    times = np.delete(np.arange(40) / 10, slice(10, 30))
+    centres = np.outer(times, (1.5, 0, 0))
+    assert np.array_equal(without_holds(times, centres), times)
+    assert measure(centres, times).mean_speed == pytest.approx(1.5)
+    assert measure(np.outer(times > 1, (2, 0, 0)), times).distance == pytest.approx(2, rel=0.03)
+
+
+@pytest.mark.parametrize("seconds", [0.4, 9])
+def test_a_zoom_is_no_travel(walk, seconds):
+    subject, background = walk
+    log_zoom = (subject.times / seconds).clip(max=1) * 0.08 * (1 + seconds)
+    slow = size_drift(subject.times, log_zoom[:, None])  # What placement takes for an approach.
+    quick = log_zoom - slow - np.median(log_zoom - slow)
+    positions = subject.positions * np.exp(np.column_stack([quick, quick, quick - log_zoom]))
+    zoomed = replace(subject, positions=positions, log_sizes=quick)
+    found = solve_world(zoomed, CAMERA, replace(background, log_zoom=log_zoom))
+    assert found.centres == pytest.approx(solve_world(subject, CAMERA, background).centres, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("frames", "change", "reason"),
+    [
+        (slice(1), lambda body: body, "One frame shows no motion"),
+        (slice(0, 16, 2), lambda body: body, "too short"),
+        (slice(0, 70, 2), lambda body: None, "only for a person or a quadruped"),
+        (slice(0, 70, 2), lambda body: replace(body, feet_in_view=~body.feet_in_view), "out of the picture"),
+        (slice(0, 70, 2), lambda body: body.transformed(np.eye(3), -body.centres), "on the spot"),
+        (slice(0, 70, 2), lambda body: replace(body, positions=body.positions[np.arange(35).clip(max=9)]), "evenly"),
+    ],
+)
+def test_it_says_why_there_is_no_stride(data, frames, change, reason):
+    body, times = true_body(data, "cmu_07_01", frames)
+    found = measure(body.centres, times, change(body))
+    assert found.stride_length is None and reason in found.no_stride_reason
+    assert (found.distance is None) == (len(times) == 1)
 
 
 def test_a_dancer_is_levelled_and_has_no_stride(data, rng):
@@ -75,7 +138,7 @@ def test_a_dancer_is_levelled_and_has_no_stride(data, rng):
     subject, background, up = observed(body, times, "still", rng)
     world = solve_world(subject, CAMERA, background)
     assert world.ground.fitted and np.degrees(np.arccos(world.ground.up @ up)) < 6
-    assert not world.from_feet and measure(world.centres, times, world.body).stride_length is None
+    assert not world.from_feet and world.measurements.stride_length is None
 
 
 def test_angles_have_their_signs_and_zeros(data):
