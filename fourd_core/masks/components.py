@@ -24,6 +24,11 @@ def clean_mask(mask: Mask) -> Mask:
     return mask | (areas < MAX_HOLE_SHARE * np.count_nonzero(mask))[labels]
 
 
+def with_margin(part: Mask) -> Mask:
+    """Grown by a few pixels, so that cutting it out leaves no rim."""
+    return cv2.dilate(part.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=max(part.shape) // 256 + 1) > 0
+
+
 def deepest_point(mask: Mask) -> tuple[int, int]:
     """The x and y farthest inside the mask."""
     distances = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]

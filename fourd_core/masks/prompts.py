@@ -5,7 +5,7 @@ import numpy as np
 
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.crop import Image, Mask, mask_iou
-from fourd_core.masks.components import connected_components, deepest_point
+from fourd_core.masks.components import connected_components, deepest_point, with_margin
 from fourd_core.masks.saliency import SIDE, SaliencyMap, saliency_map
 from fourd_core.masks.sam import EncodedImage, MaskProposal, Point, Sam
 from fourd_core.progress import Progress, with_progress
@@ -69,8 +69,7 @@ def correct_mask(image: Image, mask: Mask, point: Point, add: bool, sam: Sam) ->
     # The most confident proposal that is neither the whole subject nor the background; or else the smallest change.
     plausible = (part for part, change in zip(parts, changes, strict=True) if 0.002 < change < (1.5 if add else 0.6))
     part = next(plausible, parts[int(np.argmin(changes))])
-    dilated = cv2.dilate(part.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=max(mask.shape) // 256 + 1) > 0
-    return mask | part if add else mask & ~dilated
+    return mask | part if add else mask & ~with_margin(part)
 
 
 def _refine_with_boxes(image: EncodedImage, best: MaskProposal, saliency: SaliencyMap, sam: Sam) -> MaskProposal:

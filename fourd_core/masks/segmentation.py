@@ -15,6 +15,7 @@ from fourd_core.masks.chroma_key import backdrop_color, is_blank, subject_on_bac
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
 from fourd_core.masks.prompts import clicked_subject, likeliest_subject
+from fourd_core.masks.removal import ADDED, REMOVED, propagate_without_parts
 from fourd_core.masks.sam import Point, Sam
 from fourd_core.masks.selection import select_subject
 from fourd_core.masks.u2net import u2net_segmenter
@@ -46,12 +47,15 @@ def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progres
         raise InputError(naming_settings("{point} {:g},{:g} lies outside the {} × {} picture.", *point, *frames.size))
     if settings.masks is not None:
         return SegmentationResult("given", enumerate(_given(frames, settings.masks)))
-    if settings.key_masks is not None:
-        keys = _key_masks(frames, settings.key_masks)
+    if (folder := settings.key_masks) is not None:
+        keys = _key_masks(frames, folder)
         shown = sorted({*_not_blank(frames, progress), *keys})
         view = FrameView(frames.folder, shown, (0, frames.size[1]), (0, frames.size[0]))
-        keys, sam = {shown.index(key): mask for key, mask in keys.items()}, load_models(settings, progress)[0]
-        return SegmentationResult("sam", view.to_clip(_propagate(view, keys, sam, redraw=False)))
+        parts = [_key_masks(frames, path) if path.is_dir() else {} for path in map(folder.joinpath, (REMOVED, ADDED))]
+        keys, removed, added = ({shown.index(key): each[key] for key in keys if key in each} for each in (keys, *parts))
+        propagate = partial(_propagate, view, sam=load_models(settings, progress)[0], redraw=False)
+        masks = propagate_without_parts(keys, removed, added, propagate, len(shown), progress)
+        return SegmentationResult("sam", view.to_clip(masks))
     if settings.segmenter == "auto" and sum(map(frames.has_alpha, indices)) > len(frames) / 2:
         return SegmentationResult("alpha", select_subject(frames.alpha, len(frames), _sample(indices), point))
     shown = _not_blank(frames, progress) or [0]

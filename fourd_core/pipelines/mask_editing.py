@@ -14,6 +14,7 @@ from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
 from fourd_core.masks.prompts import clicked_subject, correct_mask
+from fourd_core.masks.removal import ADDED, REMOVED
 from fourd_core.masks.segmentation import load_models
 from fourd_core.pipelines.stages import find_subject, read_clip
 from fourd_core.progress import Progress
@@ -41,12 +42,18 @@ class Correction:
     replaces_subject: bool
     """Whether it makes the corrections before it void."""
 
-    def save(self, image: Image, mask: Mask) -> None:
-        np.savez_compressed(self.folder / "correction.npz", image=image, mask=mask)
+    def save(self, image: Image, before: Mask, mask: Mask, earlier: "Correction | None" = None) -> None:
+        """With what this click, and any `earlier` one on the same frame, removed from the mask and added to it."""
+        removed, added = (np.zeros_like(mask),) * 2 if self.replaces_subject else (before & ~mask, mask & ~before)
+        if earlier and not self.replaces_subject:
+            _, _, earlier_removed, earlier_added = earlier.load()
+            removed, added = (removed | earlier_removed) & ~mask, (added | earlier_added) & mask
+        np.savez_compressed(self.folder / "correction.npz", image, mask, removed, added)
 
-    def load(self) -> tuple[Image, Mask]:
+    def load(self) -> tuple[Image, Mask, Mask, Mask]:
+        """The frame, its mask, and the parts that were removed and added."""
         with np.load(self.folder / "correction.npz") as arrays:
-            return arrays["image"], arrays["mask"]
+            return tuple(arrays.values())
 
 
 def prepare_frames(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> FrameStore:
@@ -99,7 +106,10 @@ def write_key_masks(
 ) -> None:
     """For `key_masks`. A correction of a frame that is no longer selected is tracked to the one that replaces it."""
     for frame, correction in corrections.items():
-        image, mask = correction.load()
-        if frames.source_indices[frame] != correction.source_index and mask.any():
-            [mask] = load_models(settings, progress)[0].propagate(image, mask, [frames.image(frame)])
-        write_mask(frame_path(folder, frame, ".png"), mask)
+        image, *masks = correction.load()
+        for kind, mask in zip(("", REMOVED, ADDED), masks, strict=True):
+            if frames.source_indices[frame] != correction.source_index and mask.any():
+                [mask] = load_models(settings, progress)[0].propagate(image, mask, [frames.image(frame)])
+            if mask.any() or not kind:
+                (folder / kind).mkdir(exist_ok=True)
+                write_mask(frame_path(folder / kind, frame, ".png"), mask)

@@ -110,13 +110,13 @@ class MaskEditor:
         tracked, untracked = trimmed.split(self.corrections)
         before = tracked.masks.mask(frame) if tracked else np.zeros(frames.size[::-1], bool)
         if frame in untracked:
-            _, before = untracked[frame].load()
+            before = untracked[frame].load()[1]
         mask = apply_click(frames, before, replace(click, frame=frame), settings, progress)
         if np.array_equal(mask, before):
             return False
         folder, image = self._session.new_folder("click"), frames.image(frame)
         correction = Correction(folder, time, frames.source_indices[frame], click.action == "pick")
-        correction.save(image, mask)
+        correction.save(image, before, mask, trimmed.by_frame(self.corrections).get(frame))
         write_thumbnail(folder / OUTLINE_FILE, image, mask)
         self.corrections += (correction,)
         return True
