@@ -4,10 +4,12 @@ import threading
 from pathlib import Path
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from fourd_core.errors import InputError
 from fourd_core.ui.actions.tab import action_tab
 from fourd_core.ui.api import add_endpoints
+from fourd_core.ui.downloads import WithoutFileNames
 from fourd_core.ui.examples import EXAMPLES_FOLDER
 from fourd_core.ui.finetuning.tab import finetune_tab
 from fourd_core.ui.page import Page
@@ -95,6 +97,7 @@ def launch(host: str | None, port: int | None, share: bool) -> None:
             footer_links=["api", "settings"],
             ssr_mode=False,
             enable_monitoring=False,
+            app_kwargs={"middleware": [Middleware(WithoutFileNames)]},
         )
     except OSError as error:
         raise InputError(f"The app cannot listen there ({str(error).split('.')[0]}): try another --port.") from error

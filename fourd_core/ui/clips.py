@@ -1,7 +1,8 @@
 """A clip that a visitor has opened, and the part of it to use."""
 
 import math
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,13 @@ from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
 from fourd_core.runtime.hub import shipped
 from fourd_core.settings import GenerateSettings
+from fourd_core.ui.controls import Range, Typed
 from fourd_core.ui.session import Session
 
 EXAMPLES = ("horse", "dog", "parrot", "person", "alligator")
 MAX_FRAMES = 360
 TRIM_STEP = 0.05
+FPS = Range(1, 30, 1)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Trim:
                 "or use `fourd generate`, which takes any length."
             )
 
+    def changed_to(self, start: Typed, end: Typed, fps: Typed, seconds: float) -> "Trim":
+        """By the sliders of a clip of so many `seconds`."""
+        times = Range(0, seconds, TRIM_STEP)
+        return Trim(times.nearest(start, self.start), times.nearest(end, self.end), FPS.nearest(fps, self.fps))
+
     def at_most(self, frames: int) -> "Trim":
         """With an earlier end, if that is needed."""
         seconds = max(math.floor(frames / self.fps / TRIM_STEP), 1) * TRIM_STEP
@@ -64,11 +72,20 @@ class Clip:
 
 def open_clip(file: Path, session: Session) -> Clip:
     """Quick enough for a control's handler, so that a file is refused before anything is stopped for it."""
+    return replace(_probe(file), path=session.keep(file))
+
+
+@cache
+def example_clip(name: str) -> Clip:
+    return _probe(shipped("demos") / f"{name}.mp4")
+
+
+def is_example(clip: Clip) -> bool:
+    return clip.path.parent == shipped("demos")
+
+
+def _probe(file: Path) -> Clip:
     length = probe_clip(file, Trim.fps)
-    seconds = round(math.ceil(length.seconds / TRIM_STEP - 0.01) * TRIM_STEP, 2)
-    trim = Trim(end=min(Trim.end, seconds), fps=min(Trim.fps, max(round(length.fps), 1)))
-    return Clip(session.keep(file), seconds, trim, length.warnings)
-
-
-def example_clip(name: str) -> Path:
-    return shipped("demos") / f"{name}.mp4"
+    seconds = round(max(math.ceil(length.seconds / TRIM_STEP - 0.01), 1) * TRIM_STEP, 2)
+    trim = Trim(end=min(Trim.end, seconds), fps=FPS.nearest(min(Trim.fps, length.fps), Trim.fps))
+    return Clip(file, seconds, trim, length.warnings)

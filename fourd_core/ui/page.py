@@ -12,6 +12,7 @@ from typing import Any
 import gradio as gr
 
 from fourd_core.ui.examples import example_values
+from fourd_core.ui.quota import visitor_quota
 from fourd_core.ui.session import errors_shown_in
 from fourd_core.ui.uploads import check_upload
 from fourd_core.ui.users import IDLE_MINUTES, UserRegistry, UserState
@@ -28,8 +29,12 @@ Sync = dict[str, Any] | None
 
 class Page:
     def __init__(self, users: UserRegistry) -> None:
-        self.users, self._tabs = users, list["Tab"]()
-        self.sync = widget("", "sync", server_functions=[self._poll_function()])
+        self.users, self.tabs_added = users, list["Tab"]()
+
+        def poll(request: dict[str, Any]) -> dict[str, Any]:  # Gradio sets attributes on it, so it is no method.
+            return self.poll(request)
+
+        self.sync = widget("", "sync", server_functions=[poll])
         """Its value holds the visitor's token, and the version of each tab's controls that the page shows."""
         self.tabs = gr.Tabs()
 
@@ -43,7 +48,7 @@ class Page:
 
         with self.tabs, gr.Tab(label, id=name) as header:
             gr.HTML(f"<p class='purpose'>{purpose}</p>")
-            self._tabs.append(tab := Tab(self, name))
+            self.tabs_added.append(tab := Tab(self, name))
             tab.add_status_bar()
             lay_out(tab)
         tab.assign_error_lines(header)
@@ -58,40 +63,43 @@ class Page:
             user = self.user(sync)
             versions = self._controls_versions(user)
             updates = {self.sync: gr.update(value=sync | {"controls": versions})}
-            for tab in self._tabs:
+            for tab in self.tabs_added:
                 if versions[tab.name] != sync["controls"].get(tab.name):
                     updates |= tab.control_values(tab.state(user))
             if not sync["controls"] and user.selected_tab != UserState.selected_tab:
                 updates[self.tabs] = gr.Tabs(selected=user.selected_tab)
             return updates
 
-        controls = [control for tab in self._tabs for control in tab.controls]
+        def renew_quota(sync: Sync, request: gr.Request) -> None:
+            if sync:
+                self.user(sync).quota.answer(request)
+
+        self.sync.renew(renew_quota, self.sync, concurrency_limit=None, **UNQUEUED | {"queue": True})
+        controls = [control for tab in self.tabs_added for control in tab.controls]
         self.sync.restore(restore_controls, self.sync, [self.sync, self.tabs, *controls], **UNQUEUED)
 
     def user(self, sync: dict[str, Any]) -> UserState:
         return self.users[f"page {sync['token']}"]
 
     def _controls_versions(self, user: UserState) -> dict[str, str]:
-        return {tab.name: tab.state(user).session.controls_version for tab in self._tabs}
+        return {tab.name: tab.state(user).session.controls_version for tab in self.tabs_added}
 
-    def _poll_function(self) -> Callable[[dict[str, Any]], dict[str, Any]]:
-        def poll(request: dict[str, Any]) -> dict[str, Any]:
-            """The widgets' values whose checksums differ from those that the page has."""
-            expired = request["returning"] and f"page {request['token']}" not in self.users
-            user = self.user(request)
-            for session in user.sessions if expired else ():
-                session.say(EXPIRED)
-            controls = self._controls_versions(user)
-            values = {name: value(tab.state(user)) for tab in self._tabs for name, value in tab.widgets.items()}
-            checksums = {name: zlib.crc32(json.dumps(value).encode()) for name, value in values.items()}
-            return {
-                "values": {name: values[name] for name in values if checksums[name] != request["checksums"].get(name)},
-                "checksums": checksums,
-                "controls": controls,
-                "busy": any(session.progress for session in user.sessions),
-            }
-
-        return poll
+    def poll(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The widgets' values whose checksums differ from those that the page has."""
+        expired = request["returning"] and f"page {request['token']}" not in self.users
+        user = self.user(request)
+        for session in user.sessions if expired else ():
+            session.say(EXPIRED)
+        controls = self._controls_versions(user)
+        values = {name: value(tab.state(user)) for tab in self.tabs_added for name, value in tab.widgets.items()}
+        checksums = {name: zlib.crc32(json.dumps(value).encode()) for name, value in values.items()}
+        return {
+            "values": {name: values[name] for name in values if checksums[name] != request["checksums"].get(name)},
+            "checksums": checksums,
+            "controls": controls,
+            "quotaWanted": user.quota.wanted,
+            "busy": any(session.progress for session in user.sessions),
+        }
 
 
 class Tab:
@@ -110,12 +118,12 @@ class Tab:
         return getattr(user, self.name)
 
     def widget(self, name: str, value: Callable[[Any], Any], *scripts: str) -> gr.HTML:
-        """A widget that shows `value(state)`; or, until the tab is first used, any example that it has."""
+        """A widget that shows `value(state)`; or else any example that it has, while `state.shows_example`."""
 
         def shown(state: Any) -> Any:
-            if name in self._examples and not state.session.used:
-                return self._examples[name]
-            if (own := value(state)) and "warnings" in own:
+            if (own := value(state)) is None and name in self._examples and state.shows_example:
+                return self._examples[name] | {"outdated": state.example_outdated}
+            if own and "warnings" in own:
                 return own | {"warnings": [in_page_words(text) for text in own["warnings"]]}
             return own
 
@@ -128,6 +136,10 @@ class Tab:
         self.widgets[name] = lambda state: {"options": options, "chosen": chosen(state)}
         return widget("", "chooser", name=name)
 
+    def webcam(self, box: gr.File) -> None:
+        """A recorder whose takes are uploaded through `box`. Gradio's own loses the end of each take."""
+        widget("", "webcam", name=f"{box.elem_id}_webcam")
+
     def error_line(self) -> None:
         """Show here the errors that the controls in this container cause. Others go to the status bar."""
         name = f"{self.name}_error_{len(self._error_lines)}"
@@ -136,7 +148,7 @@ class Tab:
 
         def text(state: Any) -> str:
             status = state.session.status
-            return in_page_words(status.text) if status.is_error and status.error_line == name else ""
+            return status.text if status.is_error and status.error_line == name else ""
 
         self.widgets[name] = text
 
@@ -180,13 +192,16 @@ class Tab:
         self.on_event(bar.submit, lambda state, event: state.session.answer(event.yes))
 
     def _listen(self, triggers: Triggers, handler: Callable[..., None], inputs: Sequence[Any]) -> Any:
-        event = gr.on(triggers, handler, [self.page.sync, *inputs], **UNQUEUED)
+        # Gradio fails on a slider whose box is empty or out of range, so the state is given it as it was typed.
+        preprocess = not any(isinstance(each, gr.Slider) for each in inputs)
+        event = gr.on(triggers, handler, [self.page.sync, *inputs], preprocess=preprocess, **UNQUEUED)
         return event.then(None, js="() => window.fourd.pollNow()", **UNQUEUED)
 
     def _call(self, triggers: Triggers, sync: Sync, action: Callable[..., None], *values: Any) -> None:
         if sync is None:
             return
-        state = self.state(self.page.user(sync))
+        state = self.state(user := self.page.user(sync))
+        visitor_quota.set(user.quota)
         trigger: Any = triggers[0] if isinstance(triggers, list) else triggers
         with state.session.lock, errors_shown_in(self._error_lines[trigger.__self__]), state.session.reporting_errors():
             action(state, *values)
@@ -196,7 +211,7 @@ class Tab:
         status, progress, question = session.status, session.progress, session.question
         elsewhere = status.is_error and status.error_line in self.widgets
         return {
-            "text": "" if elsewhere else in_page_words(status.text or ("" if progress else state.hint)),
+            "text": "" if elsewhere else status.text or ("" if progress else state.hint),
             "isError": status.is_error and not elsewhere,
             "progress": progress,
             "timeLeft": session.time_left,

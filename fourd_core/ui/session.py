@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from fourd_core.errors import InputError
-from fourd_core.ui.queues import JobQueue
+from fourd_core.ui.queues import RECHECK_SECONDS, JobQueue
 from fourd_core.ui.time_left import TimeLeft
+from fourd_core.ui.wording import in_page_words
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,7 @@ class Question:
 @dataclass(eq=False)
 class _Task:
     job: Job
+    waits_while: Callable[[], bool]
     progress: tuple[str, int, int | None] = ("Starting", 0, None)
     time_left: TimeLeft = field(default_factory=TimeLeft)
     started: bool = False
@@ -73,8 +76,6 @@ class Session:
         """Its files are served to anyone who knows their paths, so its name cannot be guessed."""
         self.status = Status("")
         self.question: Question | None = None
-        self.used = False
-        """Whether it has had a job. Until then its tab shows an example."""
         self.controls_version = secrets.token_hex(4)
         self.lock = threading.RLock()
         """Held while a control's handler runs."""
@@ -82,12 +83,14 @@ class Session:
         self._tasks: list[_Task] = []
         self._discarded: list[Path] = []
 
-    def submit(self, job: Job, *arguments: Any) -> Future[Any]:
-        """Run `job` after this session's earlier jobs. Its result is None if it fails or is cancelled."""
+    def submit(self, job: Job, *arguments: Any, waits_while: Callable[[], bool] = lambda: False) -> Future[Any]:
+        """Run `job` after this session's earlier jobs. Its result is None if it fails or is cancelled.
+
+        It joins the queue only once `waits_while` is false, so that it can follow a job of the first tab's.
+        """
         self.say("")
-        self.used = True
-        self._tasks.append(task := _Task(job))
-        # ZeroGPU finds the visitor whose quota to charge in the request's context.
+        self._tasks.append(task := _Task(job, waits_while))
+        # The context holds the error line, and the visitor whose ZeroGPU quota is spent.
         return self._worker.submit(copy_context().run, self._run, task, arguments)
 
     def cancel(self, *jobs: Job, running: bool = True) -> None:
@@ -130,7 +133,7 @@ class Session:
             yield
         except InputError as error:
             folders = re.escape(f"{self._served}{os.sep}") + rf"(?:[\w-]+{re.escape(os.sep)})*"
-            self.say(re.sub(folders, "", str(error)), is_error=True)
+            self.say(re.sub(folders, "", in_page_words(error)), is_error=True)
 
     def confirm(self, losses: list[str], action: Callable[[], None]) -> None:
         """Do `action`; or first ask, if it has `losses`, such as "discard your 3 clicks"."""
@@ -144,7 +147,7 @@ class Session:
         if question and yes:
             with errors_shown_in(question.error_line), self.reporting_errors():
                 question.on_yes()
-            self.refresh_controls()
+        self.refresh_controls()
 
     def refresh_controls(self) -> None:
         """Have the page set this tab's controls from the state, which has changed them or refused a change."""
@@ -181,6 +184,9 @@ class Session:
             task.time_left.update(stage, done, total)
 
         try:
+            while task.waits_while():
+                progress("Waiting for the first tab's result", 0, None)
+                time.sleep(RECHECK_SECONDS)
             with self.reporting_errors(), self._queue.turn(progress):
                 task.started = True
                 progress("Starting", 0, None)

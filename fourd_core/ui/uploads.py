@@ -17,7 +17,7 @@ MAX_TRIANGLES = 2_000_000
 def as_paths(box: Any) -> Any:
     """The same box, changed to give a `Path` or a list of them.
 
-    Gradio's own preprocessing leaves an empty file behind at every event, and needs a system FFmpeg for a video.
+    Gradio's own preprocessing leaves an empty file behind at every event.
     """
     several = getattr(box, "file_count", None) == "multiple"
     box.preprocess = lambda given: given and ([Path(file.path) for file in given] if several else Path(given.path))

@@ -8,6 +8,7 @@ from fourd_core.ui.actions.state import ActionTabState
 from fourd_core.ui.finetuning.state import FinetuneTabState
 from fourd_core.ui.path.state import PathTabState
 from fourd_core.ui.queues import ACTION_QUEUE, MODEL_QUEUE, TRAINING_QUEUE
+from fourd_core.ui.quota import QuotaRequests
 from fourd_core.ui.session import Session
 from fourd_core.ui.video.state import VideoTabState
 
@@ -27,7 +28,7 @@ class UserState:
         self.finetuning = FinetuneTabState(Session(served, TRAINING_QUEUE), self.video)
         self.actions = ActionTabState(Session(served, ACTION_QUEUE), self.video)
         self.sessions = [state.session for state in (self.video, self.path, self.finetuning, self.actions)]
-        self.last_seen = time.monotonic()
+        self.quota, self.last_seen = QuotaRequests(), time.monotonic()
 
     def close(self) -> None:
         for session in self.sessions:  # All at once, since closing one waits for its job.

@@ -1,23 +1,19 @@
-"""The library's errors name the command line's flags. On the page they name its controls."""
+"""The library's messages name settings. On the page they name its controls."""
 
-import re
+from fourd_core.messages import worded
 
-PAGE_WORDS = {
-    r"try another --seed or --dtype float32": "try another model or another clip",
-    r"lower --(key-cache|chunk) .*--backbone compact": "choose a smaller window, or the compact model",
-    r"trim it with --start and --end": "cut it shorter",
-    r"lower --fps": "lower “Frames a second”",
-    r"--fps\b": "“Frames a second”",
-    r"--start\b": "“Start”",
-    r"--end\b": "“End”",
-    r"--window\b": "“Window”",
-    r"--fov\b": "“Vertical field of view”",
-    r"--height\b": "“Subject's height”",
-    r"--axes\b": "“Axes”",
+LABELS = {
+    "start": "“Start”",
+    "end": "“End”",
+    "fps": "“Frames a second”",
+    "window": "“Window”",
+    "backbone": "“Model”",
+    "fov": "“Vertical field of view”",
+    "height": "“Subject's height”",
+    "axes": "“Axes”",
+    "rotate": "“Turn”",
 }
 
 
-def in_page_words(message: str) -> str:
-    for flag, words in PAGE_WORDS.items():
-        message = re.sub(rf"(?<!\S){flag}", words, message)
-    return message
+def in_page_words(message: str | Exception) -> str:
+    return worded(message, LABELS)

@@ -29,6 +29,7 @@ from fourd_core.runs.stores import MaskStore
 from fourd_core.runtime.devices import on_zero_gpu
 from fourd_core.runtime.features import loading_lock
 from fourd_core.settings import GenerateSettings
+from fourd_core.ui.quota import visitor_quota
 from fourd_core.ui.session import Cancelled
 
 Stages = Callable[[Path, Path, GenerateSettings, Progress], object]
@@ -47,6 +48,13 @@ class _NeedsSam(Exception):
 
 class _Refused(Exception):
     """The scheduler gave no GPU, or took it back. The message is its own."""
+
+    @property
+    def advice(self) -> str:
+        if "Expired" in str(self):
+            return "the visit's token expired while the job waited, so make it 4D again, and keep the page open"
+        too_long = any(words in str(self) for words in ("quota", "duration", "aborted"))
+        return "trim the clip, or change the model" if too_long else "try again later, or change the model"
 
 
 def affordable_frames(backbone: BackboneSpec) -> int | None:
@@ -84,7 +92,7 @@ def make_meshes(clip: Path, output: Path, settings: GenerateSettings, progress: 
         except _Refused as refusal:
             reason = f"ZeroGPU says: {refusal}"
             if backbone.needs_gpu:
-                raise InputError(f"{backbone.label} got no GPU: trim the clip or change the model. {reason}") from None
+                raise InputError(f"{backbone.label} got no GPU: {refusal.advice}. {reason}") from None
             notes.append(f"This was made on the CPU. {reason}")
     generation = generate(clip, output, progress=progress, **asdict(settings))
     return replace(generation, warnings=(*generation.warnings, *notes))
@@ -94,6 +102,8 @@ def _run_on_gpu(
     stages: Stages, seconds: float, clip: Path, output: Path, settings: GenerateSettings, progress: Progress
 ) -> None:
     progress("Waiting for a GPU", 0, None)
+    if quota := visitor_quota.get():
+        quota.renew(progress)
     with tempfile.TemporaryDirectory() as scratch:
         stop_file = Path(scratch, "stop")
         messages = _worker(round(seconds), stages, (clip, output, replace(settings, device=DEVICE)), stop_file)

@@ -14,7 +14,7 @@ from fourd_core.actions.model.storage import write_recogniser
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
 from fourd_core.progress import Progress, silent, with_progress
-from fourd_core.settings import Axes, RecordingSettings
+from fourd_core.settings import RecordingSettings
 
 MAX_RECORDINGS = 120
 MAX_RECORDING_FRAMES = 450
@@ -26,6 +26,7 @@ SYNTHETIC_PEOPLE = 3
 @dataclass(frozen=True, eq=False)
 class SupportExample:
     action: str
+    """Empty until the visitor names it."""
     file_name: str
     recording: Recording
     id: str = field(default_factory=lambda: secrets.token_hex(4))
@@ -36,9 +37,9 @@ def check_video_length(path: Path) -> None:
         raise InputError(f"{path} is longer than {MAX_VIDEO_SECONDS} s: cut it down to one action.")
 
 
-def read_example(action: str, path: Path, axes: Axes, progress: Progress = silent) -> SupportExample:
+def read_example(action: str, path: Path, settings: RecordingSettings, progress: Progress = silent) -> SupportExample:
     check_video_length(path)
-    recording = read_recording(path, RecordingSettings(axes=axes), progress=progress)
+    recording = read_recording(path, settings, progress=progress)
     if len(recording.points) > MAX_RECORDING_FRAMES:
         raise InputError(f"{path} has more than {MAX_RECORDING_FRAMES} frames: cut it down to one action.")
     return SupportExample(action, path.name, recording)
@@ -53,7 +54,7 @@ def synthetic_examples(folder: Path, progress: Progress) -> Iterator[SupportExam
     for seed in with_progress(range(1, SYNTHETIC_PEOPLE + 1), "Recording the actors", SYNTHETIC_PEOPLE, progress):
         for action, depths in zip(NOVEL_ACTIONS, render_actions(list(NOVEL_ACTIONS), seed), strict=True):
             np.savez(file := folder / "example.npz", depth=depths)
-            yield read_example(action, file, "y-up")
+            yield read_example(action, file, RecordingSettings())
 
 
 def write_synthetic_query(folder: Path) -> Path:

@@ -5,15 +5,18 @@ from functools import cached_property
 from pathlib import Path
 
 from fourd_core.actions.data.recordings import Recording, is_colour_video, read_colour_video, read_recording
+from fourd_core.actions.data.rooms import NoPersonError
 from fourd_core.actions.inspection import corrupt_recording
 from fourd_core.actions.model.storage import read_recogniser
-from fourd_core.actions.recognize import RecordingPrediction, predict_actions
+from fourd_core.actions.recognize import RecordingPrediction, axes_advice, predict_actions
+from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
 from fourd_core.progress import Progress
-from fourd_core.settings import Axes, RecognizeSettings
+from fourd_core.settings import Axes, QuarterTurn, RecognizeSettings
 from fourd_core.ui.actions.few_shot import MAX_VIDEO_SECONDS, SupportExample
 from fourd_core.ui.actions.scene import scene_json
 from fourd_core.ui.video.results import VideoInputs
+from fourd_core.ui.wording import in_page_words
 
 MAX_SECONDS = 30
 FROM_VIDEO = "From ordinary video: a body in the person's estimated poses was shown to a virtual depth camera."
@@ -62,6 +65,11 @@ class ActionControls:
     dropped: float = 0.0
     """In percent."""
     axes: Axes = "y-up"
+    rotate: QuarterTurn = 0
+
+    @property
+    def settings(self) -> RecognizeSettings:
+        return RecognizeSettings(axes=self.axes, rotate=self.rotate)
 
 
 @dataclass(frozen=True)
@@ -86,9 +94,11 @@ def make_result(
     opened: OpenedRecording, controls: ActionControls, choice: RecogniserChoice, folder: Path, progress: Progress
 ) -> ActionResult:
     progress("Reading the recording", 0, None)
-    recogniser, axes = read_recogniser(choice.path), "y-up" if opened.note else controls.axes
-    settings = RecognizeSettings(axes=axes)
-    whole = opened.read(settings, recogniser.model_config.pool, progress)
+    recogniser, settings = read_recogniser(choice.path), RecognizeSettings() if opened.note else controls.settings
+    try:
+        whole = opened.read(settings, recogniser.model_config.pool, progress)
+    except NoPersonError as error:
+        raise InputError(axes_advice(recogniser, opened.path, settings, None) or error.args[0]) from error
     recording = corrupt_recording(whole, MAX_SECONDS, controls.noise / 100, controls.dropped / 100)
     prediction = predict_actions(recogniser, recording, settings, progress)
     (folder / "scene.json").write_text(scene_json(recording, prediction, recogniser), encoding="utf-8")
@@ -97,7 +107,11 @@ def make_result(
     if is_colour_video(opened.path):
         note, seconds, limit = FROM_VIDEO, probe_clip(opened.path).seconds, MAX_VIDEO_SECONDS
     cut = f"Only the first {limit} s are used here; `fourd recognize` takes it all."
-    notes = filter(None, (note, cut if seconds > limit else None))
+    unsure = not opened.note and all(segment.unsure for segment in prediction.segments)
+    advice = axes_advice(recogniser, opened.path, settings, whole) if unsure else None
+    advice = advice and in_page_words(advice).replace(str(opened.path), opened.name)
+    notes = filter(None, (note, cut if seconds > limit else None, advice))
     source = f"{opened.name} ({opened.video_inputs})" if opened.video_inputs else opened.name
-    origin = f"{source}, {choice.label}, noise {controls.noise:g}%, {controls.dropped:g}% dropped, {axes}"
+    origin = f"{source}, {choice.label}, noise {controls.noise:g}%, {controls.dropped:g}% dropped, {settings.axes}"
+    origin += f", turned {settings.rotate}°" if settings.rotate else ""
     return ActionResult(opened, controls, origin, prediction, tuple(notes), folder)

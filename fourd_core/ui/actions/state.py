@@ -1,19 +1,21 @@
 """One visitor's actions tab. The public methods answer its controls at once, and submit the private ones as jobs."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights
 from fourd_core.errors import InputError
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runtime.hub import shipped
-from fourd_core.settings import Axes
+from fourd_core.settings import Axes, QuarterTurn, RecordingSettings
 from fourd_core.ui.actions import few_shot
 from fourd_core.ui.actions.few_shot import MAX_NAME, MAX_RECORDINGS, SupportExample, by_action
 from fourd_core.ui.actions.results import ActionControls, ActionResult, OpenedRecording, RecogniserChoice, make_result
+from fourd_core.ui.controls import Range, Typed
 from fourd_core.ui.session import Session
 from fourd_core.ui.video.state import VideoTabState
 from fourd_core.ui.widgets import counted
+from fourd_core.ui.wording import in_page_words
 
 SHIPPED = {"msr": "MSR: 20 actions", "utd": "UTD: 27 actions"}
 DESCRIPTIONS = {
@@ -21,6 +23,8 @@ DESCRIPTIONS = {
     "utd": "Trained on UTD-MHAD, a research data set of gestures, sports and exercises in front of a Kinect.",
 }
 SYNTHETIC = "Synthetic: our procedural person before a virtual depth camera. No shipped model was trained on it."
+OPENING_DEMO = "side kick"
+NOISE, DROPPED = Range(0, 8, 0.5), Range(0, 95, 5)
 UNSEEN_PERSON = "Synthetic: a procedural person who is not among those that it was taught from."
 OUT_OF_DOMAIN = (
     "This is the first tab's result, seen as a depth camera would see it. It is unlike the training data, which is "
@@ -32,7 +36,16 @@ def demos() -> dict[str, Path]:
     return {path.stem.replace("-", " "): path for path in sorted((shipped("demos") / "actions").glob("*.npz"))}
 
 
+def _opened_demo(name: str) -> OpenedRecording:
+    return OpenedRecording(demos()[name], f"The demo “{name}”", SYNTHETIC)
+
+
+def _action_name(typed: str) -> str:
+    return " ".join(typed.split())[:MAX_NAME]
+
+
 class ActionTabState:
+    shows_example = True
     hint = "Choose a demo, or a video or depth recording of one person."
 
     def __init__(self, session: Session, first_tab: VideoTabState) -> None:
@@ -43,30 +56,43 @@ class ActionTabState:
         }
         """Each one that is taught or uploaded is added, and none is replaced."""
         self.support_set: tuple[SupportExample, ...] = ()
-        self.opened: OpenedRecording | None = None
+        self.opened = _opened_demo(OPENING_DEMO)
         self.result: ActionResult | None = None
+        self._refused: OpenedRecording | None = None
+        """The last recording, if it could not be read. Other axes may mend that."""
 
     @property
     def demo(self) -> str | None:
         """The one that is open."""
-        return self.opened.path.stem.replace("-", " ") if self.opened and self.opened.note == SYNTHETIC else None
+        return self.opened.path.stem.replace("-", " ") if self.opened.note == SYNTHETIC else None
+
+    @property
+    def example_outdated(self) -> bool:
+        return (self.demo, self.controls) != (OPENING_DEMO, ActionControls())
 
     def open_demo(self, name: str) -> None:
-        self._open(OpenedRecording(demos()[name], f"The demo “{name}”", SYNTHETIC))
+        self._open(_opened_demo(name))
 
     def open(self, file: Path) -> None:
         self._open(OpenedRecording(self.session.keep(file), file.name))
 
     def use_first_tab(self) -> None:
-        if (result := self.first_tab.result) is None:
-            raise InputError("The first tab has no result yet: make one there, or choose a recording here.")
-        copy = self.session.keep(result.folder / "flip-book.glb")
-        self._open(OpenedRecording(copy, "The first tab's result", OUT_OF_DOMAIN, result.inputs))
+        self.first_tab.require_result()
+        self.session.cancel(self._recognise, self._recognise_first_tab)
+        self.session.submit(self._recognise_first_tab, waits_while=self.first_tab.is_making)
 
-    def set_controls(self, controls: ActionControls) -> None:
-        earlier, self.controls = self.controls, controls
-        if self.opened and controls != earlier:
-            self._open(self.opened)
+    def set_controls(self, recogniser: str, noise: Typed, dropped: Typed, axes: Axes, rotate: QuarterTurn) -> None:
+        earlier = self.controls
+        corruption = NOISE.nearest(noise, earlier.noise), DROPPED.nearest(dropped, earlier.dropped)
+        chosen = recogniser if recogniser in self.recognisers else earlier.recogniser
+        self.controls = ActionControls(chosen, *corruption, axes, rotate)
+        if (recogniser, noise, dropped, axes, rotate) != astuple(self.controls):
+            self.session.refresh_controls()
+        if self._refused and self.controls.settings != earlier.settings:
+            self._open(self._refused)
+        elif self.controls != earlier:
+            self.session.cancel(self._recognise)
+            self.session.submit(self._recognise)
 
     def open_recogniser(self, file: Path) -> None:
         actions = counted(len(read_recogniser(file).labels), "action")
@@ -74,12 +100,20 @@ class ActionTabState:
         self.session.submit(self._recognise, f"This recogniser knows {actions}.")
 
     def add_examples(self, files: list[Path], name: str) -> None:
-        if not 0 < len(name := " ".join(name.split())) <= MAX_NAME:
-            raise InputError(f"First give the action a name, of up to {MAX_NAME} letters. Then add its recordings.")
-        self.session.submit(self._read_examples, name, files, self.controls.axes)
+        """Without a name, they wait for one."""
+        self.session.submit(self._read_examples, _action_name(name), files, self.controls.settings)
+
+    def name_examples(self, name: str) -> None:
+        """As a job, so that it also names the files that are still being read."""
+        if _action_name(name) and ("" in by_action(self.support_set) or self.session.count(self._read_examples)):
+            self.session.submit(self._name_examples, _action_name(name))
 
     def remove_example(self, example_id: str) -> None:
-        self.support_set = tuple(each for each in self.support_set if each.id != example_id)
+        def remove() -> None:
+            self.support_set = tuple(each for each in self.support_set if each.id != example_id)
+
+        losses = [f"discard {each.file_name}" for each in self.support_set if each.id == example_id]
+        self.session.confirm(losses, remove)
 
     def start_over(self) -> None:
         def forget() -> None:
@@ -89,7 +123,8 @@ class ActionTabState:
         count = len(self.support_set)
         self.session.confirm([f"discard your {counted(count, 'recording')}"] if count else [], forget)
 
-    def teach(self) -> None:
+    def teach(self, name: str) -> None:
+        self.name_examples(name)
         if not self.session.count(self._teach):
             self.session.submit(self._teach)
 
@@ -101,8 +136,8 @@ class ActionTabState:
         self.session.cancel_all()
 
     def _open(self, recording: OpenedRecording) -> None:
-        self.opened = recording
-        self.session.cancel(self._recognise)
+        self.opened, self._refused = recording, None
+        self.session.cancel(self._recognise, self._recognise_first_tab)
         self.session.submit(self._recognise)
 
     def _add_recogniser(self, choice: RecogniserChoice) -> None:
@@ -116,40 +151,53 @@ class ActionTabState:
         self.session.refresh_controls()
 
     def _recognise(self, progress: Progress, *notes: str) -> None:
-        """A recording that is refused clears the result, whose label would be taken for its own."""
-        if (opened := self.opened) is None:
-            return self.session.say(" ".join([*notes, "Choose a recording to try it on."]))
-        earlier, controls, folder = self.result, self.controls, self.session.new_folder("result")
+        """A recording that is refused gives way to the one before it, whose result stays."""
+        opened, earlier, controls, folder = self.opened, self.result, self.controls, self.session.new_folder("result")
         try:
-            self.result = result = make_result(
-                opened, controls, self.recognisers[controls.recogniser], folder, progress
-            )
+            self.result = make_result(opened, controls, self.recognisers[controls.recogniser], folder, progress)
         except InputError:
-            self.result = None
+            if self.opened is opened:
+                self.opened, self._refused = earlier.recording if earlier else _opened_demo(OPENING_DEMO), opened
             raise
         if earlier:
             self.session.discard(earlier.folder)
-        return self.session.say(" ".join([*notes, result.summary]))
+        self.session.say(" ".join([*notes, self.result.summary]))
 
-    def _read_examples(self, progress: Progress, name: str, files: list[Path], axes: Axes) -> None:
+    def _recognise_first_tab(self, progress: Progress) -> None:
+        progress("Reading the recording", 0, None)
+        result = self.first_tab.current_result()
+        copy = self.session.keep(result.folder / "flip-book.glb")
+        self.opened, self._refused = OpenedRecording(copy, "The first tab's result", OUT_OF_DOMAIN, result.inputs), None
+        self._recognise(progress)
+
+    def _read_examples(self, progress: Progress, name: str, files: list[Path], settings: RecordingSettings) -> None:
         """A file that cannot be read does not keep the others out."""
         if len(files) + len(self.support_set) > MAX_RECORDINGS:
             raise InputError(f"The app learns from up to {MAX_RECORDINGS} recordings: `fourd train` takes more.")
         failures = []
         for file in with_progress(files, "Reading recordings", len(files), progress):
             try:
-                example = few_shot.read_example(name, file, axes, progress)
+                example = few_shot.read_example(name, file, settings, progress)
             except InputError as error:
-                failures.append(str(error))
+                failures.append(in_page_words(error))
             else:
                 self.support_set += (example,)
         if failures:
             raise InputError(f"{failures[0]} Added {len(files) - len(failures)} of {len(files)}.")
+        self._say_added(len(files), name)
+
+    def _name_examples(self, progress: Progress, name: str) -> None:
+        if unnamed := by_action(self.support_set).get(""):
+            self.support_set = tuple(each if each.action else replace(each, action=name) for each in self.support_set)
+            self._say_added(len(unnamed), name)
+
+    def _say_added(self, count: int, name: str) -> None:
         advice = "Add more, or teach it." if len(by_action(self.support_set)) > 1 else "Now add another action."
-        self.session.say(f"Added {len(files)} to “{name}”. {advice}")
+        self.session.say(f"Added {count} to “{name}”. {advice}" if name else f"Added {count}. Now name the action.")
 
     def _teach(self, progress: Progress) -> None:
-        examples = self.support_set
+        if "" in by_action(examples := self.support_set):
+            raise InputError("Some recordings have no action yet: type its name.")
         if (actions := len(by_action(examples))) < 2:
             raise InputError("Add recordings of at least two actions first.")
         path = few_shot.teach(examples, self.session.new_folder("recogniser"), progress)

@@ -1,19 +1,21 @@
 """The actions tab's layout, and what each control calls."""
 
 from dataclasses import astuple
-from typing import Any
+from typing import Any, get_args
 
 import gradio as gr
 
+from fourd_core.settings import QuarterTurn
+from fourd_core.ui.actions.few_shot import MAX_NAME
 from fourd_core.ui.actions.results import ActionControls
-from fourd_core.ui.actions.state import SHIPPED, ActionTabState, demos
+from fourd_core.ui.actions.state import DROPPED, NOISE, SHIPPED, ActionTabState, demos
 from fourd_core.ui.actions.values import actions_value, few_shot_value, known_actions_value
 from fourd_core.ui.page import Tab
 from fourd_core.ui.uploads import as_paths
 
 AXES = [("Y up", "y-up"), ("Y down (OpenCV)", "y-down"), ("Z up (Blender)", "z-up")]
+TURNS = [(f"{degrees}°", degrees) for degrees in get_args(QuarterTurn)]
 FORMATS = "Video, .npy, .npz, .mat, .glb, or a zip of frames"
-DEMOS_IN_A_ROW = 4
 
 
 def action_tab(tab: Tab) -> None:
@@ -27,7 +29,7 @@ def action_tab(tab: Tab) -> None:
                 tab.error_line()
         with gr.Column(scale=3, min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>3</b> See what it makes of it</h2>")
-            tab.widget("actions", actions_value, "player", "result", "plots")
+            tab.widget("actions", actions_value, "player", "result", "plots", "cloud")
     with gr.Column(elem_classes="card"):
         _teaching_step(tab)
         tab.error_line()
@@ -35,20 +37,10 @@ def action_tab(tab: Tab) -> None:
 
 def _recording_step(tab: Tab) -> None:
     gr.HTML("<h2><b>1</b> Choose a synthetic demo, or your own</h2>")
-    for start in range(0, len(demos()), DEMOS_IN_A_ROW):
-        _demo_row(tab, f"demos_{start}", list(demos())[start : start + DEMOS_IN_A_ROW])
-    with gr.Tabs():
-        with gr.Tab("Upload"):
-            tab.on_upload(_upload_box(FORMATS, "recording"), ActionTabState.open)
-        with gr.Tab("Webcam"):
-            webcam = _webcam("action-webcam")
-    tab.on(webcam.change, lambda state, file: file and state.open(file), [webcam])
+    chooser = tab.chooser("demos", dict.fromkeys(demos()), lambda state: state.demo)
+    tab.on_event(chooser.select, lambda state, event: state.open_demo(list(demos())[event.index]))
+    tab.on_upload(_upload_or_webcam(tab, FORMATS, "recording"), ActionTabState.open)
     tab.on(gr.Button("Send the first tab's result here", size="md").click, ActionTabState.use_first_tab)
-
-
-def _demo_row(tab: Tab, name: str, shown: list[str]) -> None:
-    chooser = tab.chooser(name, dict.fromkeys(shown), lambda state: state.demo)
-    tab.on_event(chooser.select, lambda state, event: state.open_demo(shown[event.index]))
 
 
 def _recogniser_step(tab: Tab) -> None:
@@ -57,34 +49,33 @@ def _recogniser_step(tab: Tab) -> None:
     recogniser = gr.Radio(choices, value=ActionControls.recogniser, label="Recogniser", show_label=False)
     tab.widget("known_actions", known_actions_value)
     with gr.Row():
-        noise = gr.Slider(0, 8, 0, step=0.5, label="Noise (% of height)", min_width=200, buttons=[])
-        dropped = gr.Slider(0, 95, 0, step=5, label="Points dropped (%)", min_width=200, buttons=[])
+        noise = NOISE.slider("Noise (% of height)", 0, min_width=200)
+        dropped = DROPPED.slider("Points dropped (%)", 0, min_width=200)
     with gr.Accordion("Axes, and a recogniser from a file", open=False):
         axes = gr.Radio(AXES, value=ActionControls.axes, label="Axes of uploaded points")
+        rotate = gr.Radio(TURNS, value=ActionControls.rotate, label="Turn", info="For a camera that lay on its side.")
         tab.on_upload(_upload_box("A recogniser (.safetensors)", "recogniser"), ActionTabState.open_recogniser)
 
-    controls = [recogniser, noise, dropped, axes]
-    changes = [recogniser.input, noise.release, dropped.release, axes.input]
-    tab.on(changes, lambda state, *values: state.set_controls(ActionControls(*values)), controls)
+    controls = [recogniser, noise, dropped, axes, rotate]
+    changes = [recogniser.input, noise.release, dropped.release, axes.input, rotate.input]
+    tab.on(changes, ActionTabState.set_controls, controls)
     tab.restore(controls, _control_values)
 
 
 def _teaching_step(tab: Tab) -> None:
     gr.HTML("<h2><b>4</b> Teach it your own actions</h2>")
     with gr.Row():
-        name = gr.Textbox(label="The action's name", info="Name it, then add a few recordings of it.", min_width=240)
-        with gr.Column(min_width=240), gr.Tabs():
-            with gr.Tab("Upload"):
-                examples = _upload_box("Its videos or depth recordings", "support-set", file_count="multiple")
-            with gr.Tab("Webcam"):
-                webcam = _webcam("teaching-webcam")
+        info = "Name it, and add a few recordings of it."
+        name = gr.Textbox(label="The action's name", info=info, max_length=MAX_NAME, max_lines=1, min_width=240)
+        with gr.Column(min_width=240):
+            examples = _upload_or_webcam(tab, "Its videos or depth recordings", "support-set", file_count="multiple")
     support_set = tab.widget("few_shot", few_shot_value)
     with gr.Row():
-        tab.on(gr.Button("Teach it", variant="primary").click, ActionTabState.teach)
+        tab.on(gr.Button("Teach it", variant="primary").click, ActionTabState.teach, [name])
         tab.on(gr.Button("Show me, with synthetic actors").click, ActionTabState.teach_synthetic)
         tab.on(gr.Button("Start over").click, ActionTabState.start_over)
     tab.on_upload(examples, ActionTabState.add_examples, [name])
-    tab.on(webcam.change, lambda state, file, name: file and state.add_examples([file], name), [webcam, name])
+    tab.on([name.blur, name.submit], ActionTabState.name_examples, [name])
     tab.on_event(support_set.delete, lambda state, event: state.remove_example(event.id))
 
 
@@ -92,9 +83,13 @@ def _upload_box(label: str, elem_id: str, **options: Any) -> gr.File:
     return as_paths(gr.File(label=label, height=110, elem_id=elem_id, elem_classes="upload", **options))
 
 
-def _webcam(elem_id: str) -> gr.Video:
-    options = gr.WebcamOptions(mirror=False)
-    return as_paths(gr.Video(sources=["webcam"], webcam_options=options, show_label=False, height=280, elem_id=elem_id))
+def _upload_or_webcam(tab: Tab, label: str, elem_id: str, **options: Any) -> gr.File:
+    with gr.Tabs():
+        with gr.Tab("Upload"):
+            box = _upload_box(label, elem_id, **options)
+        with gr.Tab("Webcam"):
+            tab.webcam(box)
+    return box
 
 
 def _control_values(state: ActionTabState) -> list[Any]:

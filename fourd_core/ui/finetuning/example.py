@@ -6,7 +6,6 @@ from fourd_core.ui.users import UserState
 
 
 def _run(user: UserState) -> None:
-    user.finetuning.open_example("crab")
     user.finetuning.start(minutes=1)
 
 
@@ -15,7 +14,7 @@ RECIPE = ExampleRecipe(
     run=_run,
     widgets={
         "training": training_value,
-        "before_after": lambda state: (before_after_value(state) or {}) | {"adapters": []},
+        "before_after": lambda state: (before_after_value(state) or {}) | {"adapter": None},
     },
     files=("Before.glb", "After.glb", "Truth.glb"),
 )

@@ -5,7 +5,7 @@ import gradio as gr
 from fourd_core.finetuning.examples import EXAMPLES
 from fourd_core.ui.clips import Trim
 from fourd_core.ui.finetuning.state import DEFAULT_MINUTES, FinetuneTabState
-from fourd_core.ui.finetuning.values import before_after_value, training_value
+from fourd_core.ui.finetuning.values import before_after_value, other_adapters_value, training_value
 from fourd_core.ui.page import UNQUEUED, Tab
 from fourd_core.ui.uploads import as_paths
 
@@ -35,12 +35,13 @@ def finetune_tab(tab: Tab) -> None:
         gr.HTML("<h2><b>4</b> Compare, on frames that it was not trained on</h2>")
         tab.error_line()
         result = tab.widget("before_after", before_after_value, "player", "result", "glb", "renderer", "comparison")
+        tab.widget("other_adapters", other_adapters_value)
 
     tab.on_event(examples.select, lambda state, event: state.open_example(list(EXAMPLES)[event.index]))
     tab.on_upload(upload, FinetuneTabState.open)
     tab.on(budget.input, FinetuneTabState.set_budget, [budget])
     tab.on(start.click, FinetuneTabState.start, [budget])
-    tab.on(stop.click, FinetuneTabState.cancel)
+    tab.on(stop.click, FinetuneTabState.stop_and_keep)
     sent = tab.on(result.submit, FinetuneTabState.send_to_first_tab)
-    sent.then(lambda: gr.Tabs(selected="video"), None, tab.page.tabs, **UNQUEUED)
+    sent.then(lambda: gr.Tabs(selected="video"), None, tab.page.tabs, js="() => scrollTo(0, 0)", **UNQUEUED)
     tab.restore([budget], lambda state: [state.minutes])

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from fourd_core.ui.finetuning.outcome import MEANINGS, ScoreChange, compare_panes, outcome
+from fourd_core.ui.finetuning.results import TrainedAdapter
 from fourd_core.ui.finetuning.state import FinetuneTabState
 from fourd_core.ui.widgets import file_url, flicker_note
 
@@ -35,27 +36,34 @@ def loss_plot(losses: Sequence[float]) -> dict[str, Any]:
 
 
 def before_after_value(state: FinetuneTabState) -> dict[str, Any] | None:
-    if not (results := state.results) or (subject := state.subject) is None:
+    if (result := state.result) is None:
         return None
-    result = results[-1]
     before, after = result.panes[:2]
     changes = compare_panes(before, after)
     return {
-        "origin": result.origin,
-        "outdated": state.training or (result.subject_folder, result.minutes) != (subject.split.folder, state.minutes),
+        "origin": result.adapter.origin,
+        "outdated": result.subject is not state.subject,
         "times": result.times,
         "pictures": [file_url(picture) for picture in result.pictures],
         "panes": [
             {"label": pane.label, "file": pane.file, "note": flicker_note(pane.flicker)} for pane in result.panes
         ],
         "folder": file_url(result.folder),
-        "adapters": [
-            {"name": each.adapter.name, "url": file_url(each.adapter), "origin": each.origin} for each in results
-        ],
+        "adapter": _link(result.adapter),
         "outcome": outcome(changes, has_truth=bool(before.scores)),
         "scores": [_score_row(change) for change in changes if before.scores],
         "warnings": result.warnings,
     }
+
+
+def other_adapters_value(state: FinetuneTabState) -> dict[str, Any]:
+    """Those of earlier or cancelled trainings."""
+    compared = state.result and state.result.adapter
+    return {"adapters": [_link(each) for each in state.adapters if each is not compared]}
+
+
+def _link(adapter: TrainedAdapter) -> dict[str, str]:
+    return {"name": adapter.path.name, "url": file_url(adapter.path), "origin": adapter.origin}
 
 
 def _score_row(change: ScoreChange) -> dict[str, Any]:

@@ -22,26 +22,17 @@ LAYOUT: dict[str, Any] = {
     "plot_bgcolor": "rgba(0, 0, 0, 0)",
     "font": {"family": "system-ui, sans-serif", "color": TEXT_COLOR},
     "showlegend": False,
-    "uirevision": True,
     "margin": {"l": 56, "r": 16, "t": 12, "b": 52},
 }
 
 
-def view_json(world: World, in_metres: bool) -> str:
-    """The scene, and the figures by name. A figure's first trace is the one that its animation frames move."""
-    scene = scene_of(world, 1.0 if in_metres else world.height)
-    world, unit = (world, "m") if in_metres else (world.scaled(1 / world.height), "heights")
+def view_json(world: World, unit: str) -> str:
+    """The scene, and the figures by name. A figure's first trace is the one that the page moves as it plays."""
     figures = {"top": _top_view(world, unit), "speed": _speed_plot(world, unit)}
     if world.body:
         figures["angles"] = _angle_plot(joint_angles(world.body), world.camera.times)
     return to_json_plotly(
-        {"scene": scene, "figures": {k: f.update_layout(LAYOUT).to_dict() for k, f in figures.items()}}
-    )
-
-
-def _animated(moving: list[Any], *static: Any) -> go.Figure:
-    return go.Figure(
-        [moving[0], *static], frames=[go.Frame(data=[trace], name=str(i)) for i, trace in enumerate(moving)]
+        {"scene": scene_of(world), "figures": {k: f.update_layout(LAYOUT).to_dict() for k, f in figures.items()}}
     )
 
 
@@ -53,8 +44,8 @@ def _top_view(world: World, unit: str) -> go.Figure:
     """Framed on the path, so the camera may be out of sight until the plot is zoomed out."""
     ring = {"size": 14, "color": "rgba(0, 0, 0, 0)", "line": {"color": ACCENT, "width": 2}}
     prints, cameras = footprints(world), _from_above(world.camera.positions)
-    figure = _animated(
-        [go.Scatter(**_from_above(at[None]), marker=ring, hoverinfo="skip", zorder=1) for at in world.centres],
+    traces = (
+        go.Scatter(**_from_above(world.centres[:1]), marker=ring, hoverinfo="skip"),
         go.Scatter(name="path", **_from_above(world.centres), mode="lines", line={"color": ACCENT}),
         go.Scatter(name="camera", **cameras, mode="markers", marker={"symbol": "triangle-down", "color": TEXT_COLOR}),
         *(
@@ -64,7 +55,7 @@ def _top_view(world: World, unit: str) -> go.Figure:
     )
     shown, margin = _from_above(np.vstack([world.centres, *(at for at, _ in prints.values())])), 0.2 * world.height
     x, y = ([values.min() - margin, values.max() + margin] for values in shown.values())
-    return figure.update_layout(
+    return go.Figure(traces).update_layout(
         xaxis={"title": f"To the right ({unit})", "range": x, **AXIS},
         yaxis={"title": f"Ahead ({unit})", "range": y, "scaleanchor": "x", **AXIS},
     )
@@ -73,8 +64,8 @@ def _top_view(world: World, unit: str) -> go.Figure:
 def _over_time(times: np.ndarray, title: str, *traces: go.Scatter) -> go.Figure:
     """With a cursor, on a second axis that runs from 0 to 1."""
     line = {"color": TEXT_COLOR, "width": 1}
-    cursors = [go.Scatter(x=[t, t], y=[0, 1], yaxis="y2", mode="lines", line=line, hoverinfo="skip") for t in times]
-    return _animated(cursors, *traces).update_layout(
+    cursor = go.Scatter(x=[0, 0], y=[0, 1], yaxis="y2", mode="lines", line=line, hoverinfo="skip")
+    return go.Figure([cursor, *traces]).update_layout(
         xaxis={"title": "Time (s)", "range": [0, times[-1] or 1], **AXIS},
         yaxis={"title": title, "rangemode": "tozero", **AXIS},
         yaxis2={"overlaying": "y", "range": [0, 1], "visible": False},

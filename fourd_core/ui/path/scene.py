@@ -26,10 +26,10 @@ def footprints(world: World) -> dict[str, tuple[Points, Points]]:
     return {side: (np.array(prints)[:, 0], np.array(prints)[:, 1]) for side, prints in found.items() if prints}
 
 
-def scene_of(world: World, spacing: float) -> dict[str, Any]:
+def scene_of(world: World) -> dict[str, Any]:
     """`shapes` are flat lists of the corners of lines or triangles, by their colour's name in renderer.js."""
     low, high = world.centres.min(axis=0), world.centres.max(axis=0)
-    margin = 1.2 * world.height
+    margin, spacing = 1.2 * world.height, 1.0
     while (high - low).max() + 2 * margin > MAX_GRID_LINES * spacing:
         spacing *= 10
     lines = {"grid": _grid(low - margin, high + margin, spacing), "camera": _frustums(world)}

@@ -1,22 +1,16 @@
 """One visitor's path tab. The public methods answer its controls at once, and submit the private ones as jobs."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from fourd_core.errors import InputError
-from fourd_core.formats.clips import FrameSelection, read_frames
-from fourd_core.formats.output_layout import TRAJECTORY_RESULTS, frame_path
 from fourd_core.pipelines.rig import add_rig
-from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 from fourd_core.progress import Progress
-from fourd_core.runs.opening import open_run
 from fourd_core.settings import TrajectorySettings
 from fourd_core.ui.clips import Clip, example_clip, open_clip
-from fourd_core.ui.path.figures import view_json
+from fourd_core.ui.path.results import PathInputs, PathResult, make_result
 from fourd_core.ui.session import Session
-from fourd_core.ui.thumbnails import write_thumbnail
-from fourd_core.ui.video.results import VideoInputs
 from fourd_core.ui.video.state import VideoTabState
 from fourd_core.ui.widgets import counted
 from fourd_core.ui.zero_gpu import make_meshes
@@ -26,38 +20,9 @@ EXAMPLE_FOV, EXAMPLE_HEIGHT = 35.0, 0.6
 """The dog's, unless the visitor gives others."""
 
 
-@dataclass(frozen=True)
-class PathInputs:
-    """Everything that a path depends on."""
-
-    source: Clip | VideoInputs | None
-    """A clip that was opened in this tab, or what the first tab has."""
-    fov: float | None
-    height: float | None
-
-    @property
-    def clip(self) -> Clip:
-        assert self.source
-        return self.source if isinstance(self.source, Clip) else self.source.clip
-
-    def __str__(self) -> str:
-        source = self.source
-        clip = f"{source.path.name}, {source.default_trim}" if isinstance(source, Clip) else str(source)
-        known = [self.fov and f"field of view {self.fov:g}°", self.height and f"height {self.height:g} m"]
-        return ", ".join([clip, *(text for text in known if text)])
-
-
-@dataclass(frozen=True)
-class PathResult:
-    inputs: PathInputs
-    trajectory: Trajectory
-    pictures: list[Path]
-    folder: Path
-    """Holds the downloads and view.json."""
-
-
 class PathTabState:
     hint = "Choose a clip in which the subject travels, or try the dog."
+    shows_example = True
 
     def __init__(self, session: Session, first_tab: VideoTabState) -> None:
         self.session, self.first_tab = session, first_tab
@@ -66,46 +31,51 @@ class PathTabState:
         self.fov: float | None = None
         self.height: float | None = None
         self.result: PathResult | None = None
-        self._example: Clip | None = None
-        self._asset_inputs: tuple[Clip, float | None] | None = None
-        """The clip and the field of view of the asset in this tab's output folder. A new height can reuse it."""
+        self._rigged: tuple[Clip, float | None] | None = None
+        """The clip and the field of view of the rig in this tab's output folder. A new height can reuse it."""
 
     @property
     def example(self) -> str | None:
         """Its name, while it is the clip."""
-        return EXAMPLE if self.clip and self.clip == self._example else None
+        return EXAMPLE if self.clip == example_clip(EXAMPLE) else None
+
+    @property
+    def example_outdated(self) -> bool:
+        known = self.fov or EXAMPLE_FOV, self.height or EXAMPLE_HEIGHT
+        return known != (EXAMPLE_FOV, EXAMPLE_HEIGHT) or bool(self.clip and not self.example)
 
     @property
     def inputs(self) -> PathInputs:
+        if self.clip is None:
+            return PathInputs(self.first_tab.inputs, self.fov, self.height, self.first_tab.assets.skeleton)
         if self.example:
             return PathInputs(self.clip, self.fov or EXAMPLE_FOV, self.height or EXAMPLE_HEIGHT)
-        return PathInputs(self.clip or self.first_tab.inputs, self.fov, self.height)
+        return PathInputs(self.clip, self.fov, self.height)
 
     def set_known(self, fov: float | None, height: float | None) -> None:
         """Each is empty or 0 where it is not known."""
         self.fov, self.height = fov or None, height or None
 
     def use_first_tab(self, *known: float | None) -> None:
-        if self.first_tab.result is None:
-            raise InputError("The first tab has no result yet: make one there, or choose a clip here.")
+        self.first_tab.require_result()
         self._change_source(None, known)
 
     def open(self, file: Path, *known: float | None) -> None:
-        self._change_source(open_clip(file, self.session), known)
+        clip = open_clip(file, self.session)
+        _require_motion(clip, clip.default_trim.frames)
+        self._change_source(clip, known)
 
     def open_example(self, *known: float | None) -> None:
-        self._example = self._example or open_clip(example_clip(EXAMPLE), self.session)
-        self._change_source(self._example, known)
+        self._change_source(example_clip(EXAMPLE), known)
 
     def find(self, *known: float | None) -> None:
-        """In the chosen clip, or else in the first tab's result, or else in the example."""
-        if self.clip is None and self.first_tab.result is None:
+        """In the chosen clip, or else in the first tab's, or else in the example."""
+        if self.clip:
+            self._change_source(self.clip, known)
+        elif self.first_tab.editor:
+            self.use_first_tab(*known)
+        else:
             self.open_example(*known)
-            return
-        self.set_known(*known)
-        self.session.cancel(self._find_path, running=False)
-        settings = TrajectorySettings(fov=self.inputs.fov, height=self.inputs.height)
-        self.session.submit(self._find_path, self.clip, settings)
 
     def cancel(self) -> None:
         self.session.cancel_all()
@@ -113,46 +83,46 @@ class PathTabState:
     def _change_source(self, clip: Clip | None, known: tuple[float | None, ...]) -> None:
         def change() -> None:
             self.session.cancel(self._find_path, running=clip != self.clip)
-            self.clip = clip
-            self.find(*known)
+            earlier, self.clip = self.clip, clip
+            TrajectorySettings(fov=self.fov, height=self.height)  # It refuses values that are out of range.
+            self.session.submit(
+                self._find_path, self.inputs, earlier, waits_while=lambda: not clip and self.first_tab.is_making()
+            )
 
+        self.set_known(*known)
         running = clip != self.clip and self.session.count(self._find_path)
         self.session.confirm(["stop the path that is being found"] if running else [], change)
 
-    def _find_path(self, progress: Progress, clip: Clip | None, settings: TrajectorySettings) -> None:
-        source: Clip | VideoInputs
-        if clip:
-            source, output = clip, self._asset_of(clip, settings.fov, progress)
-        elif meshes := self.first_tab.result:
-            source, output = meshes.inputs, meshes.output
-        else:
-            raise InputError("Choose a clip first.")
-        trajectory = recover_trajectory(output, progress=progress, fov=settings.fov, height=settings.height)
-        folder = self.session.new_folder("path")
-        pictures = _write_view(folder, output, trajectory, progress)
-        if self.result:
-            self.session.discard(self.result.folder)
-        self.result = PathResult(PathInputs(source, settings.fov, settings.height), trajectory, pictures, folder)
-        self.session.say(f"Found the path through {counted(len(pictures), 'frame')}. Drag the scene to turn it.")
-
-    def _asset_of(self, clip: Clip, fov: float | None, progress: Progress) -> Path:
+    def _find_path(self, progress: Progress, inputs: PathInputs, earlier_clip: Clip | None) -> None:
         output = self.session.folder / "output"
-        if self._asset_inputs != (clip, fov):
-            self._asset_inputs = None
+        if isinstance(inputs.source, Clip):
+            try:
+                self._rig_clip(inputs.source, inputs.fov, output, progress)
+            except InputError:
+                self.clip = earlier_clip if self.clip == inputs.source else self.clip
+                raise
+        else:
+            meshes = self.first_tab.current_result()
+            _require_motion(meshes.inputs.clip, len(meshes.generation.times))
+            inputs = replace(inputs, source=meshes.inputs, skeleton=self.first_tab.assets.skeleton)
+            self._rigged = None
+            shutil.rmtree(output, ignore_errors=True)
+            shutil.copytree(meshes.output, output)  # A copy, since a height would rescale the first tab's exports.
+            add_rig(output, progress=progress, skeleton=inputs.skeleton)
+        earlier, self.result = self.result, make_result(inputs, output, self.session.new_folder("path"), progress)
+        if earlier:
+            self.session.discard(earlier.folder)
+        frames = counted(len(self.result.pictures), "frame")
+        self.session.say(f"Found the path through {frames}. Drag the scene to turn it.")
+
+    def _rig_clip(self, clip: Clip, fov: float | None, output: Path, progress: Progress) -> None:
+        if self._rigged != (clip, fov):
+            self._rigged = None
             make_meshes(clip.path, output, clip.default_trim.settings(fov=fov), progress)
             add_rig(output, progress=progress)
-            self._asset_inputs = clip, fov
-        return output
+            self._rigged = clip, fov
 
 
-def _write_view(folder: Path, output: Path, trajectory: Trajectory, progress: Progress) -> list[Path]:
-    """The downloads and the figures. Returns the overlay's frames."""
-    for name in TRAJECTORY_RESULTS:
-        if (output / name).exists():
-            shutil.copy(output / name, folder)
-    progress("Drawing the scene", 0, None)
-    with open_run(output) as run:
-        world = run.world
-    (folder / "view.json").write_text(view_json(world, trajectory.unit == "metre"), encoding="utf-8")
-    frames = enumerate(read_frames(folder / "overlay.mp4", FrameSelection(), print))
-    return [write_thumbnail(frame_path(folder, index, ".jpg"), frame.pixels[..., :3]) for index, frame in frames]
+def _require_motion(clip: Clip, frames: int) -> None:
+    if frames < 2:
+        raise InputError(f"{clip.path.name} gives one picture, and a path takes several: choose a video.")

@@ -20,7 +20,7 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
         "Travel from the feet alone." if path.travel_source == "feet" else "Camera tracked." * bool(path.camera_moves),
         f"The mesh and the outline overlap by {path.mean_overlap:.0%}.",
     ]
-    if path.unit == "metre":
+    if result.inputs.height:
         basis = f"Every length rests on a height of {path.height:.3g} m."
     else:
         basis = "Lengths are in the subject's own heights. Give its height above for metres."
@@ -32,19 +32,18 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
         "pictures": [file_url(picture) for picture in result.pictures],
         "folder": file_url(result.folder),
         "plotly": file_url(PLOTLY),
-        "measurements": list(_measurements(path)),
+        "measurements": list(_measurements(path, result.inputs.unit)),
         "basis": f"{basis} The errors are typical of rendered clips with a known lens. This is no medical instrument.",
-        "unit": "m" if path.unit == "metre" else "",
+        "unit": result.inputs.unit,
         "facts": " ".join(facts),
         "warnings": path.warnings,
     }
 
 
-def _measurements(path: Trajectory) -> Iterator[dict[str, str]]:
-    unit, scale = ("m", 1.0) if path.unit == "metre" else ("heights", 1 / path.height)
+def _measurements(path: Trajectory, unit: str) -> Iterator[dict[str, str]]:
     units = {"distance": unit, "mean_speed": f"{unit}/s", "top_speed": f"{unit}/s", "stride_length": unit}
     for name, label in (units | {"cadence": "steps/min"}).items():
         if (value := getattr(path, name)) is not None:
-            number = f"{value * scale:.2f}" if name in units else f"{value:.0f}"
-            error = f"± {path.typical_errors[name]:.0f}%"
+            number = f"{value:.2f}" if name in units else f"{value:.0f}"
+            error = f"± {path.typical_errors[name]:.0f}%" if float(number) else ""
             yield {"name": name.replace("_", " ").capitalize(), "number": number, "unit": label, "error": error}

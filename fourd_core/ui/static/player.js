@@ -73,3 +73,28 @@ function choice(group, onChange = () => {}) {
   }
   return () => group.querySelector("[aria-pressed=true]").value;
 }
+
+/** Let dragging, the arrow keys and the wheel on `canvas` change `view`. */
+function orbitControls(canvas, view, onChange) {
+  const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+  const orbit = (dx, dy) => {
+    Object.assign(view, { azimuth: view.azimuth - dx, elevation: clamp(view.elevation + dy, -Math.PI / 2, Math.PI / 2) });
+    onChange();
+  };
+  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
+  canvas.onpointermove = (event) => {
+    if (canvas.hasPointerCapture(event.pointerId)) orbit(event.movementX / 100, event.movementY / 100);
+  };
+  canvas.onwheel = (event) => {
+    if (root.activeElement !== canvas) return; // Until it is clicked, the wheel scrolls the page.
+    event.preventDefault();
+    view.zoom = clamp(view.zoom * Math.exp(-Math.sign(event.deltaY) / 12), 0.25, 4);
+    onChange();
+  };
+  canvas.onkeydown = (event) => {
+    const step = ARROWS[event.key];
+    if (!step) return;
+    event.preventDefault();
+    orbit(step[0] / 8, step[1] / 8);
+  };
+}

@@ -26,7 +26,11 @@ class Plots {
     for (const end of ["pointerup", "pointercancel"]) {
       addEventListener(end, () => setTimeout(() => ((this.dragging = false), this.draw()), 50));
     }
-    new ResizeObserver(() => this.plots.forEach((plot) => plot.offsetWidth && Plotly.Plots.resize(plot))).observe(stack);
+    new ResizeObserver(() => {
+      if (!stack.offsetWidth) return;
+      this.onVisible?.();
+      for (const plot of this.plots) if (plot.offsetWidth) Plotly.Plots.resize(plot);
+    }).observe(stack);
   }
 
   clear() {
@@ -35,10 +39,13 @@ class Plots {
     this.player.play(false);
   }
 
-  /** `figures` are named by the ids of their elements. */
-  async show(figures) {
-    const config = { displayModeBar: false, scrollZoom: "scene" };
-    const created = Object.entries(figures).map(([id, figure]) => Plotly.newPlot(this.stack.querySelector(`#${id}`), { ...figure, config }));
+  /** `figures` are named by the ids of their elements. They wait until their tab is open, when they have a size. */
+  async show(figures, isCurrent) {
+    if (!this.stack.offsetWidth) await new Promise((resolve) => (this.onVisible = resolve));
+    if (!isCurrent()) return;
+    // Plotly would take a finger's drag for a zoom, and the page could not be scrolled past it.
+    const config = { displayModeBar: false, staticPlot: matchMedia("(any-pointer: coarse)").matches };
+    const created = Object.entries(figures).map(([id, { data, layout }]) => Plotly.newPlot(this.stack.querySelector(`#${id}`), data, layout, config));
     this.plots = await Promise.all(created);
     this.draw(true);
     this.stack.ariaBusy = "false";

@@ -16,6 +16,7 @@ props.value = { token, controls: {} };
 
 (async () => {
   let checksums = {};
+  let quotaWanted = null;
   for (;;) {
     const woken = new Promise((resolve) => (app.pollNow = () => resolve()));
     const reply = await Promise.race([server.poll({ token, returning, checksums }), sleep(TIMEOUT_MS)]); // Undefined on failure.
@@ -27,6 +28,8 @@ props.value = { token, controls: {} };
       Object.assign(app.values, reply.values);
       for (const name in reply.values) app.dispatchEvent(new Event(name));
       if (Object.entries(reply.controls).some(([tab, version]) => props.value.controls[tab] !== version)) trigger("restore");
+      if (reply.quotaWanted && reply.quotaWanted !== quotaWanted) trigger("renew"); // See quota.py.
+      ({ quotaWanted } = reply);
     }
     await Promise.race([woken, sleep(reply?.busy ? BUSY_MS : IDLE_MS)]);
   }

@@ -1,18 +1,17 @@
 """The first tab opens on a character that walks in step with its video, and on the comparison of its meshes."""
 
+from dataclasses import astuple
 from typing import Any
 
-from fourd_core.ui.clips import EXAMPLES, Trim
 from fourd_core.ui.examples import COMPACT_WEIGHTS, ExampleRecipe
 from fourd_core.ui.users import UserState
-from fourd_core.ui.video.state import VideoTabState
+from fourd_core.ui.video.state import OPENING_TRIM, VideoTabState
 from fourd_core.ui.video.values import comparison_value, subject_value
 
 
 def _run(user: UserState) -> None:
-    user.video.open_example(EXAMPLES[0])
     model = user.video.model
-    user.video.make(Trim(0, 2, 12), model.backbone, model.window, model.baseline_kind, use_adapter=False)
+    user.video.make(*astuple(OPENING_TRIM), model.backbone, model.window, model.baseline_kind, False)
 
 
 def _subject_value(state: VideoTabState) -> dict[str, Any]:

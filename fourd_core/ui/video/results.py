@@ -11,15 +11,31 @@ from fourd_core.pipelines.shapes import draft_mesh, prepare_joints
 from fourd_core.pipelines.stages import MAKING_SHAPES, MAKING_SINGLE_SHAPES
 from fourd_core.progress import Progress
 from fourd_core.runtime.devices import on_zero_gpu
-from fourd_core.settings import BaselineKind
+from fourd_core.settings import BaselineKind, Skeleton
 from fourd_core.ui.clips import Clip, Trim
 from fourd_core.ui.flicker import FlickerCurves, write_flicker
 from fourd_core.ui.session import Session
-from fourd_core.ui.video.assets import AssetDownloads, CharacterDownloads
 from fourd_core.ui.video.editor import MaskEditor
 from fourd_core.ui.video.live import LiveRun, watching
 from fourd_core.ui.widgets import counted
 from fourd_core.ui.zero_gpu import make_meshes
+
+STAGE_COSTS = {
+    "Reading image features": 6,
+    "Finding joints": 8,
+    "Making shapes": 12,
+    "Making shapes frame by frame": 15,
+    "Writing meshes": 4,
+    "Drawing the preview": 4,
+    "Measuring flicker": 3,
+    "Fitting the body|Choosing the clearest frame": 10,
+    "Fusing the frames|Tracking the mesh": 10,
+    "Fitting the poses|Posing the skeleton": 10,
+    "Painting the texture": 5,
+    "Checking the rig": 2,
+    "Drawing the turntable": 11,
+}
+"""Percentages of a run of the compact model on a CPU. A named rig's stages are paired with a generic one's."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +62,7 @@ class VideoInputs:
         return ", ".join([self.clip.path.name, str(self.trim), *clicks, *model, *adapter])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class VideoResult:
     inputs: VideoInputs
     generation: Generation
@@ -55,19 +71,16 @@ class VideoResult:
     """Holds flip-book.glb, baseline.glb and preview.mp4."""
     flicker: FlickerCurves | None
     live: LiveRun
-    asset: AssetDownloads | None = None
 
     @property
     def output(self) -> Path:
-        """Its own copy of the output folder, for the rig and the path. Finishing those deletes every other stage."""
+        """Its own copy of the output folder, for the rig. Finishing that deletes every other stage."""
         return self.folder / "output"
 
 
-@dataclass(frozen=True)
-class CharacterResult:
-    downloads: CharacterDownloads
-    result: VideoResult
-    """As it was when its motion was put on the character."""
+def skeleton_note(skeleton: Skeleton) -> str:
+    """To follow the inputs of whatever depends on the rig."""
+    return "" if skeleton == "auto" else f", {skeleton} skeleton"
 
 
 def make_result(
@@ -76,6 +89,7 @@ def make_result(
     settings = replace(editor.segment(inputs.trim, progress).settings, **asdict(inputs.model), baseline=True)
     trimmed, clip, first = editor.read(inputs.trim, progress), inputs.clip.path, live.masks.present[0]
     if not BACKBONES[settings.backbone].needs_gpu:
+        session.expect(STAGE_COSTS)
         live.add_draft(draft_mesh(trimmed.frames.image(first), live.masks.mask(first), progress))
     if not on_zero_gpu():  # There, the GPU reads the image features together with the shapes.
         live.add_joints(*prepare_joints(clip, editor.output, settings, progress))

@@ -1,50 +1,44 @@
 """One visitor's first tab. The public methods answer its controls at once, and submit the private ones as jobs."""
 
-from dataclasses import asdict, replace
+import filecmp
+from collections.abc import Callable
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
+from typing import Any
 
 from fourd_core.backbones.registry import BACKBONES, backbone_spec, cost_warning
 from fourd_core.errors import InputError
 from fourd_core.formats.weights import read_weights
 from fourd_core.pipelines.mask_editing import Click
-from fourd_core.pipelines.rig import add_rig
 from fourd_core.progress import Progress
 from fourd_core.runtime.devices import on_zero_gpu
 from fourd_core.settings import BaselineKind, GenerateSettings, Skeleton
-from fourd_core.ui.clips import EXAMPLES, Trim, example_clip, open_clip
+from fourd_core.ui.clips import EXAMPLES, Clip, Trim, example_clip, is_example, open_clip
+from fourd_core.ui.controls import Range, Typed
 from fourd_core.ui.session import Session
-from fourd_core.ui.video.assets import AssetDownloads, make_asset, make_character, write_example_character
+from fourd_core.ui.video.asset_maker import AssetMaker
+from fourd_core.ui.video.assets import write_example_character
 from fourd_core.ui.video.editor import MaskEditor, TrimmedClip
 from fourd_core.ui.video.live import LiveRun
-from fourd_core.ui.video.results import CharacterResult, ModelChoice, VideoInputs, VideoResult, make_result
+from fourd_core.ui.video.results import ModelChoice, VideoInputs, VideoResult, make_result
 from fourd_core.ui.widgets import counted
+from fourd_core.ui.wording import in_page_words
 from fourd_core.ui.zero_gpu import affordable_frames
 
 METHODS = {"alpha": "from its transparency", "backdrop": "against its plain backdrop", "sam": "with SAM 2.1"}
-STAGE_COSTS = {
-    "Reading image features": 6,
-    "Finding joints": 8,
-    "Making shapes": 12,
-    "Making shapes frame by frame": 15,
-    "Writing meshes": 4,
-    "Drawing the preview": 4,
-    "Measuring flicker": 3,
-    "Fitting the body|Choosing the clearest frame": 10,
-    "Fusing the frames|Tracking the mesh": 10,
-    "Fitting the poses|Posing the skeleton": 10,
-    "Painting the texture": 5,
-    "Checking the rig": 2,
-    "Drawing the turntable": 11,
-}
-"""Percentages of a run of the compact model on a CPU. A named rig's stages are paired with a generic one's."""
+WINDOW = Range(1, 11, 2)
+OPENING_EXAMPLE, OPENING_TRIM = EXAMPLES[0], Trim(0.0, 2.0, 12.0)
 
 
 class VideoTabState:
+    """Until a clip is chosen, the controls are those of the opening example, and using one opens its clip."""
+
     hint = "Choose a clip, or an example, to make your own."
 
     def __init__(self, session: Session) -> None:
-        self.session, self.trim, defaults = session, Trim(), GenerateSettings()
+        self.session, self.trim, defaults = session, OPENING_TRIM, GenerateSettings()
         self.model = ModelChoice(backbone_spec(defaults).name, defaults.window, defaults.baseline_kind)
+        self._opening_model = self.model
         self.adapter: Path | None = None
         """The one that was given last. It is in use only while it is also `model.adapter`."""
         self.editor: MaskEditor | None = None
@@ -52,50 +46,78 @@ class VideoTabState:
         """It stays until a new one is finished, even if the inputs change."""
         self.live: LiveRun | None = None
         """Of the latest run, finished or not."""
-        self.example: str | None = None
-        """The clip's name, if it is one of the examples."""
-        self.skeleton: Skeleton = "auto"
-        self.character: CharacterResult | None = None
-        self._rigging = False
+        self.assets = AssetMaker(session)
 
     @property
-    def inputs(self) -> VideoInputs | None:
-        editor = self.editor
-        return VideoInputs(editor.clip, self.trim, editor.corrections, self.model) if editor else None
+    def clip(self) -> Clip:
+        return self.editor.clip if self.editor else example_clip(OPENING_EXAMPLE)
+
+    @property
+    def inputs(self) -> VideoInputs:
+        return VideoInputs(self.clip, self.trim, self.editor.corrections if self.editor else (), self.model)
+
+    @property
+    def example(self) -> str | None:
+        """The chosen clip's name, if it is one of the examples."""
+        return self.clip.path.stem if self.editor and is_example(self.clip) else None
+
+    @property
+    def shows_example(self) -> bool:
+        return self.editor is None or self.example == OPENING_EXAMPLE
+
+    @property
+    def example_outdated(self) -> bool:
+        return self.inputs != VideoInputs(self.clip, OPENING_TRIM, (), self._opening_model)
+
+    def is_making(self) -> bool:
+        return self.session.count(self._generate) > 0
+
+    def current_result(self) -> VideoResult:
+        """For whatever builds on the result. One of a clip that has since been replaced will not do."""
+        if (result := self.result) is None or result.inputs.clip != self.clip:
+            advice = f"make {self.clip.path.name} 4D" if self.editor else "choose a clip, and make it 4D"
+            raise InputError(f"The first tab has no result for its clip yet: {advice}.")
+        return result
+
+    def require_result(self) -> None:
+        """One that is being made counts."""
+        if not self.is_making():
+            self.current_result()
 
     def open_example(self, name: str) -> None:
-        self.open(example_clip(name), name)
+        self._confirm_clip(lambda: self._replace_clip(example_clip(name)))
 
-    def open(self, file: Path, example: str | None = None) -> None:
+    def open(self, file: Path) -> None:
         clip = open_clip(file, self.session)
+        self._confirm_clip(lambda: self._replace_clip(clip))
 
-        def replace_clip() -> None:
-            self.session.cancel_all()
-            notes = []
-            if self.editor:
-                self.session.discard(self.editor.output)
-                if self.model.adapter:
-                    notes.append(f"{self.model.adapter.name} is switched off: tick it if this is the same subject.")
-                    self.model = replace(self.model, adapter=None)
-            self.editor, self.trim, self.skeleton = MaskEditor(clip, self.session), clip.default_trim, "auto"
-            self.example = example
-            self.session.submit(self._segment, self.editor, *notes, *self._fit_trim_to_quota())
+    def open_adapted(self, file: Path, adapter: Path) -> None:
+        """Make a clip 4D with the adapter that was trained on it. If it is open already, its clicks and trim stay."""
+        is_open = self.editor is not None and filecmp.cmp(file, self.clip.path, shallow=False)
+        clip, adapter = self.clip if is_open else open_clip(file, self.session), self.session.keep(adapter)
+
+        def make() -> None:
+            self.model = replace(self.model, adapter=None)
+            if not is_open:
+                self._replace_clip(clip, f"{adapter.name} is switched on.")
+            self.adapter, self.model = adapter, replace(self.model, adapter=adapter)
+            self._submit_run()
             self.session.refresh_controls()
 
-        clicks = len(self.editor.corrections) if self.editor else 0
-        losses = [f"discard your {counted(clicks, 'click')}"] if clicks else []
-        self.session.confirm([*self._run_at_stake(), *losses], replace_clip)
+        if is_open:
+            make()
+        else:
+            self._confirm_clip(make)
 
-    def set_trim(self, trim: Trim) -> None:
+    def set_trim(self, start: Typed, end: Typed, fps: Typed) -> None:
         def change_trim() -> None:
             self.trim = trim
             self.session.cancel(self._segment, self._generate)
-            if self.editor:
-                self.session.submit(self._segment, self.editor)
+            self.session.submit(self._segment, self._open_editor())
 
-        if trim != self.trim:
+        if (trim := self.trim.changed_to(start, end, fps, self.clip.seconds)) != self.trim:
             self.session.confirm(self._run_at_stake(), change_trim)
-        if trim != self.trim:  # The sliders go back until the answer is yes.
+        if (start, end, fps) != astuple(self.trim):  # They also go back until a question's answer is yes.
             self.session.refresh_controls()
 
     def click(self, click: Click) -> None:
@@ -119,21 +141,24 @@ class VideoTabState:
     def track(self) -> None:
         self.session.submit(self._segment, self._open_editor())
 
-    def choose_model(self, backbone: str, window: int, baseline_kind: BaselineKind, use_adapter: bool) -> None:
+    def choose_model(self, backbone: str, window: Typed, baseline_kind: BaselineKind, use_adapter: bool) -> None:
         """If the model is all that has changed, the result is made again at once, unless that could take long."""
-        earlier, self.model = self.model, self._model(backbone, window, baseline_kind, use_adapter)
+        earlier, shown = self.model, self.result.inputs if self.result else None
+        self._set_model(backbone, window, baseline_kind, use_adapter)
         if self.model == earlier:
             return
-        settings, result = GenerateSettings(**asdict(self.model), baseline=True), self.result
-        only_the_model_changed = result and replace(result.inputs, model=self.model) == self.inputs
+        if self.editor is None and self.adapter is None:  # An adapter is for another subject than the example's.
+            shown = self.inputs
+        settings = GenerateSettings(**asdict(self.model), baseline=True)
+        only_the_model_changed = shown and replace(shown, model=self.model) == self.inputs
         if self.editor and backbone != earlier.backbone and (notes := self._fit_trim_to_quota()):
             self.session.submit(self._segment, self.editor, *notes)
         elif not on_zero_gpu() and (warning := cost_warning(settings, self.trim.frames)):
-            self.session.say(f"{warning} Make it 4D to go ahead.", is_error=True)
-        elif not BACKBONES[backbone].needs_gpu and (only_the_model_changed or self.session.count(self._generate)):
+            self.session.say(f"{in_page_words(warning)} Make it 4D to go ahead.", is_error=True)
+        elif not BACKBONES[backbone].needs_gpu and (only_the_model_changed or self.is_making()):
             self._submit_run()
         else:
-            self.session.say("Make it 4D to see the result.")
+            self.session.say(f"{'Make' if self.editor else 'Choose a clip, and make'} it 4D to see the result.")
 
     def use_adapter(self, file: Path) -> None:
         read_weights(file, "adapter")
@@ -141,41 +166,58 @@ class VideoTabState:
         self.choose_model(model.backbone, model.window, model.baseline_kind, use_adapter=True)
         self.session.refresh_controls()
 
-    def make(self, trim: Trim, backbone: str, window: int, baseline_kind: BaselineKind, use_adapter: bool) -> None:
-        """It is given every control, since a box that was just typed in may not have reported yet."""
-        if self.editor is None:  # The page is still showing its example.
-            self.open_example(EXAMPLES[0])
-            trim = self.trim
-        self.trim, self.model = trim, self._model(backbone, window, baseline_kind, use_adapter)
+    def make(self, start: Typed, end: Typed, fps: Typed, *model: Any) -> None:
+        """It is given the trim's and the model's controls, since a box that was just typed in may not have reported."""
+        self.trim = self.trim.changed_to(start, end, fps, self.clip.seconds)
+        self._set_model(*model)
+        if self.editor is None:
+            self._fit_trim_to_quota()
         self._submit_run()
+        self.session.refresh_controls()
 
     def choose_skeleton(self, skeleton: Skeleton) -> None:
         """A result that is there is rigged again at once."""
-        self.skeleton = skeleton
-        if self.result and not self.session.count(self._generate):
-            self.session.cancel(self._rig_again)
+        self.assets.skeleton = skeleton
+        self.session.cancel(self._rig_again)
+        if self.is_making() or (self.result and self.result.inputs.clip == self.clip):
             self.session.submit(self._rig_again)
 
     def use_character(self, character: Path | str) -> None:
         """A GLB, or the name of an example."""
-        if self.result is None and not self.session.count(self._generate):
-            raise InputError("There is no motion to put on a character yet: choose a clip, and make it 4D.")
+        self.require_result()
         self.session.cancel(self._put_on)
         self.session.submit(self._put_on, self.session.keep(character) if isinstance(character, Path) else character)
 
     def cancel(self) -> None:
         self.session.cancel_all()
 
-    def _model(self, backbone: str, window: int, baseline_kind: BaselineKind, use_adapter: bool) -> ModelChoice:
-        return ModelChoice(backbone, window, baseline_kind, self.adapter if use_adapter else None)
+    def _confirm_clip(self, action: Callable[[], None]) -> None:
+        clicks = len(self.inputs.corrections) + self.session.count(self._click)
+        self.session.confirm(self._run_at_stake() + [f"discard your {counted(clicks, 'click')}"] * (clicks > 0), action)
+
+    def _replace_clip(self, clip: Clip, *notes: str) -> None:
+        self.session.cancel_all()
+        if self.editor:
+            self.session.discard(self.editor.output)
+            if self.model.adapter:
+                notes += (f"{self.model.adapter.name} is switched off: tick it if this is the same subject.",)
+            self.model, self.assets.skeleton = replace(self.model, adapter=None), "auto"
+        self.editor, self.trim = MaskEditor(clip, self.session), clip.default_trim
+        self.session.submit(self._segment, self.editor, *notes, *self._fit_trim_to_quota())
+        self.session.refresh_controls()
+
+    def _set_model(self, backbone: str, window: Typed, baseline_kind: BaselineKind, use_adapter: bool) -> None:
+        frames, adapter = int(WINDOW.nearest(window, self.model.window)), self.adapter if use_adapter else None
+        self.model = ModelChoice(BACKBONES[backbone].name, frames, baseline_kind, adapter)
+        if frames != window:
+            self.session.refresh_controls()
 
     def _open_editor(self) -> MaskEditor:
-        if self.editor is None:
-            raise InputError("Choose a clip first.")
+        self.editor = self.editor or MaskEditor(self.clip, self.session)
         return self.editor
 
     def _run_at_stake(self) -> list[str]:
-        return ["stop the run that is making it 4D"] if self.session.count(self._generate) else []
+        return ["stop the run that is making it 4D"] if self.is_making() else []
 
     def _fit_trim_to_quota(self) -> list[str]:
         """Returns a note for the visitor, if the trim had to be shortened."""
@@ -189,7 +231,7 @@ class VideoTabState:
     def _submit_run(self) -> None:
         """Meshes that are under way are finished first. The rig of a result that is about to be replaced is not."""
         editor, outdated = self._open_editor(), self.result is not None and self.result.inputs != self.inputs
-        self.session.cancel(self._generate, self._rig_again, running=self._rigging and outdated)
+        self.session.cancel(self._generate, self._rig_again, running=self.assets.rigging and outdated)
         self.session.submit(self._generate, editor, self.trim, self.model)
 
     def _segment(self, progress: Progress, editor: MaskEditor, *notes: str) -> None:
@@ -199,7 +241,7 @@ class VideoTabState:
             notes = (*notes, f"Kept but not used: {counted(outside, 'click')} outside the trim.")
         frames = counted(len(masks.areas), "frame")
         found = f"The subject was found {METHODS[masks.method]} in {len(masks.present)} of {frames}."
-        self.session.say(" ".join([found, *notes, "Click to correct it, or make it 4D."]))
+        self.session.say(" ".join([found, *notes, *["Click to correct it, or make it 4D."] * (not self.is_making())]))
 
     def _click(self, progress: Progress, editor: MaskEditor, click: Click, clicked: TrimmedClip) -> None:
         progress("Applying the click", 0, None)
@@ -223,8 +265,6 @@ class VideoTabState:
             if self.live and not (result and result.live is self.live):
                 self.session.discard(self.live.folder)
             self.live = live
-            if not BACKBONES[model.backbone].needs_gpu:
-                self.session.expect(STAGE_COSTS)
             earlier, result = result, make_result(editor, inputs, live, self.session, progress)
             self.result = result
             if earlier:
@@ -232,51 +272,21 @@ class VideoTabState:
                 self.session.discard(earlier.live.folder)
         self.live = result.live
         frames = len(result.generation.times)
-        made = f"Made {counted(frames, 'mesh', 'es')}"
+        made = f"Made {counted(frames, 'mesh', 'es')}{f' with {model.adapter.name}' if model.adapter else ''}"
         if self.session.count(self._generate) > 1:
             return
         self.session.say(f"{made}. Drag to turn {'it' if frames == 1 else 'them'} while the asset is rigged.")
-        self._update_asset(progress)
+        self.assets.update(result, progress)
         self.session.say(f"{made}, and the asset. Compare the meshes in step 3, and download it in step 4.")
 
     def _rig_again(self, progress: Progress) -> None:
-        self._update_asset(progress)
+        self.assets.update(self.current_result(), progress)
         self.session.say("The asset has its new skeleton.")
 
     def _put_on(self, progress: Progress, character: Path | str) -> None:
-        self._rig(progress)
+        result = self.current_result()
         if isinstance(character, str):
             progress("Modelling the example", 0, None)
             character = write_example_character(self.session.new_folder("example"), character)
-        self._retarget(progress, character)
+        self.assets.put_on(result, character, progress)
         self.session.say(f"{character.name} now plays the clip's motion.")
-
-    def _update_asset(self, progress: Progress) -> None:
-        """The character gets the new motion too, if that has the same body plan."""
-        asset, character = self._rig(progress), self.character
-        earlier = character.result.asset if character else None
-        if character and earlier and earlier is not asset and earlier.rig.skeleton == asset.rig.skeleton:
-            self._retarget(progress, character.downloads.source)
-
-    def _rig(self, progress: Progress) -> AssetDownloads:
-        """The skeleton may be changed while this runs, and the last choice holds."""
-        if (result := self.result) is None:
-            raise InputError("Make it 4D first.")
-        self._rigging = True
-        try:
-            while result.asset is None or result.asset.skeleton != self.skeleton:
-                skeleton = self.skeleton
-                rig = add_rig(result.output, progress=progress, skeleton=skeleton)
-                result.live.add_character(result.output / "animation.glb", skeleton)
-                asset = make_asset(result.output, rig, result.folder / f"asset-{skeleton}", skeleton, progress)
-                self.result = result = replace(result, asset=asset)
-        finally:
-            self._rigging = False
-        return result.asset
-
-    def _retarget(self, progress: Progress, source: Path) -> None:
-        assert self.result and self.result.asset
-        downloads = make_character(self.result.asset, source, self.session.new_folder("character"), progress)
-        if self.character:
-            self.session.discard(self.character.downloads.folder)
-        self.character = CharacterResult(downloads, self.result)

@@ -16,15 +16,14 @@ from fourd_core.geometry.crop import scaled_size
 from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.pipelines.mask_editing import Click
 from fourd_core.settings import GenerateSettings
-from fourd_core.ui.clips import EXAMPLES, TRIM_STEP, Trim, example_clip
+from fourd_core.ui.clips import EXAMPLES, FPS, TRIM_STEP, example_clip
+from fourd_core.ui.controls import Range
 from fourd_core.ui.page import Tab
 from fourd_core.ui.uploads import as_paths
 from fourd_core.ui.video.assets import EXAMPLE_CHARACTERS
-from fourd_core.ui.video.state import VideoTabState
+from fourd_core.ui.video.state import OPENING_EXAMPLE, OPENING_TRIM, WINDOW, VideoTabState
 from fourd_core.ui.video.values import asset_value, character_value, comparison_value, subject_value
 
-MAX_WINDOW = 11
-MAX_FPS = 30
 POSTER_SIDE = 160
 MODELS = [(f"{spec.label}{' (wants a GPU)' if spec.needs_gpu else ''}", name) for name, spec in BACKBONES.items()]
 BASELINES = [(label.capitalize(), kind) for kind, label in BASELINE_LABELS.items()]
@@ -49,14 +48,14 @@ def video_tab(tab: Tab) -> None:
         with gr.Column(scale=2, min_width=300, elem_classes="card"):
             trim = _clip_step(tab)
         with gr.Column(scale=4, min_width=300, elem_classes="card", elem_id="subject-card"):
-            make = _subject_step(tab)
+            make, use_adapter = _subject_step(tab)
     with gr.Column(elem_classes="card"):
-        model = _comparison_step(tab)
+        model = _comparison_step(tab, use_adapter)
     with gr.Column(elem_classes="card"):
         skeleton = _asset_step(tab)
     with gr.Column(elem_classes="card"):
         _character_step(tab)
-    tab.on(make.click, lambda state, *values: state.make(Trim(*values[:3]), *values[3:]), [*trim, *model])
+    tab.on(make.click, VideoTabState.make, [*trim, *model])
     tab.restore([*trim, *model, skeleton], _control_values)
 
 
@@ -64,47 +63,44 @@ def _clip_step(tab: Tab) -> list[Any]:
     gr.HTML("<h2><b>1</b> Choose a clip</h2>")
     with gr.Tabs():
         with gr.Tab("Upload"):
-            upload = as_paths(gr.File(label="Video, GIF, image or zip of frames", height=132, elem_classes="upload"))
+            label = "Video, GIF, image or zip of frames"
+            upload = as_paths(gr.File(label=label, height=132, elem_id="clip", elem_classes="upload"))
         with gr.Tab("Webcam"):
-            options = {"webcam_options": gr.WebcamOptions(mirror=False), "show_label": False, "height": 280}
-            webcam = as_paths(gr.Video(sources=["webcam"], elem_id="webcam", **options))
+            tab.webcam(upload)
     tab.error_line()
-    posters = {name: _poster(example_clip(name)) for name in EXAMPLES}
+    posters = {name: _poster(example_clip(name).path) for name in EXAMPLES}
     examples = tab.chooser("examples", posters, lambda state: state.example)
     with gr.Row(elem_id="trim"):
-        trim = [
-            gr.Slider(0, Trim.end, Trim.start, step=TRIM_STEP, label="Start (s)", buttons=[]),
-            gr.Slider(0, Trim.end, Trim.end, step=TRIM_STEP, label="End (s)", buttons=[]),
-            gr.Slider(1, MAX_FPS, Trim.fps, step=1, label="Frames a second", buttons=[]),
-        ]
+        times = Range(0, example_clip(OPENING_EXAMPLE).seconds, TRIM_STEP)
+        start, end, fps = astuple(OPENING_TRIM)
+        trim = [times.slider("Start (s)", start), times.slider("End (s)", end), FPS.slider("Frames a second", fps)]
     tab.on_upload(upload, VideoTabState.open)
-    tab.on(webcam.change, lambda state, file: file and state.open(file), [webcam])
     tab.on_event(examples.select, lambda state, event: state.open_example(EXAMPLES[event.index]))
-    tab.on([slider.release for slider in trim], lambda state, *values: state.set_trim(Trim(*values)), trim)
+    tab.on([slider.release for slider in trim], VideoTabState.set_trim, trim)
     return trim
 
 
-def _subject_step(tab: Tab) -> gr.Button:
+def _subject_step(tab: Tab) -> tuple[gr.Button, gr.Checkbox]:
     def click(state: VideoTabState, event: gr.EventData) -> None:
         state.click(Click(int(event.frame), (float(event.x), float(event.y)), event.action))
 
     with gr.Row(elem_id="subject-heading"):
         gr.HTML("<h2><b>2</b> Check the subject, and make it 4D</h2>")
         make = gr.Button("Make it 4D", variant="primary", size="md", scale=0, min_width=170)
+    use_adapter = gr.Checkbox(visible="hidden", elem_id="use-adapter")
     tab.error_line()
     subject = tab.widget("subject", subject_value, "player", "result", "glb", "renderer", "bones", "scene")
     tab.on_event(subject.select, click)
     tab.on(subject.submit, VideoTabState.track)
     tab.on(subject.undo, VideoTabState.undo)
-    return make
+    return make, use_adapter
 
 
-def _comparison_step(tab: Tab) -> list[Any]:
+def _comparison_step(tab: Tab, use_adapter: gr.Checkbox) -> list[Any]:
     with gr.Row(elem_id="controls"):
         gr.HTML("<h2><b>3</b> See what the window does</h2>", scale=0, elem_id="result-heading")
         label = "Window: how many frames the model sees at once"
-        window = gr.Slider(1, MAX_WINDOW, GenerateSettings.window, step=2, label=label, scale=4, buttons=[])
-    use_adapter = gr.Checkbox(visible="hidden")
+        window = WINDOW.slider(label, GenerateSettings.window, scale=4)
     with gr.Accordion("Advanced: the model, the baseline and an adapter", open=False), gr.Row(elem_id="choices"):
         chosen = backbone_spec(GenerateSettings()).name
         backbone = gr.Radio(MODELS, value=chosen, label="Model", info=MODELS_INFO, scale=3)
@@ -146,12 +142,12 @@ def _character_step(tab: Tab) -> None:
 
 def _control_values(state: VideoTabState) -> list[Any]:
     start, end, fps = astuple(state.trim)
-    seconds, model, adapter = state.editor.clip.seconds if state.editor else Trim.end, state.model, state.adapter
-    use_adapter = {"label": f"Use {adapter.name}", "visible": True} if adapter else {"visible": "hidden"}
+    seconds, model, adapter = state.clip.seconds, state.model, state.adapter
+    use_adapter = {"label": f"Use the adapter {adapter.name}", "visible": True} if adapter else {"visible": "hidden"}
     return [
         *(gr.update(value=start, maximum=seconds), gr.update(value=end, maximum=seconds), fps),
         *(model.backbone, model.window, model.baseline_kind, gr.update(value=bool(model.adapter), **use_adapter)),
-        state.skeleton,
+        state.assets.skeleton,
     ]
 
 

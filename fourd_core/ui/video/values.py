@@ -4,9 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fourd_core.ui.video.assets import AssetDownloads
+from fourd_core.ui.video.asset_maker import AssetResult
 from fourd_core.ui.video.live import LiveRun
-from fourd_core.ui.video.results import VideoResult
+from fourd_core.ui.video.results import VideoResult, skeleton_note
 from fourd_core.ui.video.state import VideoTabState
 from fourd_core.ui.widgets import file_url, flicker_note
 
@@ -64,40 +64,31 @@ def comparison_value(state: VideoTabState) -> dict[str, Any] | None:
 
 
 def asset_value(state: VideoTabState) -> dict[str, Any] | None:
-    if (result := state.result) is None or result.asset is None:
+    if (asset := state.assets.asset) is None:
         return None
-    rig, folder = result.asset.rig, result.asset.folder
+    rig = asset.downloads.rig
     note = f"{rig.faces:,} triangles, {rig.joints} joints, {rig.mean_overlap:.0%} overlap"
-    return (
-        _result_value(state, result)
-        | {
-            "outdated": (result.inputs, result.asset.skeleton) != (state.inputs, state.skeleton),
-            "reason": rig.reason,
-            "facing": result.asset.facing,
-            "panes": [
-                {"label": "The asset", "file": "animation.glb", "note": note},
-                {"label": "Rest pose", "file": "rest.glb", "note": "before it moves", "facing": 0},
-            ],
-            "warnings": rig.warnings,
-        }
-        | _downloads_value(folder, result.asset)
-    )
+    return _downloads_value(state, asset, asset.downloads.folder) | {
+        "reason": rig.reason,
+        "facing": asset.downloads.facing,
+        "panes": [
+            {"label": "The asset", "file": "animation.glb", "note": note},
+            {"label": "Rest pose", "file": "rest.glb", "note": "before it moves", "facing": 0},
+        ],
+        "warnings": rig.warnings,
+    }
 
 
 def character_value(state: VideoTabState) -> dict[str, Any] | None:
-    if (character := state.character) is None or (asset := character.result.asset) is None:
+    if (character := state.assets.character) is None:
         return None
-    downloads, value = character.downloads, _result_value(state, character.result)
-    return (
-        value
-        | {
-            "outdated": value["outdated"] or asset.skeleton != state.skeleton,
-            "facing": 0,
-            "panes": [{"label": downloads.source.name, "file": "preview.glb", "note": "shown on the spot"}],
-            "warnings": downloads.warnings,
-        }
-        | _downloads_value(downloads.folder, asset)
-    )
+    downloads = character.downloads
+    return _downloads_value(state, character.asset, downloads.folder) | {
+        "name": f"{character.asset.result.inputs.clip.path.stem}-{downloads.source.stem}",
+        "facing": 0,
+        "panes": [{"label": downloads.source.name, "file": "preview.glb", "note": "shown on the spot"}],
+        "warnings": downloads.warnings,
+    }
 
 
 def _scene_value(live: LiveRun) -> dict[str, Any]:
@@ -111,9 +102,14 @@ def _scene_value(live: LiveRun) -> dict[str, Any]:
     return value | ({"label": "A draft, from one frame", "meshes": {"0": file_url(live.draft)}} if live.draft else {})
 
 
-def _downloads_value(folder: Path, asset: AssetDownloads) -> dict[str, Any]:
-    files = sorted(file.name for file in folder.glob("*"))
-    return {"folder": file_url(folder), "files": files, "loopNote": asset.loop_note}
+def _downloads_value(state: VideoTabState, asset: AssetResult, folder: Path) -> dict[str, Any]:
+    return _result_value(state, asset.result) | {
+        "origin": f"{asset.result.inputs}{skeleton_note(asset.downloads.skeleton)}",
+        "outdated": (asset.result.inputs, asset.downloads.skeleton) != (state.inputs, state.assets.skeleton),
+        "folder": file_url(folder),
+        "files": sorted(file.name for file in folder.glob("*")),
+        "loopNote": asset.downloads.loop_note,
+    }
 
 
 def _result_value(state: VideoTabState, result: VideoResult) -> dict[str, Any]:

@@ -13,13 +13,13 @@ function chip({ id, name }) {
 
 onValue(({ actions, recognisers }) => {
   find("#support-set").replaceChildren(
-    ...actions.map(({ name, examples }) => row(create("b", { textContent: `${name} × ${examples.length}` }), ...examples.map(chip))),
+    ...actions.map(({ name, examples }) => row(create("b", { textContent: `${name || "Not named yet"} × ${examples.length}` }), ...examples.map(chip))),
   );
-  find("#hint").hidden = actions.length > 1;
+  find("#hint").hidden = actions.filter(({ name }) => name).length > 1;
   find("#recognisers").replaceChildren(
     ...recognisers.map(({ label, url, origin }) =>
       row(
-        create("a", { className: "download", download: "recogniser.safetensors", href: url, textContent: `Download “${label}”` }),
+        create("a", { className: "download", download: `${label}-recogniser.safetensors`, href: url, textContent: `Download “${label}”` }),
         create("span", { className: "quiet", textContent: origin }),
       ),
     ),

@@ -3,11 +3,7 @@ find("#use").onclick = () => trigger("submit");
 
 onValue((value) => {
   if (!value) return;
-  const link = ({ name, url }) => ({ className: "download has-url", download: name, href: url });
-  const earlier = value.adapters.slice(0, -1);
-  if (!value.example) Object.assign(find("#latest"), link(value.adapters.at(-1)));
-  find("#earlier span").replaceChildren(...earlier.map((each) => create("a", { ...link(each), textContent: each.origin })));
-  find("#earlier").hidden = earlier.length === 0;
+  if (value.adapter) Object.assign(find("#latest"), { download: value.adapter.name, href: value.adapter.url });
 
   find("#outcome").textContent = value.outcome;
   const body = find("tbody");

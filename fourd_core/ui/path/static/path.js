@@ -1,13 +1,13 @@
 /* The measurements, and the scene, the overlay and the plots on one scrub bar. The value comes from `path_value`. */
-const NOW = { mode: "immediate", frame: { duration: 0, redraw: true }, transition: { duration: 0 } };
 const MAX_RADIUS = 1.3; // In subject heights. The view follows a subject whose path would make it any smaller.
 const canvas = find("#world");
 const view = { azimuth: 0.35, elevation: 0.4, zoom: 1, ground: 0, surface: "colour" };
 let renderer, scene, meshes;
 
-const plots = new Plots(find(".stack"), find("#overlay"), (frame, all) => {
+const plots = new Plots(find(".stack"), find("#overlay"), (frame, [top, ...overTime]) => {
   drawScene();
-  return all.map((plot) => Plotly.animate(plot, [String(frame)], NOW));
+  const [[x, , z], time] = [scene.centres[frame], plots.player.times[frame]];
+  return [Plotly.restyle(top, { x: [[x]], y: [[-z]] }, 0), ...overTime.map((plot) => Plotly.restyle(plot, { x: [[time, time]] }, 0))];
 });
 orbitControls(canvas, view, drawScene);
 new ResizeObserver(drawScene).observe(canvas);
@@ -51,8 +51,15 @@ function clear() {
   plots.clear();
 }
 
+onValue((value) => {
+  if (!value) return;
+  const unit = value.unit === "m" ? "metres" : "heights";
+  Object.assign(find("#csv"), { textContent: `Path, in ${unit} (CSV)`, download: `${value.name}-path-in-${unit}.csv` });
+});
+
 onResult(clear, async (value, isCurrent) => {
   find("#facts").textContent = value.facts;
+  find("#no-stride").textContent = value.noStride;
   find("#basis").textContent = value.basis;
   showMeasurements(value.measurements);
   plots.player.load(value.times, value.pictures);
@@ -64,9 +71,9 @@ onResult(clear, async (value, isCurrent) => {
   ]);
   if (!isCurrent()) return;
   [scene, meshes] = [drawn.scene, loaded];
-  const spacing = value.unit ? `${scene.spacing} m` : `${Math.round(scene.spacing / scene.height)} × its height`;
+  const spacing = `${scene.spacing} ${value.unit === "m" ? "m" : "× its height"}`;
   find("#grid").textContent = `The grid's squares are ${spacing}.`;
   for (const part of root.querySelectorAll(".legs")) part.hidden = !drawn.figures.angles;
   showJoints(drawn.figures.angles?.data ?? []);
-  await plots.show(drawn.figures);
+  await plots.show(drawn.figures, isCurrent);
 });
