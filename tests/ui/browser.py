@@ -6,12 +6,17 @@ from playwright.sync_api import expect
 from tests.programs import ROOT
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
+SPILLING = """all => all
+    .filter((each) => !each.closest("[aria-hidden=true]"))
+    .filter((each) => each.scrollWidth > each.clientWidth + 1 || each.getBoundingClientRect().right > innerWidth)
+    .map((each) => each.textContent)"""
 AUDIT = """async () => {
     const ours = { include: "#masthead, .tabs", exclude: ".upload-container" }; // Gradio names its drop zone itself.
     const found = [], wasDark = document.body.classList.contains("dark");
     for (const dark of [!wasDark, wasDark]) {
         document.body.classList.toggle("dark", dark);
-        const { violations } = await axe.run(ours, { resultTypes: ["violations"], preload: false });
+        const runOnly = dark === wasDark ? undefined : ["color-contrast"]; // Nothing else depends on the theme.
+        const { violations } = await axe.run(ours, { runOnly, resultTypes: ["violations"], preload: false });
         for (const { id, nodes } of violations.filter(({ impact }) => ["serious", "critical"].includes(impact))) {
             found.push(...nodes.map((node) => `${id}, dark ${dark}: ${node.html} ${node.failureSummary}`));
         }
@@ -73,10 +78,29 @@ def type_into(page, name, value):
     box.blur()
 
 
-def download(page, text):
+def download(page, text, name):
+    """The file, which the browser must save under `name`."""
     with page.expect_download() as started:
         page.get_by_text(text).click()
+    assert started.value.suggested_filename == name
     return started.value.path()
+
+
+def changed(page, widget, action):
+    """Which of a widget's canvases `action` redraws."""
+    canvases, read = page.locator(f"#{widget} canvas:visible"), "all => all.map((canvas) => canvas.toDataURL())"
+    before = canvases.evaluate_all(read)
+    action()
+    return [a != b for a, b in zip(before, canvases.evaluate_all(read), strict=True)]
+
+
+def assert_fits_a_phone(page):
+    """At 360 px, the page does not scroll sideways, and no button's words spill out of it."""
+    size = page.viewport_size
+    page.set_viewport_size(size | {"width": 360})
+    page.wait_for_function("document.documentElement.scrollWidth <= 360")
+    assert page.locator(".card button:visible, .download:visible").evaluate_all(SPILLING) == []
+    page.set_viewport_size(size)
 
 
 def shows(page, widget, origin, outdated=False):
@@ -84,13 +108,6 @@ def shows(page, widget, origin, outdated=False):
     expect(page.locator(f"#{widget} {'.outdated' if outdated else ':not(.outdated)'} > .origin")).to_contain_text(
         origin
     )
-
-
-def make_meshes(page, clip):
-    upload(page, clip)
-    says(page, "6 of 6 frames")
-    press(page, "Make it 4D")
-    says(page, "Made 6 meshes")
 
 
 def cancel_everything(page):

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fourd_core.render.shading import alpha_composite
-from fourd_core.runtime.hub import DINOV2, SAM2, data_folder, fetch
+from fourd_core.runtime.hub import DINOV2, SAM2, fetch
 from tests.clips import save_video, walk
 from tests.programs import PATIENCE, ROOT, serving
 from tests.ui.browser import cancel_everything, says
@@ -25,13 +25,16 @@ PIXEL_RATIO = 0.5
 
 
 @pytest.fixture(scope="session")
-def browser():
+def browser(pictures, tmp_path_factory):
+    """Its camera shows the walk."""
     executable = shutil.which("chromium") or shutil.which("google-chrome")
     if executable is None:
         pytest.skip("needs chromium or google-chrome on the PATH")
     expect.set_options(timeout=PATIENCE * 1000)
+    camera = save_video(tmp_path_factory.mktemp("camera") / "walk.y4m", pictures, "rawvideo")
+    flags = [*CHROMIUM_FLAGS, f"--use-file-for-fake-video-capture={camera}"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+        yield playwright.chromium.launch(executable_path=executable, args=flags)
 
 
 @pytest.fixture(scope="session")
@@ -41,10 +44,10 @@ def uploads(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def app(uploads):
-    """The app, with its models cached, the tiny checkpoint as TripoSG, no GPU and no Hub to reach."""
+    """The app, with its models cached, no GPU and no Hub to reach."""
     fetch(DINOV2), fetch(SAM2)
     variables = {"HF_HUB_OFFLINE": "1", "GRADIO_TEMP_DIR": str(uploads), "CUDA_VISIBLE_DEVICES": ""}
-    variables |= {"FOURD_TRIPOSG": str(data_folder().resolve() / "triposg" / "tiny"), "GRADIO_HEARTBEAT_INTERVAL": "1"}
+    variables |= {"GRADIO_HEARTBEAT_INTERVAL": "1"}
     with serving([sys.executable, "-m", "tests.ui.small_app"], cwd=ROOT, env=os.environ | variables) as served:
         yield served
 
@@ -69,7 +72,7 @@ def visit(browser, address):
 
     def open_page(width=1280, **options):
         options = {"reduced_motion": "reduce", "device_scale_factor": PIXEL_RATIO} | options
-        context = browser.new_context(viewport={"width": width, "height": 1300}, **options)
+        context = browser.new_context(viewport={"width": width, "height": 900}, **options)
         contexts.append(context)
         context.on("request", watch)
         page = context.new_page()
@@ -106,9 +109,12 @@ def hold(uploads):
     only()
 
 
+@pytest.fixture(scope="session")
+def pictures():
+    return [alpha_composite(picture, np.full(3, 255)) for picture in walk().pictures]
+
+
 @pytest.fixture
-def clip(tmp_path):
-    """Six frames, in a codec that browsers do not play."""
-    return save_video(
-        tmp_path / "walk.avi", [alpha_composite(p, np.full(3, 255)) for p in walk().pictures[:6]], "mpeg4"
-    )
+def clip(tmp_path, pictures):
+    """Three frames, in a codec that browsers do not play."""
+    return save_video(tmp_path / "walk.avi", pictures[:3], "mpeg4")

@@ -2,12 +2,15 @@
 
 import os
 import threading
+from contextvars import copy_context
 from dataclasses import astuple
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import gradio as gr
 import pytest
 import torch
+from starlette.datastructures import Headers
 
 if torch.version.cuda is None:  # What `spaces` reads on import, and a CPU build of torch lacks.
     torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "12.8", None, bool
@@ -20,10 +23,12 @@ from fourd_core.pipelines.mask_editing import Click
 from fourd_core.progress import silent
 from fourd_core.runtime.features import loading_lock
 from fourd_core.ui import zero_gpu
-from fourd_core.ui.clips import Trim, example_clip
+from fourd_core.ui.clips import Trim
+from fourd_core.ui.quota import visitor_quota
 from fourd_core.ui.session import Cancelled
 from fourd_core.ui.users import UserState
 from tests.mock_server import mock_server
+from tests.ui.small import shrink
 
 DAILY_SECONDS, DURATION_FACTOR = 120, 1.5
 
@@ -36,6 +41,8 @@ def server():
     def respond(path, query, body):
         if path == "/schedule":
             scheduler.booked.append(int(query["durationSeconds"]))
+            if query.get("token") == "expired":
+                return 401, {}
             if scheduler.refusing:
                 return 429, {"left": 0, "wait": 3600}
         return 200, {"idle": False, "nvidiaIndex": 0, "nvidiaUUID": "mock", "allowToken": "mock"}
@@ -68,15 +75,16 @@ def outcome(state):
 
 
 def make(video):
-    video.make(video.trim, *astuple(video.model)[:3], False)
+    video.make(*astuple(video.trim), *astuple(video.model)[:3], False)
     return outcome(video)
 
 
 def test_a_gpu_is_booked_only_for_models_and_the_cpu_takes_over_when_it_is_refused(user, scheduler, clip, monkeypatch):
     video, here = user.video, []
-    monkeypatch.setattr("fourd_core.ui.video.state.VideoTabState._update_asset", lambda state, progress: None)
+    monkeypatch.setattr("fourd_core.ui.video.asset_maker.AssetMaker.update", lambda maker, result, progress: None)
+    shrink(monkeypatch)
     video.open(clip)
-    video.set_trim(Trim(0, 0.2, 10))
+    video.set_trim(0, 0.2, 10)
     assert ("2 of 2 frames" in outcome(video), scheduler.booked) == (True, [])
 
     with monkeypatch.context() as patch:  # What the worker appends stays in the worker.
@@ -101,11 +109,33 @@ def test_triposgs_default_trim_fits_a_days_quota_and_is_not_run_on_the_cpu(user,
     monkeypatch.setenv("FOURD_TRIPOSG", str(tiny_folder))
     video, scheduler.refusing = user.video, True
     video.choose_model("triposg", 5, "per-frame", False)
-    video.open(example_clip("horse"))
+    video.open_example("horse")
     assert "The trim was shortened" in outcome(video)
-    assert "TripoSG got no GPU" in make(video)
+    assert "TripoSG got no GPU: trim the clip" in make(video)
     sam = zero_gpu.SAM_STARTUP_SECONDS + zero_gpu.SAM_FRAME_SECONDS * Trim().frames
     assert DURATION_FACTOR * (scheduler.booked[-1] + sam) <= DAILY_SECONDS
+
+
+@pytest.mark.filterwarnings("ignore:Error while decoding")
+def test_a_job_books_with_a_new_token_and_says_so_if_it_has_only_an_expired_one(user, tmp_path, monkeypatch):
+    def request(token):
+        return gr.Request(headers=Headers({"x-ip-token": token}))
+
+    def page(stage, done, total):
+        if user.quota.wanted:
+            user.quota.answer(request("new"))
+
+    def book(progress):
+        gr.context.LocalContext.request.set(request("expired"))
+        visitor_quota.set(user.quota)
+        zero_gpu._run_on_gpu(load_and_refuse, 5, tmp_path, tmp_path, GenerateSettings(), progress)
+
+    with monkeypatch.context() as patch, pytest.raises(zero_gpu._Refused) as refusal:
+        patch.setattr("fourd_core.ui.quota.ANSWER_SECONDS", 0)
+        copy_context().run(book, silent)
+    assert "token expired" in refusal.value.advice
+    with pytest.raises(InputError, match="Lock taken"):
+        copy_context().run(book, page)
 
 
 @pytest.mark.parametrize("fused", [False, True])

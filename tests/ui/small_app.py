@@ -1,35 +1,34 @@
-"""`app.py`, with TripoSG, the rig and its turntable at sizes that a test can wait for, and stages that it can hold."""
+"""`app.py`, at sizes that a test can wait for, and with stages that it can hold."""
 
 import os
 import runpy
 import time
 from pathlib import Path
 
-from fourd_core.backbones.triposg.presets import PRESETS, SamplingPreset
-from fourd_core.geometry.camera import Camera
-from fourd_core.pipelines import rig, shapes
-from fourd_core.render import turntable
+import gradio as gr
+import pytest
 
-add_rig, prepare_joints = rig.add_rig, shapes.prepare_joints
+from fourd_core.ui.quota import visitor_quota
+from fourd_core.ui.video import asset_maker, results
+from tests.ui.small import shrink
 
-
-def wait_while_held(stage, progress):
-    while Path(os.environ["GRADIO_TEMP_DIR"], f"hold-{stage}").exists():
-        progress(f"Held before the {stage}", 0, None)
-        time.sleep(0.05)
+UPLOADS = Path(os.environ["GRADIO_TEMP_DIR"])
 
 
-def small_rig(folder, progress, **options):
-    wait_while_held("rig", progress)
-    return add_rig(folder, progress=progress, faces=1200, texture_size=128, **options)
+def held(stage, function):
+    def when_released(*arguments, **options):
+        progress = options.get("progress") or arguments[-1]
+        if (UPLOADS / f"hold-{stage}").exists():  # As a job does before it books a GPU.
+            visitor_quota.get().renew(progress)
+            (UPLOADS / "booked-with").write_text(gr.context.LocalContext.request.get().url.path)
+        while (UPLOADS / f"hold-{stage}").exists():
+            progress(f"Held before the {stage}", 0, None)
+            time.sleep(0.1)
+        return function(*arguments, **options)
+
+    return when_released
 
 
-def held_joints(source, output, settings, progress):
-    wait_while_held("joints", progress)
-    return prepare_joints(source, output, settings, progress)
-
-
-PRESETS["fast"] = SamplingPreset(steps=2, resolution=24, tokens=24)
-rig.add_rig, shapes.prepare_joints = small_rig, held_joints
-turntable.CAMERA = Camera.from_fov(64, 64, turntable.CAMERA.fov)
+shrink(pytest.MonkeyPatch())
+asset_maker.add_rig, results.prepare_joints = held("rig", asset_maker.add_rig), held("joints", results.prepare_joints)
 runpy.run_module("app", run_name="__main__")

@@ -11,6 +11,8 @@ from gradio_client.exceptions import AppError
 from fourd_core.formats.gltf_reader import read_character
 from tests.recordings import demo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def client(address, tmp_path):
@@ -27,7 +29,7 @@ def test_generate(client, clip):
     animation, world, path, report = client.predict(handle_file(clip), end=0.2, fps=10, api_name="/generate")
     assert all(read_character(Path(file)).parts[0].skin for file in (animation, world))
     assert np.loadtxt(path, delimiter=",", skiprows=1).shape == (2, 6)
-    assert (report["input"], report["rig"]["faces"] > 1000) == ("walk.avi", True)
+    assert (report["input"], report["rig"]["faces"] > 400) == ("walk.avi", True)
     with pytest.raises(AppError, match="the app takes 360"):
         client.predict(handle_file(clip), end=99, api_name="/generate")
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from fourd_core.ui.examples import EXAMPLES_FOLDER, MANIFEST
 from fourd_core.ui.make_examples import recipes
-from tests.ui.browser import assert_accessible, open_tab
+from tests.ui.browser import assert_accessible, assert_fits_a_phone, open_tab
 
 TABS = {"video": "Video to 4D", "path": "World path", "finetuning": "Fine-tune", "actions": "Actions"}
 DISTINCT_COLOURS = """canvas => {
@@ -23,18 +23,27 @@ def test_the_example_was_made_with_the_shipped_weights(tab):
     assert recorded == recipes()[tab].digests(), f"Run `python -m fourd_core.ui.make_examples {tab}`."
 
 
-def test_every_tab_opens_on_a_labelled_example_is_accessible_and_fits_a_phone(page):
-    page.set_viewport_size({"width": 1280, "height": 800})
+@pytest.mark.slow
+def test_every_tab_opens_on_a_labelled_example_that_is_accessible_and_fits_a_phone(visit):
+    page = visit(has_touch=True)
     character = page.locator("#subject .stage")
     page.wait_for_function(DISTINCT_COLOURS, arg=character.element_handle())
-    expect(character).to_be_in_viewport(ratio=0.99)
-    page.set_viewport_size({"width": 390, "height": 800})
-    expect(character).to_be_in_viewport(ratio=0.99)
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(character).to_be_in_viewport(ratio=0.99)
 
-    for tab, label in TABS.items():
+    for label in TABS.values():
         open_tab(page, label)
-        if tab in recipes():
-            expect(page.locator(".example:visible .origin").first).to_contain_text("An example, made earlier")
+        expect(page.locator(".example:visible .origin").first).to_contain_text("An example, made earlier")
         expect(page.locator("[aria-busy=true]:visible")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert_fits_a_phone(page)
         assert_accessible(page)
+
+    touch = page.context.new_cdp_session(page)
+    for plot in ("#cloud", "#confidence"):
+        page.locator(plot).evaluate("plot => plot.scrollIntoView({ block: 'center' })")
+        before = page.evaluate("scrollY")
+        for kind, y in (("Start", 400), ("Move", 440), ("Move", 520), ("End", None)):
+            points = [{"x": 180, "y": y}] if y else []
+            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+        page.wait_for_function("before => scrollY < before", arg=before)

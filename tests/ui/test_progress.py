@@ -8,16 +8,18 @@ import pytest
 
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.progress import silent
-from fourd_core.ui.clips import Trim
 from fourd_core.ui.flicker import write_flicker
 from fourd_core.ui.time_left import TimeLeft
 from fourd_core.ui.users import UserState
+from fourd_core.ui.video.asset_maker import AssetMaker
 from fourd_core.ui.video.live import facing
-from fourd_core.ui.video.state import STAGE_COSTS, VideoTabState
+from fourd_core.ui.video.results import STAGE_COSTS
 from fourd_core.ui.video.values import subject_value
 from tests.clips import walk
+from tests.ui.small import shrink
 
 
+@pytest.mark.slow
 def test_outlines_a_draft_the_joints_and_each_mesh_are_shown_as_they_come(clip, tmp_path, monkeypatch):
     def record(time_left, stage, done, total):
         if value := subject_value(video):
@@ -28,10 +30,10 @@ def test_outlines_a_draft_the_joints_and_each_mesh_are_shown_as_they_come(clip, 
     user, shown, stages = UserState(tmp_path / "served"), [], set()
     video = user.video
     monkeypatch.setattr(TimeLeft, "update", record)
-    monkeypatch.setattr(VideoTabState, "_update_asset", lambda state, progress: None)
+    monkeypatch.setattr(AssetMaker, "update", lambda maker, result, progress: None)
+    shrink(monkeypatch)
     video.open(clip)
-    video.set_trim(Trim(0, 0.3, 10))
-    video.make(video.trim, *astuple(video.model)[:3], False)
+    video.make(0, 0.3, 10, *astuple(video.model)[:3], False)
     video.session.wait()
     steps = [step for step, _ in groupby(shown) if step != (None, None, False)]
     assert steps[-7:] == [

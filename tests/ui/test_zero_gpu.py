@@ -2,9 +2,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.programs import PATIENCE, ROOT, free_port
 
 
+@pytest.mark.slow
 def test_the_app_under_the_real_spaces_package(tmp_path):
     """In a process of its own, since `spaces` reads these on import and then patches torch for good."""
     (tmp_path / "cgroup").write_text("0::/space")

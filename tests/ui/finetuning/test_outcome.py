@@ -1,12 +1,15 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from fourd_core import Scores
+from fourd_core.geometry.mesh import Texture
 from fourd_core.ui.finetuning.outcome import MEANINGS, compare_panes, outcome
-from fourd_core.ui.finetuning.results import ComparisonPane
+from fourd_core.ui.finetuning.results import ComparisonPane, with_vertex_colors
 from fourd_core.ui.finetuning.values import loss_plot
+from tests.clips import ball
 
 BEFORE = Scores(0.05, 0.3, 0.3, 0.0, 0.004, 1.0, 0.8, 2.0)
 
@@ -51,3 +54,11 @@ def test_the_loss_has_axes_that_span_it_from_the_first_step(steps):
     assert plot["steps"][0] == plot["losses"][0] == 0 < plot["losses"][-1]
     assert [step for step, _ in plot["points"][-1:]] == [steps] * (steps > 0)
     assert all(step <= plot["steps"][-1] and loss <= plot["losses"][-1] for step, loss in plot["points"])
+
+
+def test_a_textured_mesh_keeps_its_colours_in_a_flip_book():
+    mesh = ball(subdivisions=2)
+    upper = mesh.vertices[mesh.faces].mean(axis=1)[:, 1] > 0
+    uv = np.broadcast_to(np.where(upper, 0.25, 0.75)[:, None, None], (len(upper), 3, 2))
+    colors = with_vertex_colors(mesh.textured(Texture(np.uint8([[(255, 0, 0)], [(0, 0, 255)]]), uv))).colors
+    assert colors[mesh.vertices[:, 1].argsort()[[-1, 0]]].tolist() == [[1, 0, 0], [0, 0, 1]]
