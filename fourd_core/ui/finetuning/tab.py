@@ -43,5 +43,5 @@ def finetune_tab(tab: Tab) -> None:
     tab.on(start.click, FinetuneTabState.start, [budget])
     tab.on(stop.click, FinetuneTabState.stop_and_keep)
     sent = tab.on(result.submit, FinetuneTabState.send_to_first_tab)
-    sent.then(lambda: gr.Tabs(selected="video"), None, tab.page.tabs, js="() => scrollTo(0, 0)", **UNQUEUED)
+    sent.then(lambda: gr.Tabs(selected="video"), None, tab.page.tabs, **UNQUEUED)
     tab.restore([budget], lambda state: [state.minutes])

@@ -8,7 +8,7 @@ from plotly.io.json import to_json_plotly
 
 from fourd_core.geometry.mesh import Points
 from fourd_core.skeleton.contacts import legs_of, stances
-from fourd_core.trajectory.measurements import joint_angles, speeds
+from fourd_core.trajectory.measurements import joint_angles
 from fourd_core.trajectory.world import World
 from fourd_core.ui.path.scene import footprints, scene_of
 
@@ -75,7 +75,7 @@ def _over_time(times: np.ndarray, title: str, *traces: go.Scatter) -> go.Figure:
 def _speed_plot(world: World, unit: str) -> go.Figure:
     """Each foot's stances are bars along the bottom."""
     times = world.camera.times
-    traces = [go.Scatter(name="speed", x=times, y=speeds(world.centres, times), mode="lines", line={"color": ACCENT})]
+    traces = [go.Scatter(name="speed", x=times, y=world.speeds, mode="lines", line={"color": ACCENT})]
     for row, (leg, down) in enumerate(
         zip(legs_of(world.body.plan) if world.body else (), world.contacts.T, strict=True)
     ):

@@ -33,6 +33,7 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
         "folder": file_url(result.folder),
         "plotly": file_url(PLOTLY),
         "measurements": list(_measurements(path, result.inputs.unit)),
+        "noStride": path.no_stride_reason,
         "basis": f"{basis} The errors are typical of rendered clips with a known lens. This is no medical instrument.",
         "unit": result.inputs.unit,
         "facts": " ".join(facts),

@@ -1,5 +1,8 @@
 /* What the fine-tuning tab adds to the comparison. The value comes from `before_after_value`. */
-find("#use").onclick = () => trigger("submit");
+find("#use").onclick = () => {
+  trigger("submit");
+  scrollTo(0, 0);
+};
 
 onValue((value) => {
   if (!value) return;

@@ -59,7 +59,7 @@ onValue((value) => {
 
 onResult(clear, async (value, isCurrent) => {
   find("#facts").textContent = value.facts;
-  find("#no-stride").textContent = value.noStride;
+  find("#no-stride").textContent = value.noStride ?? "";
   find("#basis").textContent = value.basis;
   showMeasurements(value.measurements);
   plots.player.load(value.times, value.pictures);
