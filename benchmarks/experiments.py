@@ -39,7 +39,7 @@ class Experiment:
         path = self.adapters / f"{name}-{settings_hash([[x.name for x in inputs], self.backbone, options])}.safetensors"
         if not path.exists():
             start = time.process_time()
-            finetune(inputs, path, backbone=self.backbone, **options)
+            finetune(inputs, path, backbone=self.backbone, held_out=0, **options)  # The tables hold out their own.
             print(f"Trained {path.name} in {time.process_time() - start:.0f} s of CPU time.\n", flush=True)
         return path
 

@@ -218,6 +218,8 @@ class FinetuneSettings:
     """Batches in a step, shared between the devices. With more devices than this, each has one."""
     chunk: int | None = None
     """Frames in a training clip; the recipe's own number if not given. Fewer need less memory."""
+    held_out: float = 0.15
+    """The share, at the end of each animation or video with a truth, to score on. 0 learns from all, unscored."""
     seed: int = 0
     """Seeds the rendered views, the noise and the adapter's initial weights."""
     tokens: int | None = None
@@ -246,6 +248,7 @@ class FinetuneSettings:
         )
         for name in ("minutes", "learning_rate"):
             require(self, name, getattr(self, name) is None or 0 < getattr(self, name) < math.inf, "above 0")
+        require(self, "held_out", 0 <= self.held_out <= 0.5, "from 0 to 0.5")
         require(self, "rank", self.rank is None or not self.full, "left out with {full}")
         self.for_clips()
 

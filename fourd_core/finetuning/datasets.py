@@ -10,6 +10,7 @@ import torch
 from jaxtyping import Int
 from torch import Tensor
 
+from fourd_core.finetuning.held_out import HeldOutClip
 from fourd_core.finetuning.named_rigs import NamedRig
 from fourd_core.finetuning.recipes import FinetuneRecipe
 from fourd_core.formats.output_layout import frame_path
@@ -32,6 +33,10 @@ class ClipDataset(Protocol):
     def rig(self) -> NamedRig | None:
         """The one that its joints come from."""
 
+    @property
+    def held_out(self) -> Sequence[HeldOutClip]:
+        """What it keeps back for scoring."""
+
     def clips(self, count: int, length: int, rng: np.random.Generator) -> list[LatentClip]: ...
 
 
@@ -46,6 +51,7 @@ class RenderedDataset:
     rig: NamedRig | None = None
     body_plan_share: float = 0.0
     """Of the clips, in which `rig` plays its body plan's motion instead."""
+    held_out: Sequence[HeldOutClip] = ()
 
     def clips(self, count: int, length: int, rng: np.random.Generator) -> list[LatentClip]:
         def render() -> list[RenderedFrame]:
@@ -84,6 +90,7 @@ class VideoDataset:
     hop: int
     rig: NamedRig | None = None
     """That which the latents came from. Each frame's joints then lie beside them."""
+    held_out: Sequence[HeldOutClip] = ()
 
     def clips(self, count: int, length: int, rng: np.random.Generator) -> list[LatentClip]:
         last = len(self.conditions) - 1

@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from fourd_core.backbones.registry import load_backbone
-from fourd_core.errors import InputError
+from fourd_core.errors import InputError, writing
 from fourd_core.finetuning.inputs import expand_folders, open_inputs
 from fourd_core.finetuning.recipes import FinetuneRecipe
 from fourd_core.finetuning.run import FinetuneRun, backbone_settings
+from fourd_core.finetuning.selection import CHANCE, HeldOutScore, train_and_select
 from fourd_core.formats.migrations import find_finetune, released_network
 from fourd_core.formats.weights import has_kind
+from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, silent
 from fourd_core.runs.output import OutputFolder, open_output
 from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import FinetuneSettings
-from fourd_core.swit.adapter import write_adapter
 from fourd_core.training.accelerator import make_accelerator
 from fourd_core.training.checkpoint import CHECKPOINT_FILE, recorded_recipe
 
@@ -39,6 +40,8 @@ class Finetuning:
     warnings: tuple[str, ...]
     written: bool = True
     """Of several processes, only the first writes the file."""
+    score: HeldOutScore | None = None
+    """None where no frame with a truth was held out."""
 
 
 def finetune(
@@ -46,8 +49,8 @@ def finetune(
 ) -> Finetuning:
     """Train an adapter on clips and GLBs, and write it to `output`.
 
-    `options` are the fields of `FinetuneSettings`. A killed run resumes from its work folder, which lies beside
-    `output` until the run is finished.
+    `options` are the fields of `FinetuneSettings`. An adapter that scores worse than none is refused.
+    A killed run resumes from its work folder, which lies beside `output` until the run is finished.
     """
     settings, output = FinetuneSettings(**options), Path(output)
     paths = expand_folders([Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)])
@@ -74,12 +77,25 @@ def finetune(
             run = FinetuneRun(opened, settings, folder, progress, FinetuneRecipe.recorded(begun) if begun else None)
         for warning in run.warnings if is_main else ():
             log.warning(warning)
-        for _ in run.train(training, accelerator):
-            progress(*run.position)
+        score = train_and_select(run, best := training / "best.safetensors", accelerator, progress)
+    doubts = _judge(score, output, best) if score else ()
     if is_main:
-        write_adapter(output, run.adapter())
+        with writing(output):
+            best.replace(output)
         shutil.rmtree(work, ignore_errors=True)
-    return Finetuning(output, run.backbone.label, tuple(run.history.losses), run.warnings, is_main)
+    return Finetuning(output, run.backbone.label, tuple(run.history.losses), run.warnings + doubts, is_main, score)
+
+
+def _judge(score: HeldOutScore, output: Path, best: Path) -> tuple[str, ...]:
+    """Refuses an adapter that is worse than none, and gives the warning for one that is no better."""
+    advice = ["lower {learning_rate}", "raise {steps}"]
+    if score.change > CHANCE:
+        refusal = "{} The adapter is worse than none, so it stays in {} and {} was not written."
+        raise InputError(naming_settings(refusal, score, best.parent, output, advice=advice))
+    if score.improved:
+        return ()
+    log.warning(warning := naming_settings("{} is no better than no adapter.", output, advice=advice))
+    return (warning,)
 
 
 def _find_checkpoint(

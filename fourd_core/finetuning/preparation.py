@@ -1,6 +1,7 @@
 """Building data sets from a fine-tune's inputs. What is slow is kept in the work folder, so a resumed run skips it."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from fourd_core.errors import InputError
 from fourd_core.finetuning.datasets import ClipDataset, RenderedDataset, VideoDataset, rendered_dataset, write_latents
+from fourd_core.finetuning.held_out import MAX_VIDEO_FRAMES, HeldOutClip, rendered_held_out
 from fourd_core.finetuning.inputs import FinetuneInput, RiggedInput, VideoInput
 from fourd_core.finetuning.named_rigs import rig_character
 from fourd_core.finetuning.pseudo_labels import EncodedClip, pseudo_labels
@@ -63,10 +65,15 @@ def build_datasets(
         write_latents(path, (backbone.encode(shape, clip.crops[i], clip.conditions[i]) for shape, i in shapes))
 
     latents = folder.stage("latents", [placed.folder.name, backbone.latent_shape], encode)
-    video_dataset = VideoDataset(backbone, clip.conditions, latents, recipe.hop)
+    frames = range(len(clip.crops))
+    count = min(math.ceil(recipe.held_out * len(frames)), MAX_VIDEO_FRAMES, len(frames) - 1)
+    learnt, kept = frames[: len(frames) - count], frames[len(frames) - count :]
+    parts = (LazySequence(read, kept) for read in (clip.crops.__getitem__, clip.conditions.__getitem__, placed.mesh))
+    conditions, held_out = LazySequence(clip.conditions.__getitem__, learnt), [HeldOutClip(*parts)] if kept else []
+    video_dataset = VideoDataset(backbone, conditions, latents, recipe.hop, held_out=held_out)
     if not recipe.render_truth:
         return [video_dataset]
-    poses = LazySequence(lambda i: placed.mesh(i).transformed(clip.crops[i].rotation / size), range(len(clip.crops)))
+    poses = LazySequence(lambda i: placed.mesh(i).transformed(clip.crops[i].rotation / size), learnt)
     sampler = MeshSequenceSampler(poses)
     return [video_dataset, rendered_dataset(backbone, source.path, lambda: sampler, recipe)]
 
@@ -85,7 +92,11 @@ def _character_dataset(
             raise InputError(f"{source.path} has a skeleton whose bones are scaled to nothing.") from error
         found, poses = (rig.plan.name, "its body plan's poses too") if rig else (GENERIC, "only its own poses")
         log.info("%s looks like %s, so it takes %s.", source.path, DESCRIPTIONS[found], poses)
-    return rendered_dataset(backbone, source.path, source.sampler, recipe, rig)
+    if not recipe.held_out:
+        return rendered_dataset(backbone, source.path, source.sampler, recipe, rig)
+    sampler = replace(source.sampler(), share=1 - recipe.held_out)
+    dataset = rendered_dataset(backbone, source.path, lambda: sampler, recipe, rig)
+    return replace(dataset, held_out=list(rendered_held_out(sampler, backbone)))
 
 
 def _encoded_clip(crops: CropStore, masks: MaskStore, backbone: Backbone[Any]) -> EncodedClip:

@@ -37,6 +37,8 @@ class FinetuneRecipe(Recipe):
     """Of the rendered clips of a subject on a named rig, that play its body plan's motion and not its own."""
     joint_weight: float = 0.0
     """Of the joint loss against the flow loss, where a subject is on a named rig."""
+    held_out: float = 0.0
+    """The share, at the end of each animation or video with a truth, that is scored and not learnt from."""
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> "FinetuneRecipe":
@@ -65,4 +67,5 @@ def finetune_recipe(settings: FinetuneSettings, defaults: FinetuneDefaults, has_
         clips=max(round(recipe.clips * recipe.frames / frames), 1) if recipe.clips > 1 else 1,
         step_batches=settings.batch,
         seed=settings.seed,
+        held_out=settings.held_out,
     )

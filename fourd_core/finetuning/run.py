@@ -28,7 +28,8 @@ from fourd_core.swit.sampling import SamplingConfig
 from fourd_core.training.checkpoint import TrainingHistory
 
 SILHOUETTE_RESOLUTION = 48
-"""A fine-tune makes TripoSG's surfaces only to compare their silhouettes."""
+"""A fine-tune makes TripoSG's surfaces only to score them and compare their silhouettes."""
+MAX_SCORED_INPUTS = 4
 
 
 def backbone_settings(settings: FinetuneSettings) -> GenerateSettings:
@@ -65,9 +66,13 @@ class FinetuneRun:
         self.recipe = resumed or finetune_recipe(settings, defaults, has_truth=True)
         self.datasets: list[ClipDataset] = []
         pseudo_labelled = []
+        scored = [each for each in inputs if not _is_video_alone(each)]
+        scored = scored[:: math.ceil(len(scored) / MAX_SCORED_INPUTS) or 1]
         for each in inputs:
-            self.datasets += build_datasets(each, self.backbone, self.recipe, folder, progress)
+            recipe = self.recipe if any(each is other for other in scored) else replace(self.recipe, held_out=0)
+            self.datasets += build_datasets(each, self.backbone, recipe, folder, progress)
             pseudo_labelled += [each.path] if _is_video_alone(each) and not self.datasets[-1].rig else []
+        self.held_out = [clip for dataset in self.datasets for clip in dataset.held_out]
         if len(pseudo_labelled) == len(inputs):
             self.recipe = resumed or finetune_recipe(settings, defaults, has_truth=False)
         self.warnings = tuple(

@@ -188,8 +188,9 @@ def find_finetune(work: Path, files: Sequence[Path], settings: Header, digest: s
     """
     given = {name: settings[name] for name in _FINETUNE_SETTINGS} | {"device": "auto"}
     fingerprints = [fingerprint(path) for path in files]
-    for base, recipe in product((digest, *RELEASED_NETWORKS), _finetune_recipes(settings)):
-        if (folder := work / f"training-{_key([fingerprints, base, recipe, given])}").is_dir():
+    commands = given, given | {"backbone": "auto"}  # That chose TripoSG on GPUs where it must be named today.
+    for base, recipe, command in product((digest, *RELEASED_NETWORKS), _finetune_recipes(settings), commands):
+        if (folder := work / f"training-{_key([fingerprints, base, recipe, command])}").is_dir():
             if recipe["slowing"] > 1:  # Shards join at a steady pace, which this makes as many of by the end.
                 recipe["visits_per_shard"] = 8.5
             return folder, recipe | {
