@@ -160,7 +160,9 @@ class Finetune(FinetuneSettings):
             result = fourd_core.finetune(inputs, self.output, progress=progress, **options)
         if result.written:
             steps = "1 step" if len(result.losses) == 1 else f"{len(result.losses)} steps"
-            print(f"Wrote {result.adapter} after {steps}. Use it with `fourd generate --adapter`.")
+            advice = " Use it with `fourd generate --adapter`." if not result.score or result.score.improved else ""
+            print(f"Wrote {result.adapter} after {steps}.{advice}")
+            print(result.score or "It is not scored, since no frame with a truth was held out.")
 
 
 @dataclass(frozen=True, kw_only=True)

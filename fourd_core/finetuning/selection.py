@@ -40,7 +40,8 @@ class HeldOutScore:
 
     def __str__(self) -> str:
         frames = f"{self.frames} held-out frame{'s' * (self.frames != 1)}"
-        return f"Chamfer distance on {frames}: {self.before:.4f} before, {self.after:.4f} after ({self.change:+.0%})."
+        after = f"{self.after:.4f} after {self.step} step{'s' * (self.step != 1)} ({self.change:+.0%})"
+        return f"Chamfer distance on {frames}: {self.before:.4f} before, {after}."
 
 
 def train_and_select(run: FinetuneRun, best: Path, accelerator: Accelerator, progress: Progress) -> HeldOutScore | None:
