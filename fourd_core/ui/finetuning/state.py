@@ -136,7 +136,10 @@ class FinetuneTabState:
     def _train(self, progress: Progress, minutes: float) -> None:
         if (subject := self.subject) is None:
             return  # The subject was refused, and that error stays.
-        settings, folder = FinetuneSettings(minutes=minutes), OutputFolder(self.session.new_folder("training"))
+        settings, folder = (
+            FinetuneSettings(minutes=minutes, held_out=0),
+            OutputFolder(self.session.new_folder("training")),
+        )
         self.losses, self.previews = [], {name: each for name, each in self.previews.items() if name != "Now"}
         try:
             folder.work.mkdir()
