@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import FrameSelection, is_video, read_frames
 from fourd_core.formats.frame_store import FrameStore
@@ -27,7 +26,7 @@ from fourd_core.runtime.devices import choose_device
 from fourd_core.runtime.hashing import fingerprint
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import GenerateSettings
-from fourd_core.swit.backbone import Backbone, Latents, Shape
+from fourd_core.swit.backbone import Backbone, Latents, PixelAligned, Shape
 from fourd_core.swit.sampling import SamplingConfig, SamplingResources, sample
 from fourd_core.trajectory.optimiser import OptimiserConfig, fit_poses
 from fourd_core.trajectory.scale_change import is_truncated, log_scale_change
@@ -140,9 +139,8 @@ def make_shapes(
             shape = backbone.decode(frame[1], crop, conditions[frame[0]], previous, **sampling.decode_options)
             return (index, shape, project_colors(shape.mesh, crop).transformed(crop.rotation)) if shape else None
 
-        # The compact backbone needs no previous shape, so its frames are meshed on several threads. That is done in
-        # batches, between which the network has the cores to itself.
-        size, apply = (DECODE_BATCH_SIZE, thread_map) if isinstance(backbone, CompactBackbone) else (1, map)
+        # Meshing on several threads is done in batches, between which the network has the cores to itself.
+        size, apply = (DECODE_BATCH_SIZE, thread_map) if isinstance(backbone, PixelAligned) else (1, map)
         frames = enumerate(sample(backbone, conditions, sampling, resources))
         previous: Shape | None = None
         while batch := list(islice(frames, size)):
