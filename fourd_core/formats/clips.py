@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import Image, ImageOps, ImageSequence
 
 from fourd_core.errors import InputError, reading
+from fourd_core.formats.gltf_reader import refuse_fbx
 from fourd_core.formats.images import (
     IMAGE_FAILURES,
     IMAGE_SUFFIXES,
@@ -111,6 +112,7 @@ def _timed(path: Path, fps: float | None, warn: Callable[[str], None]) -> TimedF
     if is_frame_folder(path):
         files = list_files(path, IMAGE_SUFFIXES, "images")
         return ((index / (fps or FOLDER_FPS), partial(_still, file)) for index, file in enumerate(files))
+    refuse_fbx(path)
     if path.suffix.lower() in MODEL_SUFFIXES:
         raise InputError(f"{path} is a 3D file, not a video or an image; where a character is wanted, export a GLB.")
     return decode_video(path, warn) if is_video(path) else _animated_image(path, warn)

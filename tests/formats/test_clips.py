@@ -166,7 +166,7 @@ def test_slow_motion_gets_the_times_of_real_life(tmp_path, captured, rate, given
 @pytest.mark.parametrize("name", ["a.glb", "a.gltf", "a.FBX"])
 def test_a_3d_file_is_not_a_clip(tmp_path, name):
     (tmp_path / name).write_bytes(b"{}")
-    with pytest.raises(InputError, match=f"{name} is a 3D file"):
+    with pytest.raises(InputError, match=f"{name} is (a 3D|an FBX) file"):
         probe_clip(tmp_path / name)
 
 

@@ -17,7 +17,7 @@ from fourd_core.actions.data.rooms import find_room, person_clouds
 from fourd_core.errors import InputError
 from fourd_core.formats.arrays import ARRAY_SUFFIXES, read_arrays, read_npy
 from fourd_core.formats.clips import probe_clip
-from fourd_core.formats.gltf_reader import choose_animation, read_character
+from fourd_core.formats.gltf_reader import choose_animation, read_character, refuse_fbx
 from fourd_core.formats.images import File, list_files, natural_order
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.output_layout import REPORT
@@ -111,6 +111,7 @@ def _open(path: Path, settings: RecordingSettings) -> tuple[Iterable[Points], fl
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    refuse_fbx(path)
     if is_glb(path) or (path / REPORT).is_file():
         return _render_point_clouds(path if is_glb(path) else path / "animation.glb", settings), MESH_FPS
     if path.is_dir() or suffix == ".zip":
