@@ -17,7 +17,7 @@ class Deformation:
         self.skins = [frozenset(part.skin.nodes.tolist()) for part in character.parts if part.skin]
         self.bones = frozenset[int]().union(*self.skins)
 
-        blocks = []
+        blocks = [sparse.coo_array((0, len(world)))]
         for part in character.shown_parts(world):
             count = len(part.mesh.vertices)
             if part.skin:

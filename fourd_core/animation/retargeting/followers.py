@@ -19,42 +19,47 @@ UNKNOWN, SEPARATE = -1, -2
 
 
 def find_followers(character: Character, plan: BodyPlan, node_of: dict[int, int], up: Vector) -> dict[int, int]:
-    """From node to joint. In order of preference: that of a bone in the same place, its parent's, or the nearest."""
-    rig, names, joint_of = Deformation(character), character.nodes.names, {n: joint for joint, n in node_of.items()}
-    own = frozenset(joint_of).union(*(skin for skin in rig.skins if not skin.isdisjoint(joint_of)))
-    above_joints = {above for node in joint_of for above in rig.ancestors(node)} - joint_of.keys()
-    attached = inherit_joints(rig.parents, joint_of)
-    body = _Body(rig, plan, node_of, attached, up)
-    is_body_part = np.array([bool(readings(name)) for name in names])
+    """From node to joint, for each bone that needs keys of its own. One that inherits its joint's motion does not."""
+    rig, joint_of = Deformation(character), {node: joint for joint, node in node_of.items()}
+    wanted = _choose_joints(rig, character.nodes.names, joint_of, _Body(rig, plan, node_of, up))
+    followers, inherited = {}, {-1: UNKNOWN}
+    for node, parent in enumerate(rig.parents):
+        if node not in joint_of and rig.carried[node] and wanted[node] >= 0 and wanted[node] != inherited[parent]:
+            followers[node] = int(wanted[node])
+        inherited[node] = joint_of.get(node, followers.get(node, inherited[parent]))
+    return followers
 
-    def twin(node: int, known: np.ndarray) -> int | None:
-        """A body part in another armature need only be near its twin."""
-        if node in own and attached[node] >= 0:
-            return None
+
+def _choose_joints(rig: Deformation, names: tuple[str, ...], joint_of: dict[int, int], body: "_Body") -> np.ndarray:
+    """For each bone, in order of preference: the joint of a bone in the same place, its parent's, or the nearest."""
+    main_armature = frozenset(joint_of).union(*(skin for skin in rig.skins if not skin.isdisjoint(joint_of)))
+    joints, is_body_part = inherit_joints(rig.parents, joint_of), np.array([bool(readings(name)) for name in names])
+    loose = joints == UNKNOWN
+    # A root or a control says nothing of the bones below it, if joints of all kinds are below it too.
+    roots = {above for node in joint_of for above in rig.ancestors(node) if loose[above]}
+
+    def in_same_place(node: int, known: np.ndarray) -> int | None:
+        """A body part in another armature need only be near. Between bones in one place, the name decides."""
         distances = np.linalg.norm(rig.positions[known] - rig.positions[node], axis=1) / body.size
-        limits = np.where(is_body_part[known] & is_body_part[node] & (node not in own), NEAR, SAME_PLACE)
-        if not (close := distances < limits).any() or (attached[node] >= 0 and not is_body_part[node]):
+        limits = np.where(is_body_part[known] & is_body_part[node] & (node not in main_armature), NEAR, SAME_PLACE)
+        if not (close := distances < limits).any():
             return None
         tied = known[close & (distances <= distances[close].min() + SAME_PLACE / 10)].tolist()
         return max(tied, key=lambda other: letters(names[other]) in letters(names[node]))
 
-    owners = attached.copy()
-    for bones in (own, rig.bones - own):
-        known = np.array([n for n in sorted(own) if owners[n] >= 0 and (rig.carried[n] or n in joint_of)])
-        for node in sorted(bones - joint_of.keys()):
-            above = next((n for n in rig.ancestors(node)[-2::-1] if n in own or n in rig.bones), None)
-            inherited = UNKNOWN if above is None or (above in above_joints and attached[above] < 0) else owners[above]
-            if inherited != SEPARATE and (other := twin(node, known)) is not None:
-                owners[node] = owners[other]
-            else:
-                owners[node] = body.nearest(node) if inherited == UNKNOWN and rig.carried[node] else inherited
+    def choose(node: int, known: np.ndarray) -> int:
+        above = [each for each in rig.ancestors(node)[:-1] if each in rig.bones or each in joint_of]
+        inherited = joints[above[-1]] if above and above[-1] not in roots else UNKNOWN
+        may_differ = inherited != SEPARATE and (loose[node] or is_body_part[node])
+        if may_differ and (other := in_same_place(node, known)) is not None:
+            return joints[other]
+        return body.nearest(node) if inherited == UNKNOWN and rig.carried[node] else inherited
 
-    followers: dict[int, int] = {}
-    for node in sorted(rig.bones):
-        holders = (joint_of.get(above, followers.get(above)) for above in reversed(rig.ancestors(node)))
-        if rig.carried[node] and next((j for j in holders if j is not None), UNKNOWN) != owners[node] >= 0:
-            followers[node] = int(owners[node])
-    return followers
+    for bones in ([node for node in main_armature if loose[node]], rig.bones - main_armature):
+        known = np.array([n for n in sorted(main_armature) if joints[n] >= 0 and (rig.carried[n] or n in joint_of)])
+        for node in sorted(bones):
+            joints[node] = choose(node, known)
+    return joints
 
 
 def inherit_joints(parents: tuple[int, ...], joint_of: dict[int, int]) -> np.ndarray:
@@ -68,9 +73,8 @@ def inherit_joints(parents: tuple[int, ...], joint_of: dict[int, int]) -> np.nda
 class _Body:
     """A cylinder for each joint, from it to the next, as thick as the surface that it moves."""
 
-    def __init__(
-        self, rig: Deformation, plan: BodyPlan, node_of: dict[int, int], attached: np.ndarray, up: Vector
-    ) -> None:
+    def __init__(self, rig: Deformation, plan: BodyPlan, node_of: dict[int, int], up: Vector) -> None:
+        attached = inherit_joints(rig.parents, {node: joint for joint, node in node_of.items()})
         self.rig, self.plan, self.up, self.joints, vertices = rig, plan, up, sorted(node_of), rig.mesh.vertices
         self.starts = rig.positions[[node_of[joint] for joint in self.joints]]
         self.ends, self.radii = self.starts.copy(), np.zeros(len(self.joints))
@@ -78,11 +82,8 @@ class _Body:
         self.root, self.attached_areas = node_of[0], (attached >= 0) @ rig.areas
         self.floor = np.min(vertices @ up, where=self.attached_areas > 0, initial=np.inf)
         for row, joint in enumerate(self.joints):
-            areas, below = (
-                (attached == joint) @ rig.areas,
-                [j for j in self.joints[row + 1 :] if plan.subtrees[j, joint]],
-            )
-            if below:
+            areas = (attached == joint) @ rig.areas
+            if below := [each for each in self.joints[row + 1 :] if plan.subtrees[each, joint]]:
                 self.ends[row] = rig.positions[node_of[below[0]]]
             elif areas.any():
                 self.ends[row] = 2 * np.average(vertices, axis=0, weights=areas) - self.starts[row]
