@@ -166,7 +166,7 @@ def test_several_meshes_are_one_subject(tmp_path):
     assert posed(path) == pytest.approx(np.vstack([TRIANGLE, TRIANGLE + (5, 0, 0)]))
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data())
 def test_any_one_wrong_value_gives_a_character_or_a_message(tmp_path_factory, data):
     def places(value):

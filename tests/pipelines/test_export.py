@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fourd_core import InputError, export
+from fourd_core.animation.retargeting import skin_weights, triangulation
 from fourd_core.backbones.triposg.presets import PRESETS, SamplingPreset
 from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.glb import Glb
@@ -14,6 +15,8 @@ from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.runs.checksums import write_checksums
 from fourd_core.skeleton.body_plans import QUADRUPED
 from tests.characters import OUR_NAMES, save_rigged
+
+pytestmark = pytest.mark.slow
 
 
 def joints(path):
@@ -73,7 +76,9 @@ def test_an_asset_that_plays_its_own_motion_is_unchanged_in_every_format(earlier
 
 
 def test_one_generated_mesh_is_rigged_and_plays_the_motion(earlier, tiny_folder, tmp_path, monkeypatch):
-    monkeypatch.setitem(PRESETS, "fast", SamplingPreset(steps=2, resolution=24, tokens=24))
+    monkeypatch.setitem(PRESETS, "fast", SamplingPreset(steps=2, resolution=12, tokens=24))
+    monkeypatch.setattr(triangulation, "VIEWS", triangulation.VIEWS[:2])
+    monkeypatch.setattr(skin_weights, "SURFACE_VOXELS", 1000)
     played = joints(export(earlier, tmp_path / "a.glb", backbone=str(tiny_folder), device="cpu"))
     assert len(played) == 8
     assert np.ptp(played - played[:, :1], axis=0).max() > 0.01

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from fourd_core.animation.retargeting.named_joints import find_named_joints
+from fourd_core.animation.retargeting.skeleton_map import map_skeleton
 from fourd_core.formats.gltf_reader import read_character, read_character_file
 from fourd_core.pipelines.characters import open_character
 from fourd_core.pipelines.export import write_export
@@ -69,8 +71,8 @@ def test_every_bone_that_deforms_moves_with_its_joint(tmp_path, source, name):
     expected = replace(save_armatures(tmp_path / "a.glb", *ARMATURES[name]), motion=source.motion).pose(2).vertices
     character, vertices = played(tmp_path, source)
     assert character.warnings == ()
-    assert vertices == pytest.approx(expected, abs=2e-3)
-    assert character.asset.pose(2).vertices == pytest.approx(expected, abs=2e-3)
+    assert_allclose(vertices, expected, atol=2e-3)
+    assert_allclose(character.asset.pose(2).vertices, expected, atol=2e-3)
 
 
 def test_what_stays_behind_is_named_and_is_not_dragged_along_in_other_formats(tmp_path, source):
@@ -81,8 +83,8 @@ def test_what_stays_behind_is_named_and_is_not_dragged_along_in_other_formats(tm
     assert character.warnings == (
         "In a.glb, no bone that plays the motion moves 'mesh 1' or 'Lamp', which will stay behind.",
     )
-    assert vertices[body:] == pytest.approx(saved[body:], abs=1e-5)
-    assert character.asset.pose(2).vertices == pytest.approx(vertices[:body], abs=1e-4)
+    assert_allclose(vertices[body:], saved[body:], atol=1e-5)
+    assert_allclose(character.asset.pose(2).vertices, vertices[:body], atol=1e-4)
     assert character.asset.mesh.bounds[0, 1] == pytest.approx(0, abs=1e-5)
 
 
@@ -92,7 +94,17 @@ def test_a_pedestal_that_is_skinned_to_the_root_stays_and_the_body_walks_on_the_
     expected = replace(save_armatures(tmp_path / "a.glb", bones), motion=source.motion).pose(2).vertices
     character, vertices = played(tmp_path, source)
     assert "part of 'mesh 0'" in character.warnings[0]
-    assert vertices[12:] == pytest.approx(expected[12:], abs=2e-3)
+    assert_allclose(vertices[12:], expected[12:], atol=2e-3)
+
+
+def test_a_stray_weight_on_the_root_does_not_hold_a_heel_back(tmp_path, source):
+    bones = [Bone("root", None, "Hips", offset=(0, -0.9, 0), deforms=False), *mixamo()]
+    bones[1] = replace(bones[1], parent="root")
+    save_armatures(tmp_path / "a.glb", bones)
+    character = (file := read_character_file(tmp_path / "a.glb")).character
+    lowest = character.pose().vertices[:, 1].argmin()
+    character.parts[0].skin.weights[lowest] = 0.9, 0.1, 0, 0
+    assert not map_skeleton(character, *find_named_joints(file), source).left_behind(character)[0].any()
 
 
 def test_bones_that_move_nothing_are_no_skeleton(tmp_path):

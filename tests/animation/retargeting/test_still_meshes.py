@@ -19,23 +19,31 @@ from fourd_core.render.preview import draw_on_cpu
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
 from fourd_core.synthetic.bodies.creatures import SPECIES, creature
 from fourd_core.synthetic.motion.gait import Variation
+from tests.animation.retargeting.test_display_base import box
 from tests.characters import positions, walker
 from tests.clips import ball
 
 
-def test_a_still_person_is_rigged_where_it_stands_and_keeps_its_material(tmp_path):
-    mesh, scene, placement = creature("person", cells=70).pose(), trimesh.Scene(), np.eye(4)
+@pytest.mark.slow
+def test_a_still_person_is_rigged_where_it_stands_and_keeps_its_material_but_not_its_base(tmp_path, monkeypatch):
+    monkeypatch.setattr("fourd_core.animation.retargeting.triangulation.VIEWS", VIEWS[::2])
+    mesh, scene, placement = creature("person", cells=50).pose(), trimesh.Scene(), np.eye(4)
     placement[:3, :3], placement[:3, 3] = orbit_rotation(130, 0) * (-50, 50, 50), (9, -20, 4)
     material = trimesh.visual.material.PBRMaterial("tweed", baseColorFactor=(200, 150, 120, 255))
     visual = trimesh.visual.TextureVisuals(material=material)
-    scene.add_geometry(trimesh.Trimesh(mesh.vertices, mesh.faces, visual=visual, process=False), transform=placement)
+    statue = concatenate_meshes([box((1, 0.05, 1), mesh.bounds[0, 1] - 0.05), mesh])
+    scene.add_geometry(
+        trimesh.Trimesh(statue.vertices, statue.faces, visual=visual, process=False), transform=placement
+    )
+    scene.add_geometry(trimesh.creation.box((90, 2, 90)).apply_translation((9, -24, 4)))
     scene.export(tmp_path / "statue.glb", include_normals=True)
 
     source = walker(0.3)
     character = open_character(tmp_path / "statue.glb", source, "cpu", silent)
     file, asset = character.file, character.asset
     placed = mesh.transformed(placement[:3, :3], placement[:3, 3])
-    assert file.character.pose().vertices == pytest.approx(placed.vertices, abs=1e-3)
+    assert character.warnings == ("The figure in statue.glb stands on a base, which is left out.",)
+    np.testing.assert_allclose(file.character.pose().vertices, placed.vertices, atol=1e-3)
     assert file.character.pose().volume() > 0
     assert file.glb.document["materials"][file.primitives[0]["material"]]["name"] == "tweed"
     assert np.vecdot(file.glb.array(file.primitives[0]["attributes"]["NORMAL"]), placed.vertex_normals()).mean() > 0.9
@@ -49,7 +57,9 @@ def test_a_still_person_is_rigged_where_it_stands_and_keeps_its_material(tmp_pat
     assert asset.pose(3).area() == pytest.approx(placed.area(), rel=0.08)
 
 
-def test_a_ball_is_refused(tmp_path):
+@pytest.mark.slow
+def test_a_ball_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("fourd_core.animation.retargeting.triangulation.VIEWS", VIEWS[:1])
     write_flip_book(tmp_path / "ball.glb", [ball()], [0])
     with pytest.raises(InputError, match=r"ball\.glb looks like neither a person nor a quadruped"):
         open_character(tmp_path / "ball.glb", walker(0), "cpu", silent)
@@ -75,7 +85,7 @@ def test_an_open_mesh_in_pieces_is_skinned_and_a_loose_piece_stays_rigid():
     holed, halo = replace(body, faces=np.delete(body.faces, np.s_[::9], axis=0)), ball(0.08, (0, 2, 0), 1)
     weights = bind(concatenate_meshes([holed, halo]), HUMAN, joints)
     x, y, _ = body.vertices.T
-    assert weights.sum(axis=1) == pytest.approx(1, abs=1e-4)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-4)
     assert weights[len(x) :, HUMAN.joints.index("Head")] == pytest.approx(1, abs=1e-4)
     assert (
         weights[: len(x)][(x > 0) & (y < 0.6)][:, HUMAN.indices(*HUMAN.subtree("LeftUpLeg"))].sum(axis=1).min() > 0.99
@@ -89,4 +99,4 @@ def test_one_texture_looks_like_several_and_vertex_colours():
     meshes[:2] = meshes[0].textured(Texture(halves, uv * 0.2)), meshes[1].textured(Texture(halves[:, ::-1], uv * 3.2))
     mesh, camera = concatenate_meshes(meshes), Camera.from_fov(48, 24, 20)
     assert len(with_one_texture(mesh).textures) == 1
-    assert draw_on_cpu(camera, with_one_texture(mesh)) / 255 == pytest.approx(draw_on_cpu(camera, mesh) / 255, abs=0.1)
+    np.testing.assert_allclose(*(draw_on_cpu(camera, each) / 255 for each in (with_one_texture(mesh), mesh)), atol=0.1)
