@@ -37,13 +37,55 @@ KIND_NAMES = {int: "a whole number", float: "a number", bool: "true or false", P
 
 
 @dataclass(frozen=True, kw_only=True)
-class RigSettings:
+class _ClipOptions:
+    point: tuple[float, float] | None = None
+    """A pixel on the subject in the first frame, from the top left of the upright, full-size picture."""
+    fps: float | None = None
+    """The rate of a frame folder (24 if not given), or the rate to resample a video to."""
+    max_frames: int | None = None
+    """Use no more of a video's frames than this."""
+    start: float = 0.0
+    """Skip to this time in a video, in seconds."""
+    end: float | None = None
+    """Stop at this time in a video, in seconds."""
+    fov: float | None = None
+    """The camera's vertical field of view in degrees, where it is known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SamplingOptions:
+    backbone: Any = "auto"
+    """compact, triposg, a folder of weights, or a `CustomBackbone`. auto is triposg if checked, on a large GPU."""
+    preset: PresetName = "fast"
+    """TripoSG's steps and resolution: 20 and 256 for fast, 50 and 512 for paper."""
+    window: int = 5
+    """Frames that attention sees at once; odd. 1 is the per-frame baseline."""
+    self_blocks: SelfBlocks = "auto"
+    """Window self-attention in every second block, or in all. auto is full for compact, and else the paper's half."""
+    adapter: Path | None = None
+    """An adapter to stack on the shipped one."""
+    seed: int = 0
+    """Seeds the noise."""
+    steps: int | None = None
+    """Sampling steps; the backbone's own number if not given."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:1 and so on."""
+    dtype: Dtype = "auto"
+    """The precision of TripoSG and of the image models."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RigOptions:
     faces: int = 6000
     """Triangles in the rigged mesh, at most."""
     bones: int | None = None
     """Bones in a generic skeleton, which giving this chooses; 28 if not given. Each limb's tip gets one more joint."""
     texture_size: int = 1024
     """Pixels across its texture."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RigSettings(_RigOptions):
     skeleton: Skeleton | None = None
     """The rig's body plan; that of the run if not given. auto asks the model, and generic is found from the motion."""
 
@@ -89,29 +131,13 @@ class ExportSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GenerateSettings:
+class GenerateSettings(_RigOptions, _SamplingOptions, _ClipOptions):
     masks: Path | None = None
     """A folder or zip with one mask for each frame."""
-    point: tuple[float, float] | None = None
-    """A pixel on the subject in the first frame, from the top left of the upright, full-size picture."""
     key_masks: Path | None = None
     """A folder of masks for a few frames, named by frame number (12.png). SAM tracks them through the rest."""
     segmenter: Segmenter = "auto"
     """How to find the subject without masks. auto tries transparency, then a plain backdrop, then SAM 2.1."""
-    backbone: Any = "auto"
-    """compact, triposg, a folder of weights, or a `CustomBackbone`. auto is triposg if checked, on a large GPU."""
-    preset: PresetName = "fast"
-    """TripoSG's steps and resolution: 20 and 256 for fast, 50 and 512 for paper."""
-    window: int = 5
-    """Frames that attention sees at once; odd. 1 is the per-frame baseline."""
-    self_blocks: SelfBlocks = "auto"
-    """Window self-attention in every second block, or in all. auto is full for compact, and else the paper's half."""
-    adapter: Path | None = None
-    """An adapter to stack on the shipped one."""
-    seed: int = 0
-    """Seeds the noise."""
-    steps: int | None = None
-    """Sampling steps; the backbone's own number if not given."""
     guidance: float | None = None
     """Classifier-free guidance, for backbones that have it. The compact backbone does not."""
     tokens: int | None = None
@@ -120,38 +146,18 @@ class GenerateSettings:
     """Cells across the grid on which TripoSG's surface is found; the preset's if not given."""
     key_cache: float = 2.0
     """Gigabytes of TripoSG's image keys and values to keep between steps. The rest are recomputed."""
-    fps: float | None = None
-    """The rate of a frame folder (24 if not given), or the rate to resample a video to."""
-    max_frames: int | None = None
-    """Stop after this many frames."""
-    start: float = 0.0
-    """Skip to this time, in seconds."""
-    end: float | None = None
-    """Stop at this time, in seconds."""
     slow_motion: float | None = None
     """How many times slower than life the clip plays; as its file says if not given."""
     baseline: bool = False
     """Also run the backbone frame by frame: window 1, no adapter, independent noise."""
     baseline_kind: BaselineKind = "per-frame"
     """Give the baseline one noise for all its frames; or that, and latents smoothed over time."""
-    fov: float | None = None
-    """The camera's vertical field of view in degrees, where it is known."""
     rig: bool = True
     """Make one textured, skinned mesh. Without it, the GLB files are flip-books of every frame's own mesh."""
-    faces: int = RigSettings.faces
-    """Triangles in the rigged mesh, at most."""
-    bones: int | None = None
-    """Bones in a generic skeleton, which giving this chooses; 28 if not given. Each limb's tip gets one more joint."""
-    texture_size: int = RigSettings.texture_size
-    """Pixels across its texture."""
     trajectory: bool = True
     """Recover the subject's path through the world."""
     height: float | None = None
     """The subject's height in metres, which puts its path in metres."""
-    device: str = "auto"
-    """auto, cpu, cuda, cuda:1 and so on."""
-    dtype: Dtype = "auto"
-    """The precision of TripoSG and of the image models."""
     skeleton: Skeleton = "auto"
     """The body plan of the joints and the rig. auto asks the model, and generic has no named joints."""
 
@@ -187,15 +193,13 @@ class TrajectorySettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FinetuneSettings:
+class FinetuneSettings(_ClipOptions):
     animation: tuple[str, ...] = ()
     """Part of the name of a GLB's animation to learn from. Give it again for more; without it, all are used."""
     meshes: tuple[Path, ...] = ()
     """A video's true meshes, one for each frame, in the camera's axes. Give it once for each video."""
     masks: tuple[Path, ...] = ()
     """A folder or zip with one mask for each frame. Give it once for each video."""
-    point: tuple[float, float] | None = None
-    """A pixel on the subject in the first frame."""
     full: bool = False
     """Train every weight, in place of a low-rank adapter (LoRA)."""
     preset: PresetName = "fast"
@@ -224,16 +228,6 @@ class FinetuneSettings:
     """Seeds the rendered views, the noise and the adapter's initial weights."""
     tokens: int | None = None
     """TripoSG's latent tokens a frame. Fewer than its 2,048 need less memory."""
-    fps: float | None = None
-    """The rate of a frame folder (24 if not given), or the rate to resample a video to."""
-    max_frames: int | None = None
-    """Use no more of a video's frames than this."""
-    start: float = 0.0
-    """Skip to this time in a video, in seconds."""
-    end: float | None = None
-    """Stop at this time in a video, in seconds."""
-    fov: float | None = None
-    """The camera's vertical field of view in degrees, where it is known."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:1 and so on."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -255,8 +249,7 @@ class FinetuneSettings:
     def for_clips(self) -> GenerateSettings:
         """How the backbone is loaded, and how videos are read."""
         backbone = ("backbone", "window", "seed", "tokens", "device", "dtype")
-        video = ("point", "fps", "max_frames", "start", "end", "fov")
-        return GenerateSettings(**{name: getattr(self, name) for name in (*backbone, *video)})
+        return GenerateSettings(**{name: getattr(self, name) for name in (*backbone, *_ClipOptions.__annotations__)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -276,7 +269,7 @@ class EvaluateSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkSettings:
+class BenchmarkSettings(_SamplingOptions):
     animation: tuple[str, ...] = ()
     """Part of the name of an animation to film. Give it again for more."""
     clips: int = 2
@@ -285,24 +278,6 @@ class BenchmarkSettings:
     """The views, in degrees round from a character's front."""
     frames: int = 16
     """Frames in a clip, at 15 a second."""
-    backbone: Any = "auto"
-    """compact, triposg, a folder of weights, or a `CustomBackbone`. auto is triposg if checked, on a large GPU."""
-    preset: PresetName = "fast"
-    """TripoSG's steps and resolution: 20 and 256 for fast, 50 and 512 for paper."""
-    window: int = 5
-    """Frames that attention sees at once; odd."""
-    self_blocks: SelfBlocks = "auto"
-    """Window self-attention in every second block, or in all. auto is full for compact, and else the paper's half."""
-    adapter: Path | None = None
-    """An adapter, which gets a row of its own."""
-    seed: int = 0
-    """Seeds the noise."""
-    steps: int | None = None
-    """Sampling steps; the backbone's own number if not given."""
-    device: str = "auto"
-    """auto, cpu, cuda, cuda:1 and so on."""
-    dtype: Dtype = "auto"
-    """The precision of TripoSG and of the image models."""
 
     def __post_init__(self) -> None:
         _normalise(self)
@@ -312,8 +287,7 @@ class BenchmarkSettings:
 
     def for_clips(self) -> GenerateSettings:
         """How the backbone is loaded and sampled."""
-        names = ("backbone", "preset", "window", "self_blocks", "adapter", "seed", "steps", "device", "dtype")
-        return GenerateSettings(**{name: getattr(self, name) for name in names})
+        return GenerateSettings(**{name: getattr(self, name) for name in _SamplingOptions.__annotations__})
 
 
 @dataclass(frozen=True, kw_only=True)
