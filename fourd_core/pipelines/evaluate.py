@@ -15,6 +15,7 @@ from fourd_core.formats.surfaces import BakedSequence
 from fourd_core.formats.tables import write_table
 from fourd_core.geometry.mesh import Mesh, Points, Vector
 from fourd_core.geometry.point_cloud import Surface
+from fourd_core.messages import naming_settings
 from fourd_core.metrics.alignment import PointSequence, SequenceTransform, fit_alignment, sample_surfaces
 from fourd_core.metrics.figures import error_coloured, write_curves
 from fourd_core.metrics.motion import QUERIES, motion_scores
@@ -89,7 +90,9 @@ def _write_errors(
 ) -> None:
     def coloured(surface: Surface, translation: Vector, true_points: Points) -> Mesh:
         if not isinstance(surface, Mesh):
-            raise InputError("--figures colours the predicted meshes, but the prediction is a point cloud.")
+            raise InputError(
+                naming_settings("{figures} colours the predicted meshes, but the prediction is a point cloud.")
+            )
         return error_coloured(surface.transformed(transform.linear, translation), true_points)
 
     count, times = len(prediction), _times(prediction)

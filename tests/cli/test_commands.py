@@ -67,7 +67,9 @@ def test_evaluate_writes_the_whole_table_before_it_reports_a_bad_sequence(tmp_pa
 @pytest.mark.slow
 def test_finetune_takes_several_clips_and_names_the_animations(data, frame_folder, truth_folder, tmp_path, capsys):
     inputs = [str(data / "animated" / "khronos_fox.glb"), str(frame_folder), "-o", str(tmp_path / "a.safetensors")]
-    flags = f"--animation WALK --animation ru --meshes {truth_folder} --fov 30 --steps 1 --rank 2 --chunk 24"
+    flags = (
+        f"--animation WALK --animation ru --meshes {truth_folder} --fov 30 --steps 1 --rank 2 --chunk 12 --max-frames 2"
+    )
     main(["finetune", *inputs, *flags.split(), "--held-out", "0"])
     out, err = capsys.readouterr()
     assert out.startswith(f"Wrote {tmp_path / 'a.safetensors'} after 1 step.")
