@@ -60,7 +60,7 @@ def make_result(inputs: PathInputs, output: Path, folder: Path, progress: Progre
             shutil.copy(output / name, folder)
     progress("Drawing the scene", 0, None)
     with read_run(output) as run:
-        (folder / "view.json").write_text(view_json(run.world, inputs.unit), encoding="utf-8")
+        (folder / "view.json").write_text(view_json(run.measured_world, inputs.unit), encoding="utf-8")
     frames = enumerate(read_frames(folder / "overlay.mp4", FrameSelection(), print))
     pictures = [write_thumbnail(frame_path(folder, index, ".jpg"), frame.pixels[..., :3]) for index, frame in frames]
     return PathResult(inputs, trajectory, pictures, folder)
