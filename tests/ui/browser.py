@@ -7,7 +7,7 @@ from tests.programs import ROOT
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 SPILLING = """all => all
-    .filter((each) => !each.closest("[aria-hidden=true], .label-wrap")) // An accordion's arrow is turned out of its box.
+    .filter((each) => !each.closest("[aria-hidden=true], .label-wrap")) // An accordion's arrow sticks out.
     .filter((each) => each.scrollWidth > each.clientWidth + 1 || each.getBoundingClientRect().right > innerWidth)
     .map((each) => each.textContent)"""
 AUDIT = """async () => {

@@ -56,6 +56,7 @@ def test_from_a_clip_to_an_asset_a_character_and_a_path(page, hold, clip, upload
     page.evaluate("sessionStorage['fourd-token'] = 'one that the server has forgotten'")
     page.reload()
     says(page, f"kept for {IDLE_MINUTES} minutes")
+    record_the_shortest_take(page)
 
 
 def choose_and_correct(page, clip, tmp_path):
@@ -246,7 +247,7 @@ def test_actions_from_the_keyboard_and_taught_under_names_that_stay_text(page, t
     assert recognize(demo("two hand wave"), model=taught).label == "hello"
 
 
-def test_the_shortest_webcam_take_arrives_whole(page):
+def record_the_shortest_take(page):
     page.get_by_role("tab", name="Webcam").first.click()
     for button in ("Switch the camera on", "Record", "Stop"):
         press(page, button)

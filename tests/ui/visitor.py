@@ -182,11 +182,12 @@ class Visitor:
 
     def check_marks(self):
         """A result is marked as out of date exactly when it names something other than what the page has chosen."""
-        start, end, fps, model, window, _, adapted, skeleton = self.controls["video"].values()
+        start, end, fps, model, window, baseline, adapted, skeleton = self.controls["video"].values()
         video, fov, height = self.user.video, *self.controls["path"].values()
         clicks = len(video.inputs.corrections)
         meshes = [video.clip.path.name, f"{start:g} to {end:g} s at {fps:g} fps", *[f"{clicks} click"] * (clicks > 0)]
-        meshes += [BACKBONES[model].label, f"window {window}", *(["adapter " + video.adapter.name] if adapted else [])]
+        meshes += [BACKBONES[model].label, f"window {window}"] + [f"{baseline} baseline"] * (baseline != "per-frame")
+        meshes += [f"adapter {video.adapter.name}"] if adapted else []
         rigged = meshes + [f"{skeleton} skeleton"] * (skeleton != "auto")
         path = [own.path.name, str(own.default_trim)] if (own := self.user.path.clip) else rigged
         path = path + ([f"field of view {fov:g}°"] if fov else []) + ([f"height {height:g} m"] if height else [])

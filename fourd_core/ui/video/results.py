@@ -11,7 +11,7 @@ from fourd_core.pipelines.shapes import draft_mesh, prepare_joints
 from fourd_core.pipelines.stages import MAKING_SHAPES, MAKING_SINGLE_SHAPES
 from fourd_core.progress import Progress
 from fourd_core.runtime.devices import on_zero_gpu
-from fourd_core.settings import BaselineKind, Skeleton
+from fourd_core.settings import BaselineKind, GenerateSettings, Skeleton
 from fourd_core.ui.clips import Clip, Trim
 from fourd_core.ui.flicker import FlickerCurves, write_flicker
 from fourd_core.ui.session import Session
@@ -58,6 +58,8 @@ class VideoInputs:
     def __str__(self) -> str:
         clicks = [counted(len(self.corrections), "click")] if self.corrections else []
         model = [BACKBONES[self.model.backbone].label, f"window {self.model.window}"]
+        if (kind := self.model.baseline_kind) != GenerateSettings.baseline_kind:
+            model.append(f"{kind} baseline")
         adapter = [f"adapter {self.model.adapter.name}"] if self.model.adapter else []
         return ", ".join([self.clip.path.name, str(self.trim), *clicks, *model, *adapter])
 

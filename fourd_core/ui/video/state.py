@@ -74,7 +74,7 @@ class VideoTabState:
 
     def current_result(self) -> VideoResult:
         """For whatever builds on the result. One of a clip that has since been replaced will not do."""
-        if (result := self.result) is None or result.inputs.clip != self.clip:
+        if (result := self.result) is None or not self._has_result():
             advice = f"make {self.clip.path.name} 4D" if self.editor else "choose a clip, and make it 4D"
             raise InputError(f"The first tab has no result for its clip yet: {advice}.")
         return result
@@ -179,7 +179,7 @@ class VideoTabState:
         """A result that is there is rigged again at once."""
         self.assets.skeleton = skeleton
         self.session.cancel(self._rig_again)
-        if self.is_making() or (self.result and self.result.inputs.clip == self.clip):
+        if self.is_making() or self._has_result():
             self.session.submit(self._rig_again)
 
     def use_character(self, character: Path | str) -> None:
@@ -190,6 +190,9 @@ class VideoTabState:
 
     def cancel(self) -> None:
         self.session.cancel_all()
+
+    def _has_result(self) -> bool:
+        return self.result is not None and self.result.inputs.clip == self.clip
 
     def _confirm_clip(self, action: Callable[[], None]) -> None:
         clicks = len(self.inputs.corrections) + self.session.count(self._click)
@@ -280,8 +283,9 @@ class VideoTabState:
         self.session.say(f"{made}, and the asset. Compare the meshes in step 3, and download it in step 4.")
 
     def _rig_again(self, progress: Progress) -> None:
-        self.assets.update(self.current_result(), progress)
-        self.session.say("The asset has its new skeleton.")
+        if self._has_result():  # The run before this may have been stopped, or have failed.
+            self.assets.update(self.current_result(), progress)
+            self.session.say("The asset has its new skeleton.")
 
     def _put_on(self, progress: Progress, character: Path | str) -> None:
         result = self.current_result()

@@ -1,6 +1,6 @@
 /* The cloud, pre-training's reconstruction and the confidences, on one scrub bar. The value comes from `actions_value`. */
 const COLOURS = ["#6366f1", "#f59e0b", "#10b981", "#ec4899", "#0ea5e9"];
-const COLOUR_SCALE = Array.from({ length: 101 }, (_, level) => `hsl(${232 + 1.8 * level} ${35 + 0.65 * level}% ${52 + 0.22 * level}%)`);
+const COLOUR_SCALE = Array.from({ length: 101 }, (_, level) => `hsl(${232 + 1.8 * level} ${55 + 0.45 * level}% 68%)`);
 const ARROW_SCALE = 4;
 let scene;
 

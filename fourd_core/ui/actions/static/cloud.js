@@ -16,7 +16,7 @@ class Cloud {
       const [x, y, z] = columns.map((column) => column[i]);
       const forward = sa * x + ca * z;
       const depth = 4 - se * y - ce * forward;
-      const scale = (1.75 * view.zoom * Math.min(width, height)) / depth;
+      const scale = (2.2 * view.zoom * Math.min(width, height)) / depth;
       return [width / 2 + scale * (ca * x - sa * z), height / 2 - scale * (ce * y - se * forward), depth];
     };
     const dots = layers.flatMap((layer) => layer.points[0].map((_, i) => ({ layer, i, at: project(layer.points, i) })));
