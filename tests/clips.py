@@ -68,9 +68,14 @@ class RouteClip:
 
 
 @cache
+def coarse_horse():
+    return creature("horse", cells=50)
+
+
+@cache
 def route_clip(route, frames=12, static_camera=STATIC_CAMERA):
     """A horse that takes three seconds over one of the routes."""
-    horse = creature("horse", cells=50)
+    horse = coarse_horse()
     placed = list(
         move_along_route(looped_poses(horse, horse.animations[0], frames, frames / 3), ROUTES[route], static_camera)
     )

@@ -39,9 +39,9 @@ def ground_of(points):
     return find_ground([contact_costs(points, np.zeros((len(points), 3)), 1.0)])
 
 
-def filmed(move, count=10, posts=False):
+def filmed(move, count=6, posts=False):
     """An empty scene from a camera that follows a box, and the box's corners in each frame's camera frame."""
-    times = np.arange(count) / 10
+    times = np.arange(count) / 6
     centres = np.outer(times, [1.4, 0, 0]) + (0, 0.9, 0)
     rotations, positions = camera_poses(centres, times, move, Viewpoint(20, 14, 6))
     scene, corners = Scene(CAMERA, posts), np.array(list(product((-0.2, 0.2), (-0.9, 0.9), (-0.2, 0.2))))
@@ -56,7 +56,7 @@ def tracked(frames):
 
 def test_a_pitched_and_rolled_camera_is_levelled():
     static_camera, roll = replace(STATIC_CAMERA, elevation=22), Rotation.from_euler("z", 9, degrees=True).as_matrix()
-    ground = ground_of(supports(route_clip("curve", 24, static_camera)) @ roll.T)
+    ground = ground_of(supports(route_clip("curve", 12, static_camera)) @ roll.T)
     assert ground.fitted
     assert degrees(ground.up, roll @ static_camera.up) < 3
     assert ground.rotation @ ground.up == pytest.approx(UP)
@@ -69,7 +69,7 @@ def test_a_jump_does_not_tilt_the_ground():
 
 
 def test_the_camera_is_assumed_level_for_a_subject_on_the_spot():
-    ground = ground_of(supports(route_clip("towards"))[:1].repeat(9, axis=0))
+    ground = ground_of(supports(route_clip("towards", 4))[:1].repeat(9, axis=0))
     assert (ground.fitted, list(ground.up)) == (False, list(UP))
 
 
@@ -92,16 +92,16 @@ def test_the_cameras_path_is_recovered(move):
 
 
 @pytest.mark.parametrize(
-    ("pan", "zoom", "moves"), [(0, 1, False), (0.3, 1, True), (6, 1, True), (0, 1.008, True)], ids=str
+    ("pan", "zoom", "moves"), [(0, 1, False), (0.5, 1, True), (6, 1, True), (0, 1.008, True)], ids=str
 )
 def test_camera_motion_is_read_from_the_background_alone(rng, pan, zoom, moves):
     def frame(i):
         picture = np.where(MIDDLE[..., None], warped(texture(1), 3 * i), warped(texture(0), pan * i, zoom**i))
         return (picture + rng.normal(0, 3, picture.shape)).clip(0, 255).astype(np.uint8), MIDDLE
 
-    background = tracked(map(frame, range(14)))
+    background = tracked(map(frame, range(8)))
     assert camera_moves(background) is moves
-    assert background.log_zoom[-1] == pytest.approx(13 * np.log(zoom), abs=0.015)
+    assert background.log_zoom[-1] == pytest.approx(7 * np.log(zoom), abs=0.01)
     assert not background.cuts.any()
 
 

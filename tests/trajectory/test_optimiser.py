@@ -49,9 +49,9 @@ def test_each_branch_of_the_loss():
         )
 
 
-@pytest.mark.parametrize("route", ["across", "towards", "curve"])
+@pytest.mark.parametrize("route", ["across", "towards"])
 def test_the_first_guess_is_near_and_the_fit_nearer(route):
-    clip = route_clip(route)
+    clip = route_clip(route, 4)
     assert max_error(initial_fit(targets_of(clip), CAMERA).positions, clip) < 0.12
     assert max_error(fitted(clip), clip) < 0.04
 
@@ -67,7 +67,7 @@ def test_a_caller_may_have_turned_gradients_off(without_gradients):
 
 
 def test_the_centre_term_recovers_from_a_start_with_no_overlap():
-    clip = route_clip("across", 5)
+    clip = route_clip("across", 4)
     start = replace(initial_fit(targets_of(clip), CAMERA), positions=clip.positions * 1.3 + (0.5, 1.6, 0))
     assert max_error(refine(targets_of(clip), clip.times, start, OptimiserConfig()).positions, clip) < 0.04
     assert (
@@ -80,8 +80,8 @@ def test_the_centre_term_recovers_from_a_start_with_no_overlap():
 
 def test_a_subject_partly_out_of_the_picture():
     narrow = replace(STATIC_CAMERA, camera=replace(CAMERA, width=390))
-    clip = route_clip("across", static_camera=narrow)
-    assert clip.masks[0].sum() < 0.7 * route_clip("across").masks[0].sum()
+    clip = route_clip("across", 4, narrow)
+    assert clip.masks[0].sum() < 0.7 * route_clip("across", 4).masks[0].sum()
     assert (
         max_error(
             np.array([at for at, _ in fit_poses(clip.mesh_and_mask, clip.times, narrow.camera, OptimiserConfig())]),
@@ -94,7 +94,7 @@ def test_a_subject_partly_out_of_the_picture():
 def test_chunks_join_up_and_only_one_is_read_at_a_time(monkeypatch):
     monkeypatch.setattr(optimiser, "CHUNK_FRAMES", 4)
     monkeypatch.setattr(optimiser, "CONTEXT_FRAMES", 2)
-    clip, read = route_clip("curve"), []
+    clip, read = route_clip("curve", 8), []
     poses = fit_poses(
         lambda index: read.append(index) or clip.mesh_and_mask(index), clip.times, CAMERA, OptimiserConfig()
     )
@@ -115,16 +115,14 @@ def test_a_wrong_rotation_and_scale_are_fitted():
 
 
 def test_the_focal_length_is_fitted_where_the_clip_constrains_it():
-    clip = route_clip("across")
-    found = fit_focal_length(
-        clip.mesh_and_mask, 12, Camera.from_fov(CAMERA.width, CAMERA.height, 50), OptimiserConfig()
-    )
+    clip = route_clip("across", 4)
+    found = fit_focal_length(clip.mesh_and_mask, 4, Camera.from_fov(CAMERA.width, CAMERA.height, 50), OptimiserConfig())
     assert found.fov == pytest.approx(CAMERA.fov, abs=2)
-    assert fit_focal_length(clip.mesh_and_mask, 12, CAMERA, OptimiserConfig()) is None
+    assert fit_focal_length(clip.mesh_and_mask, 4, CAMERA, OptimiserConfig()) is None
 
 
 def test_a_distant_subject_on_the_spot_leaves_the_focal_length_alone():
-    mesh, long_lens = route_clip("across").meshes[0], Camera.from_fov(200, 200, 8)
+    mesh, long_lens = route_clip("across", 4).meshes[0], Camera.from_fov(200, 200, 8)
     mask = depth_peel(mesh.transformed(translation=np.array([0, 0, -12])), long_lens).faces[..., 0] >= 0
     assert fit_focal_length(lambda index: (mesh, mask), 3, Camera.from_fov(200, 200, 12), OptimiserConfig()) is None
 

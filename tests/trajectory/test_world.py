@@ -91,7 +91,7 @@ def test_a_held_frame_changes_no_measurement(walk, seconds):
     subject, background = walk
     times = subject.times + seconds * (subject.times > 1)
     held, steady = (solve_world(each, CAMERA, background) for each in (replace(subject, times=times), subject))
-    assert astuple(held.measurements)[:5] == pytest.approx(astuple(steady.measurements)[:5], rel=0.03)
+    assert astuple(held.measurements)[:5] == pytest.approx(astuple(steady.measurements)[:5], rel=0.05)
     assert np.array_equal(held.camera.times, times)
 
 

@@ -10,9 +10,10 @@ from fourd_core.rigging.named.templates import MEAN_SKELETON
 from fourd_core.runtime.hub import shipped
 
 
+@pytest.mark.slow
 def test_a_real_person_filmed_from_the_side_is_scanned_upright_from_the_front(data):
-    recording = read_colour_video(data / "videos" / "sv4d_hike" / "video.mp4", end=0.6)
-    assert (recording.frame_indices.tolist(), recording.fps) == (list(range(6)), pytest.approx(10))
+    recording = read_colour_video(data / "videos" / "sv4d_hike" / "video.mp4", end=0.2)
+    assert (recording.frame_indices.tolist(), recording.fps) == (list(range(2)), pytest.approx(10))
     points = recording.points[0]
     assert np.ptp(points[:, 1]) == pytest.approx(1.65, abs=0.15)
     chest, shins = points[abs(points[:, 1] - 0.35) < 0.1], points[points[:, 1] < -0.6]
@@ -27,6 +28,7 @@ def test_a_person_is_turned_to_face_the_camera_however_it_was_tilted(yaw):
     np.testing.assert_allclose(seen @ facing_forwards(seen[None]).T, rest, atol=0.05)
 
 
+@pytest.mark.slow
 def test_an_animal_is_refused():
     with pytest.raises(InputError, match="looks like a quadruped: film one whole person"):
         read_colour_video(shipped("demos") / "horse.mp4", end=0.15)

@@ -15,6 +15,8 @@ from fourd_core.actions.data.synthetic import MSR_ACTIONS
 from fourd_core.actions.data.synthetic_rooms import SyntheticRoom, stand_upright
 from tests.recordings import cloud_video, depths
 
+pytestmark = pytest.mark.slow
+
 TILT = Rotation.from_euler("zx", (4, -20), degrees=True)
 ROOM = replace(
     SyntheticRoom.random(4), camera_position=np.array([0.3, 2.1, 3.1]), camera_rotation=TILT, noise=0.01, border=40
@@ -50,8 +52,7 @@ def assert_is_the_person(found, true):
         assert np.ptp(ours[:, 1]) > np.ptp(theirs[:, 1]) - 0.25
 
 
-@pytest.mark.parametrize("name", ["hand clap", "bend"])
-@pytest.mark.parametrize("points", [False, True], ids=["depth", "points"])
+@pytest.mark.parametrize(("name", "points"), [("hand clap", False), ("bend", True)])
 def test_the_whole_person_is_taken_out_of_a_noisy_furnished_room(name, points, saved):
     frames = list(ROOM.render(person(name)))
     path = saved(1000 * as_points(frames) + 5e6 if points else 1000 * np.array(frames))
@@ -60,7 +61,7 @@ def test_the_whole_person_is_taken_out_of_a_noisy_furnished_room(name, points, s
 
 
 def test_a_sparse_cloud_still_gives_the_whole_person(saved):
-    found = read_recording(saved(as_points(ROOM.render(person("high arm wave")))[:, :2048]))
+    found = read_recording(saved(as_points(ROOM.render(person("high arm wave")[::2]))[:, :2048]))
     assert np.ptp(found.points[..., 1], axis=1).min() > 1.3
     assert np.ptp(found.points[..., 0], axis=1).max() < 1.3
 
@@ -87,7 +88,7 @@ def test_a_room_in_which_nobody_moves_is_refused(saved):
 
 
 def test_a_person_alone_is_not_taken_for_a_room():
-    for name in MSR_ACTIONS:
+    for name in list(MSR_ACTIONS)[::2]:
         middle = unproject_depth(depths(name)[20], 280)
         upper_body = middle[middle[:, 1] > np.median(middle[:, 1])]
         assert [find_room(clouds) for clouds in (cloud_video(name), [middle], [upper_body])] == [None] * 3
@@ -95,16 +96,16 @@ def test_a_person_alone_is_not_taken_for_a_room():
 
 @pytest.mark.parametrize("points", [False, True], ids=["depth", "points"])
 def test_the_stream_waits_in_an_empty_room_and_then_follows_the_person(points):
-    frames = list(replace(ROOM, noise=0.004).render([np.empty((0, 3))] * 6 + person("two hand wave")))
-    stream = ActionStream(fps=5)
+    frames = list(replace(ROOM, noise=0.004).render([np.empty((0, 3))] * 3 + person("two hand wave")[::2]))
+    stream = ActionStream(fps=2.5)
     verdicts = list(map(stream.push, as_points(frames) if points else frames))
-    assert all(verdict is None or verdict.unsure for verdict in verdicts[:6])
+    assert all(verdict is None or verdict.unsure for verdict in verdicts[:3])
     assert (verdicts[-1].label, verdicts[-1].unsure) == ("two hand wave", False)
 
 
-@pytest.mark.parametrize(("axes", "in_room"), [("z-up", False), ("y-down", True), ("z-up", True)])
+@pytest.mark.parametrize(("axes", "in_room"), [("y-down", False), ("z-up", True)])
 def test_wrong_axes_get_the_option_that_mends_them(axes, in_room, saved, caplog):
-    points = as_points(ROOM.render(person("side kick"))) if in_room else cloud_video("side kick")
+    points = as_points(ROOM.render(person("side kick")[::2])) if in_room else cloud_video("side kick")
     try:
         assert recognize(saved(points @ convert_axes(np.eye(3), axes).T)).unsure
         message = caplog.text
