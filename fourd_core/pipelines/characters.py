@@ -140,7 +140,7 @@ def _left_behind(character: Character, skeleton: SkeletonMap) -> str:
     """The names of the meshes that do not come along whole; or nothing."""
     masks = defaultdict(list)
     shown = character.shown_parts(skeleton.nodes.world_transforms())
-    for part, behind in zip(shown, skeleton.left_behind(character), strict=True):
+    for part, behind in zip(shown, skeleton.left_behind, strict=True):
         masks[character.nodes.names[part.node] or "unnamed"].append(behind)
     shares = {name: np.concatenate(each).mean() for name, each in masks.items()}
     names = [f"{'part of ' * int(share < 1)}'{name}'" for name, share in shares.items() if share]

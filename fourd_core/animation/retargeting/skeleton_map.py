@@ -44,6 +44,8 @@ class SkeletonMap:
     """At rest, in the file's unit."""
     attachments: dict[int, Float[np.ndarray, "4 4"]]
     """From each keyed node to its joint."""
+    left_behind: tuple[Bool[np.ndarray, " vertex"], ...] = ()
+    """For each part that is shown, the vertices that do not travel with the skeleton."""
 
     def node_motion(self, motion: JointAnimation) -> Iterator[tuple[int, Points, Float[np.ndarray, "frame 4"]]]:
         """The local translations and rotations of each node that is keyed.
@@ -82,14 +84,6 @@ class SkeletonMap:
     def owners(self) -> Int[np.ndarray, " node"]:
         """The joint that each node moves with; the root for one that is below none."""
         return inherit_joints(self.nodes.parents, self.joint_of).clip(0)
-
-    def left_behind(self, character: Character) -> list[Bool[np.ndarray, " vertex"]]:
-        """For each part that is shown, the vertices that do not come along when the skeleton takes a step."""
-        step = np.ptp(self.joints, axis=0)
-        before, after = (replace(character, nodes=replace(self, joints=self.joints + s).at_rest()) for s in (0, step))
-        lags = np.linalg.norm(after.pose().vertices - before.pose().vertices - step, axis=1) / np.linalg.norm(step)
-        counts = [len(part.mesh.vertices) for part in character.shown_parts(self.nodes.world_transforms())]
-        return np.split(lags > MAX_LAG, np.cumsum(counts)[:-1])
 
     def _is_attached(self, node: int) -> bool:
         """Whether it is a joint's own node, and the nearest keyed node above it is that of the joint above."""
@@ -132,12 +126,16 @@ def map_skeleton(character: Character, plan: BodyPlan, node_of: NodeOf, source: 
     to_rest = {joint: affine(turns[joint] @ upright, -turns[joint] @ points[joint]) for joint in own}
     attachments = {node: to_rest[joint] @ world[node] for node, joint in joint_of.items()}
     standing = SkeletonMap(plan, nodes, own, joint_of, joints, attachments)
-    joints = joints - (0, _lowest(character, standing), 0)
+    resting = replace(character, nodes=standing.at_rest()).pose().vertices
+    lagging = _lagging(character, standing, resting)
+    joints = joints - (0, resting[~lagging, 1].min(), 0)  # Its feet are on the floor, even if a pedestal is not.
     joints[:, 1] = np.where([joint in own for joint in range(len(joints))], joints[:, 1], joints[:, 1].clip(0))
-    return replace(standing, joints=joints)
+    part_ends = np.cumsum([len(part.mesh.vertices) for part in character.shown_parts(world)])
+    return replace(standing, joints=joints, left_behind=tuple(np.split(lagging, part_ends[:-1])))
 
 
-def _lowest(character: Character, skeleton: SkeletonMap) -> float:
-    """At rest, of what moves with the skeleton. A pedestal does not count."""
-    vertices = replace(character, nodes=skeleton.at_rest()).pose().vertices
-    return float(vertices[~np.concatenate(skeleton.left_behind(character)), 1].min())
+def _lagging(character: Character, skeleton: SkeletonMap, resting: Points) -> Bool[np.ndarray, " vertex"]:
+    """Those of the `resting` vertices that do not come along when the skeleton takes a step."""
+    step = np.ptp(skeleton.joints, axis=0)
+    moved = replace(character, nodes=replace(skeleton, joints=skeleton.joints + step).at_rest()).pose().vertices
+    return np.linalg.norm(moved - resting - step, axis=1) > MAX_LAG * np.linalg.norm(step)

@@ -15,7 +15,7 @@ from fourd_core.skeleton.skinning import SkinWeights, dense_weights, strongest_i
 
 def retarget(source: RiggedAsset, character: Character, skeleton: SkeletonMap) -> RiggedAsset:
     """`source` is level. The mesh keeps the character's own colours and textures, but no part that is left behind."""
-    shown = zip(character.shown_parts(skeleton.nodes.world_transforms()), skeleton.left_behind(character), strict=True)
+    shown = zip(character.shown_parts(skeleton.nodes.world_transforms()), skeleton.left_behind, strict=True)
     resting = Character(skeleton.at_rest(), tuple(part for part, behind in shown if not behind.all()), ())
     skin = strongest_influences(np.vstack([_joint_weights(part, skeleton) for part in resting.parts]))
     asset = RiggedAsset(resting.pose(), source.parents, skeleton.joints, *skin, source.motion, source.plan)

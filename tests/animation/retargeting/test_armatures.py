@@ -104,7 +104,7 @@ def test_a_stray_weight_on_the_root_does_not_hold_a_heel_back(tmp_path, source):
     character = (file := read_character_file(tmp_path / "a.glb")).character
     lowest = character.pose().vertices[:, 1].argmin()
     character.parts[0].skin.weights[lowest] = 0.9, 0.1, 0, 0
-    assert not map_skeleton(character, *find_named_joints(file), source).left_behind(character)[0].any()
+    assert not map_skeleton(character, *find_named_joints(file), source).left_behind[0].any()
 
 
 def test_bones_that_move_nothing_are_no_skeleton(tmp_path):
