@@ -65,7 +65,7 @@ class HumanoidSearch:
             upper, lower = pair
             chained = rig.is_above(upper, lower) + any(rig.is_above(lower, node) for node in ends)
             names = PARTS[hinge].index(hinges[lower]), PARTS[top].index(tops[upper])
-            return -np.count_nonzero(rig.moved[[upper, lower]]), -chained, *names, rig.distance(upper, lower)
+            return -int(np.count_nonzero(rig.moved[[upper, lower]])), -chained, *names, rig.distance(upper, lower)
 
         if not (pairs := [(upper, lower) for upper, lower in product(tops, hinges) if tops[upper] != hinges[lower]]):
             return None
