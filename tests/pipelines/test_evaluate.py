@@ -174,7 +174,7 @@ def test_the_error_mesh_is_red_where_the_prediction_is_wrong(tmp_path):
     dented = sphere.with_vertices(sphere.vertices * np.where(sphere.vertices[:, 2:] > 0.9, 0.8, 1))
     write_flip_book(tmp_path / "ours.glb", [dented.transformed(5.0)] * 2, [0, 1])
     write_flip_book(tmp_path / "truth.glb", [sphere] * 2, [0, 1])
-    evaluate(tmp_path / "ours.glb", tmp_path / "truth.glb", figures=tmp_path, points=3000)
+    evaluate(tmp_path / "ours.glb", tmp_path / "truth.glb", figures=tmp_path)
     first, _ = open_sequence(tmp_path / "errors.glb", None)
     assert np.ptp(first.vertices[:, 0]) == pytest.approx(2, abs=0.01)
     assert ((first.colors[:, 0] > first.colors[:, 2] + 0.3) == (sphere.vertices[:, 2] > 0.9)).all()
