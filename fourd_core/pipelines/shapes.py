@@ -52,7 +52,7 @@ def draft_mesh(image: Image, mask: Mask, progress: Progress) -> Mesh:
     crop = backbone.crop(image, mask, Camera.from_fov(*image.shape[1::-1]))
     (condition,) = backbone.encode_images([crop])
     (latents,) = sample(backbone, [condition], SamplingConfig(backbone.steps))
-    shape = backbone.decode(latents, crop, condition, None, False)
+    shape = backbone.decode(latents, crop, condition, None)
     assert shape
     return project_colors(shape.mesh, crop).transformed(crop.rotation)
 

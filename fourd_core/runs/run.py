@@ -59,8 +59,9 @@ class Run:
     @cached_property
     def tracks(self) -> JointTracks | None:
         """The named joints of the report's body plan, in the subject frame."""
-        plan = BODY_PLANS.get(self.report.body_plan)
-        return self.joints and plan and place_joints(self.joints.read(), plan, self.masks, self.meshes, self.camera)
+        if self.joints is None or (plan := BODY_PLANS.get(self.report.body_plan)) is None:
+            return None
+        return place_joints(self.joints.read(), plan, self.masks, self.meshes, self.camera)
 
     @cached_property
     def asset(self) -> RiggedAsset:
