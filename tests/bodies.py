@@ -26,7 +26,7 @@ def swinging(skeleton, count, turn=0.0):
 
 def tracks_of(skeleton, poses):
     positions = np.array([pose.positions for pose in skeleton.frame_poses(poses)])
-    return JointTracks(skeleton.prior.plan, positions, positions[..., :2], np.ones(positions.shape[:2]))
+    return JointTracks.certain(skeleton.prior.plan, positions)
 
 
 def observed(meshes):

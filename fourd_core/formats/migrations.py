@@ -12,13 +12,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
 from fourd_core.runtime.hashing import fingerprint
 from fourd_core.runtime.hub import shipped
-from fourd_core.skeleton.body_plans import LANDMARKS
+from fourd_core.skeleton.body_plans import FACING_JOINTS, LANDMARKS
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,14 @@ def migrate_manifest(manifest: Header, work: Path) -> Header:
     return manifest
 
 
+def migrate_joints(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The joints' stage. In version 1 every joint counts as in view, and nothing is known of the rest."""
+    frames, joints = arrays["confidences"].shape
+    probabilities = {"in_view": np.ones((frames, joints)), "contacts": np.full((frames, joints), 0.5)}
+    face = {"facings": np.zeros((frames, len(FACING_JOINTS), 3)), "landmarks": np.zeros((frames, len(LANDMARKS), 3))}
+    return probabilities | face | arrays
+
+
 # Weights, adapters and recognisers.
 
 RELEASED_NETWORKS = {
@@ -77,6 +86,7 @@ def migrate_weights(kind: str, tensors: dict[str, Tensor], header: Header) -> tu
     """A weight file from before version 3."""
     if kind == "compact backbone":
         header["size"]["hidden_parts"] = header["size"].pop("amodal", False)
+        header["size"]["upright_people"] = False
     elif kind == "adapter":
         header = {"steps": None, "smooth": not header.pop("sharp", False)} | header
         if header.pop("sets_window", True):  # Its blocks were windowed even if it was trained on single frames.

@@ -1,6 +1,6 @@
 """Crops that follow the subject."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ from jaxtyping import Bool, UInt8
 
 from fourd_core.geometry.camera import Camera, look_rotation
 from fourd_core.geometry.mesh import Matrix
+from fourd_core.geometry.rotations import from_rotation_vectors
 
 Image = UInt8[np.ndarray, "height width 3"]
 Mask = Bool[np.ndarray, "height width"]
@@ -19,9 +20,9 @@ class Crop:
 
     image: Image
     alpha: UInt8[np.ndarray, "height width"]
-    rotation: Matrix = field(metadata={"stored_as": "turn"})
+    rotation: Matrix
     """The crop's axes to the real camera's."""
-    tan_half_fov: float = field(metadata={"stored_as": "spread"})
+    tan_half_fov: float
     """The tangent of half the crop's field of view."""
 
     def camera(self, size: int) -> Camera:
@@ -57,16 +58,19 @@ def resized_for_display(image: Image, size: tuple[int, int]) -> Image:
     return cv2.resize(image, size)
 
 
-def crop_subject(image: Image, mask: Mask, camera: Camera, size: int, margin: float) -> Crop:
-    """A square of `size` pixels round a mask that is not empty, `margin` wider than its longer side."""
+def crop_subject(image: Image, mask: Mask, camera: Camera, size: int, margin: float, roll: float = 0.0) -> Crop:
+    """A square of `size` pixels round a mask that is not empty, `margin` wider than its longer side.
+
+    Its up is `roll` radians clockwise from the picture's.
+    """
     binary = mask.astype(np.uint8)
     outline = np.concatenate(cv2.findContours(binary, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])[:, 0]
     rays = camera.rays(outline + 0.5)
-    rotation = np.eye(3)
+    rotation = rolling = from_rotation_vectors(np.array([0, 0, -roll]))
     for _ in range(3):  # Rotating moves the outline's bounding box a little, so centre on it again.
         rotated = rays @ rotation
         plane = rotated[:, :2] / -rotated[:, 2:]
-        rotation = look_rotation(rotation @ np.append((plane.min(axis=0) + plane.max(axis=0)) / 2, -1))
+        rotation = look_rotation(rotation @ np.append((plane.min(axis=0) + plane.max(axis=0)) / 2, -1)) @ rolling
     tan_half_fov = float(np.ptp(plane, axis=0).max() + 1 / camera.focal) / 2 * (1 + margin)
 
     # Warping reads four source pixels for each of its own, so shrink a large subject by area first.

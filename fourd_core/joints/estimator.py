@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float
 
-from fourd_core.backbones.compact.backbone import CompactBackbone
 from fourd_core.backbones.compact.condition import CompactCondition
+from fourd_core.geometry.crop import Crop
+from fourd_core.geometry.mesh import Points
+from fourd_core.joints.coordinates import from_crop_coordinates
+from fourd_core.joints.head import JointHead
 from fourd_core.joints.storage import JOINTS_FILE, read_joint_head
+from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.swit.adapter import Adapter, merge_adapters
-from fourd_core.swit.backbone import Backbone
+from fourd_core.swit.backbone import Backbone, FolderBackbone
 from fourd_core.swit.sampling import SamplingConfig
 from fourd_core.swit.stream import StreamingDenoiser
 from fourd_core.swit.window import AttentionWindow
@@ -25,9 +30,25 @@ class JointEstimate:
     joints: Float[np.ndarray, "joint 3"]
     """In crop coordinates."""
     confidences: Float[np.ndarray, " joint"]
+    in_view: Float[np.ndarray, " joint"]
+    contacts: Float[np.ndarray, " joint"]
+    """These three are probabilities."""
     plan_probabilities: Float[np.ndarray, " plan"]
+    facings: Float[np.ndarray, "facing 3"]
+    """In the crop's axes."""
+    landmarks: Float[np.ndarray, "landmark 3"]
+    """In crop coordinates."""
     prediction: Float[np.ndarray, "token channel"]
     """The clean latents that the network predicts on the way, which is the work of sampling's first step."""
+
+    def in_camera_frame(self, crop: Crop) -> tuple[Points, Points, Points]:
+        """The joints and the landmarks, with the subject's centroid at a depth of 1 in `crop`; and the facings."""
+        joints, landmarks = (from_crop_coordinates(x, 1.0, crop.tan_half_fov) for x in (self.joints, self.landmarks))
+        return joints @ crop.rotation.T, landmarks @ crop.rotation.T, self.facings @ crop.rotation.T
+
+    def mean_confidence(self, plan: BodyPlan) -> float:
+        """Over the plan's joints that are in view."""
+        return float(np.average(self.confidences[plan.rows], weights=self.in_view[plan.rows] + 1e-6))
 
 
 class JointEstimator:
@@ -35,7 +56,7 @@ class JointEstimator:
 
     def __init__(
         self,
-        backbone: CompactBackbone,
+        backbone: FolderBackbone[CompactCondition],
         window_frames: int,
         adapter: Adapter | None = None,
         fine_tune: Adapter | None = None,
@@ -59,14 +80,24 @@ class JointEstimator:
         digests = [backbone.digest, *(adapter.weights().digest for adapter in sampling.adapters)]
         return (digests, sampling.window) == (self.digests, self.window)
 
+    def read(self, crop: Crop) -> JointEstimate:
+        """One crop on its own."""
+        (estimate,) = self.estimate(self.backbone.encode_images([crop]))
+        return estimate
+
+    @cached_property
+    def _head(self) -> JointHead:
+        return read_joint_head(self.backbone.folder / JOINTS_FILE, self.backbone.digest).to(self.backbone.device)
+
     @torch.no_grad()
     def estimate(self, conditions: Sequence[CompactCondition]) -> Iterator[JointEstimate]:
         backbone = self.backbone
-        head = read_joint_head(backbone.folder / JOINTS_FILE, backbone.digest).to(backbone.device)
         stream = StreamingDenoiser(merge_adapters(backbone.network, self.adapters), self.window, conditions, budget=0)
         zeros = torch.zeros(backbone.latent_shape, device=backbone.device)
         for _, state in stream.final_states((zeros[condition.token_positions] for condition in conditions), sigma=1.0):
-            output = head(state)
-            probabilities = output.confidence_logits.sigmoid(), output.plan_logits.softmax(dim=-1)
-            values = output.joints, *probabilities, backbone.network.velocity(state)
+            output = self._head(state)
+            logits = output.confidence_logits, output.in_view_logits, output.contact_logits
+            probabilities = *map(torch.sigmoid, logits), output.plan_logits.softmax(dim=-1)
+            face = output.facings, output.landmark_votes.mean
+            values = output.joints, *probabilities, *face, backbone.network.velocity(state)
             yield JointEstimate(*(value[0, 0].cpu().numpy() for value in values))

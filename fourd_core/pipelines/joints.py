@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.backbones.compact.backbone import CompactBackbone
-from fourd_core.backbones.compact.spec import COMPACT_SPEC
+from fourd_core.backbones.compact.spec import load_compact
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
-from fourd_core.joints.coordinates import from_crop_coordinates
-from fourd_core.joints.estimator import JointEstimator
-from fourd_core.joints.storage import JOINTS_FILE
+from fourd_core.geometry.crop import Crop
+from fourd_core.joints.estimator import JointEstimate, JointEstimator
+from fourd_core.joints.storage import has_joint_head
 from fourd_core.pipelines.stages import encode_crops
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runs.joints import JointStore, RawJoints
@@ -28,10 +27,9 @@ from fourd_core.swit.backbone import Backbone
 
 def joint_estimator(backbone: Backbone[Any], settings: GenerateSettings, progress: Progress) -> JointEstimator:
     """On `backbone` if its weights have a joint head, and else on the shipped compact weights."""
-    if not (isinstance(backbone, CompactBackbone) and (backbone.folder / JOINTS_FILE).exists()):
+    if not has_joint_head(backbone):
         settings = replace(settings, adapter=None)
-        backbone = COMPACT_SPEC.load(None, settings, progress)
-    assert isinstance(backbone, CompactBackbone)
+        backbone = load_compact(None, settings, progress)
     fine_tune = read_adapter(settings.adapter, backbone.name, backbone.digest) if settings.adapter else None
     return JointEstimator(backbone, settings.window, fine_tune=fine_tune)
 
@@ -56,21 +54,26 @@ def find_joints(
         for index, estimate in zip(
             masks.present, with_progress(estimates, "Finding joints", len(masks.present), progress), strict=True
         ):
-            crop = crops.crop(index)
-            positions = from_crop_coordinates(estimate.joints, 1.0, crop.tan_half_fov) @ crop.rotation.T
-            rows.append((positions, -crop.rotation[:, 2], estimate.confidences, estimate.plan_probabilities))
+            rows.append(_in_camera_frame(estimate, crops.crop(index)))
             JointStore(path).write_prediction(index, estimate.prediction)
         JointStore(path).write(RawJoints(*map(np.array, zip(*rows, strict=True))))
 
     key = [masks.folder.name, encoder.digest, estimator.digests, settings.window, settings.fov, settings.dtype]
-    return JointStore(folder.stage("joints", key, make))
+    return JointStore(folder.stage("joints", key, make, version=2))
+
+
+def _in_camera_frame(estimate: JointEstimate, crop: Crop) -> tuple[np.ndarray, ...]:
+    """One frame's row of each field of `RawJoints`."""
+    joints, landmarks, facings = estimate.in_camera_frame(crop)
+    probabilities = estimate.confidences, estimate.in_view, estimate.contacts, estimate.plan_probabilities
+    return joints, -crop.rotation[:, 2], *probabilities, facings, landmarks
 
 
 def find_joints_alone(
     folder: OutputFolder, frames: FrameStore, masks: MaskStore, settings: GenerateSettings, progress: Progress
 ) -> JointStore:
     """With the shipped compact weights, where no backbone is loaded."""
-    backbone = COMPACT_SPEC.load(None, settings, progress)
+    backbone = load_compact(None, settings, progress)
     estimator = joint_estimator(backbone, settings, progress)
     return find_joints(folder, frames, masks, backbone, estimator, settings, progress)
 

@@ -58,12 +58,14 @@ def write_world(run: Run, world: World, in_metres: bool, progress: Progress) -> 
     write_animation(run.folder.draft / "world.glb", run.meshes, run.rig, progress, world)
     _write_columns(run.folder.draft / "path.csv", world, _xyz(world.centres) | {"speed": world.speeds})
     if body := world.body:
-        contacts = {f"{leg.name}_contact": down for leg, down in zip(legs_of(body.plan), world.contacts.T, strict=True)}
+        known = np.where(body.feet_in_view, world.contacts, np.nan)
+        contacts = {f"{leg.name}_contact": down for leg, down in zip(legs_of(body.plan), known.T, strict=True)}
         angles = {name: degrees.round(1) for name, degrees in joint_angles(body).items()}
         _write_columns(run.folder.draft / "angles.csv", world, angles | contacts)
     travel_source, measured = "feet" if world.from_feet else "picture", asdict(world.measurements)
+    knees = None if body is None or body.legs_assumed else body
     travels = np.linalg.norm(np.ptp(world.centres[:, ::2], axis=0)) > MIN_TRAVEL * world.height
-    errors, made = TYPICAL_ERRORS[travel_source if travels else "on the spot"], measured | {"knee": world.body}
+    errors, made = TYPICAL_ERRORS[travel_source if travels else "on the spot"], measured | {"knee": knees}
     return measured | {
         "unit": "metre" if in_metres else "height",
         "scale": world.scale,
@@ -81,8 +83,10 @@ def _xyz(points: Points) -> dict[str, np.ndarray]:
 
 
 def _write_columns(path: Path, world: World, columns: dict[str, np.ndarray]) -> None:
+    """NaN is an empty cell."""
     columns = {"frame": np.arange(len(world.centres)), "time": world.camera.times} | columns
-    np.savetxt(path, np.column_stack(list(columns.values())), "%.9g", ",", header=",".join(columns), comments="")
+    cells = np.char.replace(np.char.mod("%.9g", np.column_stack(list(columns.values()))), "nan", "")
+    np.savetxt(path, cells, "%s", ",", header=",".join(columns), comments="")
 
 
 def path_warnings(run: Run, path: TrajectoryStore, world: World, mean_iou: float, in_metres: bool) -> Iterator[str]:
@@ -111,7 +115,7 @@ def path_warnings(run: Run, path: TrajectoryStore, world: World, mean_iou: float
         )
     if mean_iou < POOR_IOU:
         yield f"The meshes match the masks poorly (mean overlap {mean_iou:.2f}), so the path is rough."
-    if in_metres and not run.meshes.scale_change.untruncated[run.masks.present].any():
+    if in_metres and not world.body and not run.meshes.scale_change.untruncated[run.masks.present].any():
         yield "The subject is never wholly in the picture, so its height is taken for that of the part in view."
 
 

@@ -10,6 +10,7 @@ from scipy.ndimage import median_filter
 
 from fourd_core.errors import InputError
 from fourd_core.formats.lens import read_fov
+from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Matrix, normalise
 from fourd_core.geometry.rotations import UP, about_y, heading, shortest_arc
 from fourd_core.pipelines.joints import find_joints_alone
@@ -22,7 +23,7 @@ from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import DESCRIPTIONS, HUMAN
 from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
-from fourd_core.skeleton.tracks import JointTracks
+from fourd_core.skeleton.unseen_joints import assume_unseen
 from fourd_core.synthetic.bodies.people import Person
 
 HEIGHT = 1.72
@@ -57,7 +58,7 @@ def film_person(source: Path, fps: float, end: float | None, progress: Progress)
     if raw.body_plan != HUMAN.name:
         raise InputError(f"The subject of {source} looks like {DESCRIPTIONS[raw.body_plan]}: film one whole person.")
 
-    fit = _fit(raw, times[present])
+    fit = _fit(raw, Camera.from_fov(*frames.size, settings.fov), times[present])
     body, rotations = template_for(fit.skeleton), fit.motion.in_world(HUMAN.parents)[0]
     scale = HEIGHT / np.ptp(fit.joints[:, 1])
     person = Person(body.mesh.transformed(scale), scale * fit.joints, body.weights)
@@ -73,12 +74,12 @@ def facing_forwards(positions: JointPositions) -> Matrix:
     return about_y(-heading(level @ (left - right).sum(axis=(0, 1)))) @ level
 
 
-def _fit(raw: RawJoints, times: np.ndarray) -> SkeletonFit:
+def _fit(raw: RawJoints, camera: Camera, times: np.ndarray) -> SkeletonFit:
     """A frame's distance from the camera is not known, so each is scaled by its bones, and centred on its hips."""
-    positions = raw.positions[:, HUMAN.rows].astype(float)
-    lengths = np.linalg.norm(np.diff(positions[:, HUMAN.bones], axis=2), axis=-1).sum(axis=(1, 2))
-    standing = 2 * np.linalg.norm(MEAN_SKELETON.offsets[1:], axis=1).sum() / np.ptp(MEAN_SKELETON.joints[:, 1])
-    scales = standing / median_filter(lengths, SCALE_FRAMES, mode="nearest")
-    centred = (positions - positions[:, :1]) * scales[:, None, None]
-    tracks = JointTracks(HUMAN, centred, centred[..., :2], raw.confidences[:, HUMAN.rows].astype(float))
-    return fit_skeleton(tracks, times, raw.axes.astype(float))
+    tracks = raw.tracks(HUMAN, camera, times)
+    lengths = np.linalg.norm(np.diff(tracks.positions[:, HUMAN.bones], axis=2), axis=-1)[..., 0]
+    usual = 2 * np.linalg.norm(MEAN_SKELETON.offsets[1:], axis=1) / np.ptp(MEAN_SKELETON.joints[:, 1])
+    seen = tracks.in_view[:, HUMAN.bones].all(axis=2) + 1e-6
+    scales = median_filter((seen @ usual) / np.vecdot(seen, lengths), SCALE_FRAMES, mode="nearest")
+    tracks = assume_unseen(tracks.transformed(scales), times)
+    return fit_skeleton(tracks.transformed(1, -tracks.positions[:, 0]), times, raw.axes.astype(float))

@@ -1,18 +1,19 @@
 """Choosing between a named rig and a generic one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool
 
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.generic.rig import generic_rig
+from fourd_core.rigging.named.bust import cut_bust, fitting_scale
 from fourd_core.rigging.named.fit import fit_body, track_body
 from fourd_core.rigging.named.fusion import remesh
 from fourd_core.rigging.named.protrusions import with_protrusions
 from fourd_core.rigging.named.spin import measure_spins
 from fourd_core.rigging.observation import ObservedClip
-from fourd_core.rigging.quality import LOST_CONFIDENCE, FrameQuality, frame_quality, pose_lost, tracking_lost
+from fourd_core.rigging.quality import FrameQuality, frame_quality, pose_lost, tracking_lost
 from fourd_core.rigging.template import evenly_spaced
 from fourd_core.rigging.texture.named import paint_body
 from fourd_core.runtime.threads import thread_map
@@ -23,6 +24,8 @@ from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
 from fourd_core.skeleton.tracks import JointTracks
 
+MIN_CONFIDENCE = {"human": 0.15, "quadruped": 0.2}
+"""Joints that are less sure than this, on average, give no named rig."""
 GOOD_FIT, MAX_LOST = 0.89, 0.5
 """With a poorer fit, or a larger share of its frames lost, a named rig is compared with a generic one."""
 BETTER_FIT, FEWER_LOST = 0.05, 0.4
@@ -58,11 +61,17 @@ def choose_rig(clip: ObservedClip, joints: JointTracks | None, settings: RigSett
         return _generic(clip, settings, "A generic rig was asked for.", progress)
     if joints is None:
         return _generic(clip, settings, f"The subject looks like {DESCRIPTIONS[GENERIC]}.", progress)
+    scale = fitting_scale(joints)
+    chosen = _choose_for_joints(clip.scaled(scale), joints.transformed(scale), settings, progress)
+    return replace(chosen, asset=chosen.asset.scaled(1 / scale))
+
+
+def _choose_for_joints(clip: ObservedClip, joints: JointTracks, settings: RigSettings, progress: Progress) -> ChosenRig:
     progress("Fitting the skeleton", 0, None)
     fit, plan = fit_skeleton(joints, clip.times, clip.rays, measure_spins(clip, joints)), joints.plan
     if settings.skeleton == plan.name:
         return _named(clip, fit, settings, f"A {plan.name} rig was asked for.", progress)
-    if joints.confidences[clip.meshed_frames].mean() < LOST_CONFIDENCE:
+    if joints.mean_confidences[clip.meshed_frames].mean() < MIN_CONFIDENCE[plan.name]:
         reason = f"The subject looks like {DESCRIPTIONS[plan.name]}, but its joints are too uncertain."
         return _generic(clip, settings, reason, progress)
     if plan is QUADRUPED and _height_over_back(clip, fit) > RIDER_HEIGHT:
@@ -83,16 +92,16 @@ def _generic(clip: ObservedClip, settings: RigSettings, reason: str, progress: P
 
 
 def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: str, progress: Progress) -> ChosenRig:
-    body, poses = fit_body(clip, fit, progress)
+    body, poses, bust = fit_body(clip, fit, progress)
     poses = track_body(clip, fit, body, poses, progress)
-    body = remesh(with_protrusions(clip, body, poses), settings.faces).on_floor()
+    body = with_protrusions(clip, body, poses)
+    body = cut_bust(body, bust.box, settings.faces) if bust else remesh(body, settings.faces).on_floor()
     texture, keyframe = paint_body(clip, body, poses, settings.texture_size, progress)
     plan, motion = fit.skeleton.prior.plan, fit.skeleton.animation(clip.times, poses)
     asset = RiggedAsset(body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.skin, motion, plan)
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
-    limbs = plan.indices(*plan.limb_joints)
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.term.positions, axis=-1)
-    lost = pose_lost(qualities, fit.term.confidences[frames][:, limbs], errors[frames][:, limbs])
+    lost = pose_lost(qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
     return ChosenRig(asset, keyframe, qualities, lost, reason)
 
 

@@ -92,6 +92,15 @@ class ObservedClip:
     rays: Points
     """From the camera towards the subject, in every frame."""
 
+    def scaled(self, factor: float) -> "ObservedClip":
+        """The same pictures, of a subject that is so many times as large and as far away."""
+
+        def observation(position: int) -> Observation:
+            own = self.observations(position)
+            return replace(own, mesh=own.mesh.transformed(factor), origin=own.origin * factor)
+
+        return replace(self, observations=observation) if factor != 1 else self
+
 
 def sample_nearest(image: np.ndarray, pixels: PixelCoordinates) -> np.ndarray:
     """The values under `pixels`, or at the nearest edge."""

@@ -62,10 +62,8 @@ def tracking_lost(qualities: Sequence[FrameQuality]) -> Bool[np.ndarray, " frame
 
 
 def pose_lost(
-    qualities: Sequence[FrameQuality],
-    confidences: Float[np.ndarray, "frame joint"],
-    errors: Float[np.ndarray, "frame joint"],
+    qualities: Sequence[FrameQuality], confidences: Float[np.ndarray, " frame"], errors: Float[np.ndarray, " frame"]
 ) -> Bool[np.ndarray, " frame"]:
     """For a named rig, given the network's confidence in the limbs' joints, and the rig's distance from them in 3D."""
     ious = np.array([quality.iou for quality in qualities])
-    return (ious < LOST_POSE_IOU) | (confidences.mean(axis=1) < LOST_CONFIDENCE) | (errors.mean(axis=1) > LOST_DISTANCE)
+    return (ious < LOST_POSE_IOU) | (confidences < LOST_CONFIDENCE) | (errors > LOST_DISTANCE)

@@ -6,14 +6,20 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
+from scipy.ndimage import gaussian_filter1d
 
 from fourd_core.formats.lazy import LazySequence
+from fourd_core.formats.migrations import migrate_joints
 from fourd_core.formats.stage_store import StageStore
 from fourd_core.formats.tables import write_table
-from fourd_core.skeleton.body_plans import PLAN_NAMES
+from fourd_core.geometry.camera import Camera
+from fourd_core.skeleton.body_plans import HUMAN, PLAN_NAMES, BodyPlan
+from fourd_core.skeleton.contacts import Times, frame_rate
 from fourd_core.skeleton.tracks import JointTracks
 
 COLUMNS = ("frame", "time", "joint", "x", "y", "z", "u", "v", "confidence")
+IN_VIEW_SECONDS = 0.06
+"""The smoothing of the probability that a joint is in view."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +31,28 @@ class RawJoints:
     axes: Float[np.ndarray, "frame 3"]
     """The direction in which each frame's crop looks."""
     confidences: Float[np.ndarray, "frame joint"]
+    in_view: Float[np.ndarray, "frame joint"]
+    contacts: Float[np.ndarray, "frame joint"]
+    """These three are probabilities. Only a person has contacts."""
     plan_probabilities: Float[np.ndarray, "frame plan"]
+    facings: Float[np.ndarray, "frame facing 3"]
+    landmarks: Float[np.ndarray, "frame landmark 3"]
+    """In the camera frame, as `positions` are."""
 
     @property
     def body_plan(self) -> str:
         """The likeliest over the whole clip."""
         return PLAN_NAMES[int(self.plan_probabilities.mean(axis=0).argmax())]
+
+    def tracks(self, plan: BodyPlan, camera: Camera, times: Times) -> JointTracks:
+        """That plan's, still in the camera frame, with the network's own guesses at those out of view."""
+        positions = self.positions[:, plan.rows].astype(float)
+        pixels = camera.project(positions.reshape(-1, 3))[:, :2].reshape(len(positions), -1, 2)
+        likely = gaussian_filter1d(self.in_view[:, plan.rows], IN_VIEW_SECONDS * frame_rate(times), axis=0) > 0.5
+        in_view = likely & ((pixels >= 0) & (pixels <= (camera.width, camera.height))).all(axis=2)
+        confidences, facings = self.confidences[:, plan.rows].astype(float), self.facings * (plan is HUMAN)
+        face = self.landmarks[:, plan.landmark_rows].astype(float)
+        return JointTracks(plan, positions, pixels, confidences, in_view, np.zeros_like(in_view), facings, face)
 
 
 class JointStore(StageStore):
@@ -38,7 +60,7 @@ class JointStore(StageStore):
         self._write_arrays("joints.safetensors", {name: np.float32(array) for name, array in asdict(joints).items()})
 
     def read(self) -> RawJoints:
-        return RawJoints(**self._arrays("joints.safetensors"))
+        return RawJoints(**migrate_joints(self._arrays("joints.safetensors")))
 
     def write_prediction(self, index: int, latents: np.ndarray) -> None:
         self._write_arrays(f"{index:05d}.latents", {"latents": latents})

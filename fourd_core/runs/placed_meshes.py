@@ -1,7 +1,7 @@
 """A run's raw meshes and joints, placed in the subject frame."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from fourd_core.runs.joints import RawJoints
 from fourd_core.runs.stores import MaskStore, MeshStore, ScaleChangeStore
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.tracks import JointTracks
+from fourd_core.skeleton.unseen_joints import assume_unseen
 from fourd_core.trajectory.ground import Supports, support_points
 from fourd_core.trajectory.placement import Placement, compute_placements
 
@@ -62,14 +63,17 @@ class PlacedMeshes:
 def place_joints(raw: RawJoints, plan: BodyPlan, masks: MaskStore, meshes: PlacedMeshes, camera: Camera) -> JointTracks:
     """Each frame's joints, scaled about the camera to its mesh's depth.
 
-    A frame that repeats another's mesh repeats its joints too, with a confidence of 0.
+    A frame that repeats another's mesh repeats its joints too, with a confidence of 0. So has a joint that is assumed.
     """
-    row_of = {index: row for row, index in enumerate(masks.present)}
-    positions, pixels, confidences = [], [], []
-    for frame, (index, placement) in enumerate(meshes.placements):
-        row = row_of[index]
-        joints = raw.positions[row, plan.rows].astype(float) * (meshes.raw.mesh(index).centroid() @ raw.axes[row])
-        positions.append(placement.scale * (joints - placement.centre))
-        pixels.append(camera.project(joints)[:, :2])
-        confidences.append(raw.confidences[row, plan.rows].astype(float) * (index == frame))
-    return JointTracks(plan, np.array(positions), np.array(pixels), np.array(confidences))
+    found, times = raw.tracks(plan, camera, np.array(meshes.times)[masks.present]), np.array(meshes.times)
+    sources, placements = zip(*meshes.placements, strict=True)
+    rows = np.searchsorted(masks.present, sources)
+    scales = [
+        placement.scale * (meshes.raw.mesh(source).centroid() @ raw.axes[row])
+        for source, placement, row in zip(sources, placements, rows, strict=True)
+    ]
+    own = found[rows].transformed(np.array(scales), -meshes.origins)
+    repeats = np.not_equal(sources, np.arange(len(times)))[:, None]
+    tracks = assume_unseen(replace(own, confidences=np.where(repeats, 0, own.confidences)), times)
+    pixels = camera.project((tracks.positions + meshes.origins[:, None]).reshape(-1, 3))[:, :2]
+    return replace(tracks, pixels=pixels.reshape(own.pixels.shape))

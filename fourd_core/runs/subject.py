@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fourd_core.runs.placed_meshes import PlacedMeshes
-from fourd_core.skeleton.contacts import soles
 from fourd_core.skeleton.fitting import fit_skeleton
 from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.world import Subject
@@ -47,7 +46,7 @@ def _body(run: "Run", has_mesh: np.ndarray) -> BodyMotion | None:
         plan, rest, positions = tracks.plan, fit.joints, fit.positions
     else:
         return None
-    feet = soles(plan, positions) + run.meshes.origins[:, None]
-    pixels = run.camera.project(feet.reshape(-1, 3))[:, :2].reshape(len(feet), -1, 2)
-    in_view = ((pixels >= 0) & (pixels <= run.frames.size)).all(axis=2) & has_mesh[:, None]
-    return BodyMotion(plan, rest.astype(float), positions, in_view)
+    pixels = run.camera.project((positions + run.meshes.origins[:, None]).reshape(-1, 3))[:, :2]
+    in_picture = ((pixels >= 0) & (pixels <= run.frames.size)).all(axis=1).reshape(positions.shape[:2])
+    in_view = run.tracks.in_view if run.tracks else in_picture
+    return BodyMotion(plan, rest.astype(float), positions, in_view & in_picture & has_mesh[:, None])

@@ -10,31 +10,36 @@ from fourd_core.geometry.camera import look_rotation
 from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.geometry.rotations import from_rotation_vectors, shortest_arc, to_rotation_vectors
 from fourd_core.skeleton.asset import JointAnimation, JointPositions
+from fourd_core.skeleton.body_plans import FACING_JOINTS, HUMAN
+from fourd_core.skeleton.face_terms import CAUCHY_SCALE, facing_rows, landmark_rows
 from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton, PoseSequence
 from fourd_core.skeleton.pose_solver import NormalEquations, Times, solve_poses, spans
 from fourd_core.skeleton.rest_pose import estimate_skeleton, trunk_rotations
 from fourd_core.skeleton.side_swaps import undo_side_swaps
 from fourd_core.skeleton.tracks import JointTracks
+from fourd_core.skeleton.unseen_joints import with_unseen_at_rest
 
 JOINT_SIGMAS = np.array([0.03, 0.03, 0.09])
 """A confident joint's error across the picture, up it and in depth. The subject is 2 units long."""
 MIN_CONFIDENCE = 0.04
-CAUCHY_SCALE = 2.5
-"""In standard deviations."""
+ASSUMED_CONFIDENCE = 0.3
+"""The weight of a joint that is out of view, and is assumed to stand or to move smoothly."""
 ITERATIONS = 8
 
 
 @dataclass(frozen=True)
 class JointTerm:
-    """Ties each frame's pose to its joints, by their confidence."""
+    """Ties each frame's pose to its joints, by their confidence, and a person's to its facings and face."""
 
     positions: JointPositions
     confidences: Float[np.ndarray, "frame joint"]
+    facings: Float[np.ndarray, "frame facing 3"]
+    landmarks: Float[np.ndarray, "frame landmark 3"]
     axes: Float[np.ndarray, "frame 3 3"]
     """As rows: right, up and towards the camera."""
 
     def __getitem__(self, frames: slice | np.ndarray) -> "JointTerm":
-        return JointTerm(self.positions[frames], self.confidences[frames], self.axes[frames])
+        return JointTerm(*(array[frames] for array in vars(self).values()))
 
     def __call__(self, equations: NormalEquations, poses: list[FramePose]) -> None:
         count = self.positions.shape[1]
@@ -45,6 +50,11 @@ class JointTerm:
             directions = ((weights / JOINT_SIGMAS)[..., None] * self.axes[frame]).reshape(-1, 3)
             jacobian = pose.jacobian(pose.positions.repeat(3, axis=0), own_joint, directions)
             equations.add(frame, jacobian, (weights * errors).ravel())
+            if pose.skeleton.prior.plan is HUMAN:
+                equations.add(frame, *facing_rows(pose, self.facings[frame]))
+                # The landmarks are as sure as the way that the head faces.
+                sureness = float(np.sum(self.facings[frame, FACING_JOINTS.index("Head")] ** 2))
+                equations.add(frame, *landmark_rows(pose, self.landmarks[frame], sureness, self.axes[frame]))
 
     def errors(self, poses: list[FramePose]) -> JointPositions:
         """Along `axes`, in standard deviations."""
@@ -57,6 +67,8 @@ class SkeletonFit:
     poses: PoseSequence
     times: Times
     term: JointTerm
+    tracks: JointTracks
+    """With any exchanges of left and right undone."""
 
     @property
     def joints(self) -> Points:
@@ -80,11 +92,13 @@ def fit_skeleton(tracks: JointTracks, times: Times, rays: Points, spins: np.ndar
     rays = normalise(rays)
     tracks = undo_side_swaps(tracks, rays, np.zeros(len(times) - 1) if spins is None else spins)
     skeleton = estimate_skeleton(tracks, rays)
-    term = JointTerm(tracks.positions, tracks.confidences, np.array([look_rotation(ray).T for ray in rays]))
+    confidences = np.where(tracks.assumed, ASSUMED_CONFIDENCE, tracks.confidences)
+    axes = np.array([look_rotation(ray).T for ray in rays])
+    term = JointTerm(tracks.positions, confidences, tracks.facings, tracks.landmarks, axes)
     poses = _initial_poses(skeleton, tracks)
     for span, pinned in spans(len(times)):
         poses[span] = solve_poses(skeleton, poses[span], times[span], term[span], ITERATIONS, pinned)
-    return SkeletonFit(skeleton, poses, times, term)
+    return SkeletonFit(skeleton, with_unseen_at_rest(poses, tracks), times, term, tracks)
 
 
 def _initial_poses(skeleton: NamedSkeleton, tracks: JointTracks) -> PoseSequence:

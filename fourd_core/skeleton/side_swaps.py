@@ -13,6 +13,8 @@ from fourd_core.skeleton.tracks import JointTracks
 
 SWAP_COST = 0.15
 """Of overruling a confident frame, against the joints' summed travel between frames. The subject is 2 units long."""
+FACING_COST = 0.6
+"""The same for turning round a frame that surely faces the camera, or surely faces away."""
 CHANGE_COST = 0.5
 """The same for going from one reading to another, which noise alone could otherwise pay for."""
 SPIN_COST, SPIN_NOISE = 15.0, 0.02
@@ -31,6 +33,7 @@ def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, 
     readings[:, -1] -= 2 * np.matvec(readings[:, -1], rays)[..., None] * rays[:, None]
 
     costs = SWAP_COST * (tracks.confidences + 0.2) @ (orders != unchanged).T / (plan.twins != unchanged).sum() * 2
+    costs[:, 3:] += FACING_COST * np.abs(np.matvec(tracks.facings, rays)).mean(axis=1, keepdims=True) ** 2
     headings = trunk_headings(plan, readings)
     totals, sources = costs[0], []
     for frame, (spin, cost) in enumerate(zip(spins, costs[1:], strict=True)):
@@ -46,7 +49,9 @@ def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, 
     frames, chosen = np.arange(len(readings)), np.array(states[::-1])
     rows = frames[:, None], orders[chosen]
     positions = readings[frames, chosen] + centres
-    return replace(tracks, positions=positions, pixels=tracks.pixels[rows], confidences=tracks.confidences[rows])
+    per_joint = {name: getattr(tracks, name)[rows] for name in ("pixels", "confidences", "in_view", "assumed")}
+    # A frame that was turned round says nothing of the way that it faces.
+    return replace(tracks, **per_joint, positions=positions, facings=tracks.facings * (chosen < 3)[:, None, None])
 
 
 def trunk_headings(plan: BodyPlan, positions: Float[np.ndarray, "*batch joint 3"]) -> Float[np.ndarray, "*batch"]:

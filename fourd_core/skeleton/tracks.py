@@ -1,11 +1,17 @@
 """Named joints through a clip, before any skeleton is fitted to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from fourd_core.skeleton.body_plans import BodyPlan
+from fourd_core.skeleton.body_plans import FACING_JOINTS, HUMAN, BodyPlan
+
+Framing = Literal["whole", "upper body", "head"]
+
+MIN_SEEN_SHARE = 0.08
+"""A joint that is in view in fewer of the frames than this counts as never seen."""
 
 
 @dataclass(frozen=True)
@@ -17,3 +23,51 @@ class JointTracks:
     """In the subject frame."""
     pixels: Float[np.ndarray, "frame joint 2"]
     confidences: Float[np.ndarray, "frame joint"]
+    in_view: Bool[np.ndarray, "frame joint"]
+    """False outside the picture, and behind a desk or the like. The subject's own body does not hide a joint."""
+    assumed: Bool[np.ndarray, "frame joint"]
+    """Where a position is not the network's, but is bridged over time or taken from a standing pose."""
+    facings: Float[np.ndarray, "frame facing 3"]
+    """The forward direction at each of a person's `FACING_JOINTS`. It is short where it is in doubt."""
+    landmarks: Float[np.ndarray, "frame landmark 3"]
+    """The plan's `FACE_LANDMARKS`."""
+
+    @classmethod
+    def certain(cls, plan: BodyPlan, positions: Float[np.ndarray, "frame joint 3"]) -> "JointTracks":
+        """All in view and with a confidence of 1, and with nothing known of the facings or the face."""
+        everywhere, facings = np.ones(positions.shape[:2], bool), np.zeros((len(positions), len(FACING_JOINTS), 3))
+        face = np.zeros((len(positions), len(plan.landmark_rows), 3))
+        return cls(plan, positions, positions[..., :2], everywhere * 1.0, everywhere, ~everywhere, facings, face)
+
+    def __getitem__(self, frames: np.ndarray) -> "JointTracks":
+        return replace(self, **{name: array[frames] for name, array in vars(self).items() if name != "plan"})
+
+    def transformed(self, scales: np.ndarray | float, translations: np.ndarray | float = 0.0) -> "JointTracks":
+        """Scaled and then moved, alike in all frames or by each frame's own amount."""
+        scales, shifts = np.reshape(scales, (-1, 1, 1)), np.atleast_2d(translations)[:, None]
+        return replace(self, positions=self.positions * scales + shifts, landmarks=self.landmarks * scales + shifts)
+
+    def limb_means(self, values: Float[np.ndarray, "frame joint"]) -> Float[np.ndarray, " frame"]:
+        """Over the limbs' main joints that are in view; or, where none is, over the other joints that are."""
+        in_limb = np.isin(self.plan.joints, self.plan.limb_joints)
+        return np.average(values, axis=1, weights=self.in_view * (in_limb + 1e-4) + 1e-9)
+
+    @property
+    def mean_confidences(self) -> Float[np.ndarray, " frame"]:
+        return self.limb_means(self.confidences)
+
+    @property
+    def ever_seen(self) -> Bool[np.ndarray, " joint"]:
+        return self.in_view.mean(axis=0) >= MIN_SEEN_SHARE
+
+    @property
+    def framing(self) -> Framing:
+        return framing_of(self.plan, self.in_view)
+
+
+def framing_of(plan: BodyPlan, in_view: Bool[np.ndarray, "frame joint"]) -> Framing:
+    """A person is whole if a knee is seen, and is only a head if neither the chest nor a shoulder is."""
+    seen = set(np.compress(in_view.mean(axis=0) >= MIN_SEEN_SHARE, plan.joints))
+    if plan != HUMAN or seen & {"LeftLeg", "RightLeg"} or "Head" not in seen:
+        return "whole"
+    return "upper body" if seen & {"Spine2", "LeftArm", "RightArm"} else "head"

@@ -147,6 +147,10 @@ class FolderBackbone(Backbone[C], Protocol[C]):
     """A backbone that says where its weights are, so that a joint head that lies beside them is used."""
 
     folder: Path
+    upright_people: bool
+    """Whether it was trained on people whose crops are stood upright."""
+
+    def crop(self, image: Image, mask: Mask, camera: Camera, roll: float = 0.0) -> Crop: ...
 
 
 @runtime_checkable

@@ -20,7 +20,7 @@ class Muon(torch.optim.Muon):
         super().__init__(matrices, learning_rate, weight_decay, adjust_lr_fn="match_rms_adamw")
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for matrix in (each for each in group["params"] if each.grad is not None):
                 momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))

@@ -12,6 +12,7 @@ from fourd_core.geometry.rotations import UP
 from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Times, frame_rate, leg_length, legs_of, sole_heights, soles
+from fourd_core.skeleton.tracks import framing_of
 from fourd_core.trajectory.ground import MAX_TILT, Costs, direction_costs, directions
 
 MASS_SHARES = {"Hips": 0.2, "Spine1": 0.17, "Neck": 0.06, "Head": 0.07} | {
@@ -34,7 +35,16 @@ class BodyMotion:
     plan: BodyPlan
     rest: Points
     positions: JointPositions
-    feet_in_view: Bool[np.ndarray, "frame leg"]
+    in_view: Bool[np.ndarray, "frame joint"]
+
+    @property
+    def feet_in_view(self) -> Bool[np.ndarray, "frame leg"]:
+        return np.column_stack([self.in_view[:, leg.sole].any(axis=1) for leg in legs_of(self.plan)])
+
+    @property
+    def legs_assumed(self) -> bool:
+        """Whether it is a person whose legs are never seen, and so stand."""
+        return framing_of(self.plan, self.in_view) != "whole"
 
     def transformed(self, linear: Float[np.ndarray, "frame 3 3"], translations: Points) -> "BodyMotion":
         return replace(self, positions=self.positions @ linear.mT + translations[:, None])

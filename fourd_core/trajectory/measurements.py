@@ -48,7 +48,7 @@ class Measurements:
     distance: float | None = None
     mean_speed: float | None = None
     top_speed: float | None = None
-    """These three are None for a single frame."""
+    """These three are None for a single frame, and for a person whose legs are never seen."""
     stride_length: float | None = None
     """The travel from one footfall to the next of the same foot."""
     cadence: float | None = None
@@ -59,6 +59,8 @@ class Measurements:
 def measure(centres: Points, times: Times, body: BodyMotion | None = None, cuts: Cuts | None = None) -> Measurements:
     if len(times) < 2:
         return Measurements(no_stride_reason="One frame shows no motion, so there is no distance, speed or stride.")
+    if body and body.legs_assumed:
+        return Measurements(no_stride_reason="The legs are never seen, so there is no distance, speed or stride.")
     speed, chords = speeds(centres, times), np.linalg.norm(np.diff(centres, axis=0), axis=1)
     # The speed at its ends says little of a gap, so the subject is taken to cross it in a straight line.
     distance = float(np.where(find_gaps(times), chords, np.diff(times) * (speed[1:] + speed[:-1]) / 2).sum())
@@ -111,13 +113,17 @@ def _stride_and_cadence(body: BodyMotion, times: Times, cuts: Cuts | None) -> tu
 
 def joint_angles(body: BodyMotion) -> dict[str, Series]:
     """In degrees, by column name. A hinge is 0 when straight. A hip or shoulder is 0 when its limb points down the
-    trunk's own vertical and positive forwards, and an ankle is 0 as at rest and positive with the toes raised."""
+    trunk's own vertical and positive forwards, and an ankle is 0 as at rest and positive with the toes raised.
+
+    An angle is NaN where one of its joints is out of view.
+    """
     plan, human = body.plan, body.plan == HUMAN
     angles: dict[str, Series] = {}
 
     def bones(side: str, chain: str, positions: np.ndarray = body.positions) -> np.ndarray:
         joints = plan.indices(*((side.title() if human else f"{side}_") + joint for joint in chain.split()))
-        return normalise(np.diff(positions[..., joints, :], axis=-2))
+        seen = np.where(body.in_view[:, joints].all(axis=1), 1, np.nan)[:, None, None]
+        return seen * normalise(np.diff(positions[..., joints, :], axis=-2))
 
     def bend(pair: np.ndarray) -> Series:
         return np.degrees(np.arccos(np.vecdot(pair[..., 0, :], pair[..., 1, :]).clip(-1, 1)))

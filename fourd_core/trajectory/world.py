@@ -8,16 +8,25 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import gaussian_filter1d
 
 from fourd_core.geometry.camera import Camera, CameraPath
-from fourd_core.geometry.mesh import Points
+from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.rotations import UP
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import HUMAN
-from fourd_core.skeleton.contacts import Contacts, Times, find_contacts, frame_rate
+from fourd_core.skeleton.contacts import Contacts, Times, find_contacts, frame_rate, sole_heights
 from fourd_core.skeleton.foot_planting import plant_feet
 from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.camera_motion import camera_moves
 from fourd_core.trajectory.discontinuities import Cuts, find_jump_cuts, joining_offsets, without_holds
-from fourd_core.trajectory.ground import Ground, Supports, contact_costs, direction_costs, find_ground, line_costs
+from fourd_core.trajectory.ground import (
+    MAX_TILT,
+    Ground,
+    Supports,
+    contact_costs,
+    direction_costs,
+    find_ground,
+    line_costs,
+)
 from fourd_core.trajectory.measurements import Measurements, measure, speeds
 from fourd_core.trajectory.placement import size_drift
 from fourd_core.trajectory.travel import Observations, Travel, solve_travel
@@ -129,7 +138,8 @@ def solve_world(subject: Subject, camera: Camera, background: Background) -> Wor
         length=length,
     )
     if body:
-        seen, travel, contacts = _follow_feet(seen, body.transformed(rotations, origins))
+        follow = _stand_on_floor if body.legs_assumed else _follow_feet
+        seen, travel, contacts = follow(seen, body.transformed(rotations, origins))
         origins = origins + travel.centres - seen.centres
         body = body.transformed(rotations, origins)
     else:
@@ -176,6 +186,15 @@ def _follow_feet(seen: Observations, body: BodyMotion) -> tuple[Observations, Tr
     return seen, travel, contacts
 
 
+def _stand_on_floor(seen: Observations, body: BodyMotion) -> tuple[Observations, Travel, Contacts]:
+    """Legs that are never seen say nothing of the travel. They are kept on the ground, with no contact claimed."""
+    heights = sole_heights(body.plan, body.rest, body.positions).min(axis=1)
+    seen = replace(seen, floor=float(np.median(heights)))
+    travel = solve_travel(seen)
+    travel.centres[:, 1] = seen.centres[:, 1] - heights
+    return seen, travel, np.zeros_like(body.feet_in_view)
+
+
 def _standing_height(subject: Subject, extents: Float[np.ndarray, " whole"]) -> float:
     """`extents` are the meshes' own heights, which are smoothed so that their noise does not raise the quantile."""
     if subject.body and subject.body.plan == HUMAN:
@@ -188,6 +207,12 @@ def _find_up(subject: Subject, background: Background) -> Ground:
     origins = np.matvec(rotations, subject.positions) + cameras
     sight = (origins - cameras)[len(origins) // 2]
     supports = (subject.supports @ rotations.mT + origins[:, None])[subject.whole]
+    if subject.body and subject.body.legs_assumed:
+        body = subject.body.transformed(rotations, origins)
+        up = normalise(
+            (body.centres - body.positions[:, HUMAN.indices("LeftFoot", "RightFoot")].mean(axis=1)).mean(axis=0)
+        )
+        return Ground(up if up[1] > np.cos(np.radians(MAX_TILT)) else UP, False)
     evidence = [line_costs(background.lines)]
     evidence += [direction_costs(up, sight, *PARALLAX_SIGMAS) for up in background.ground_normals]
     if subject.body:

@@ -21,7 +21,9 @@ CAMERA = Camera.from_fov(640, 360, 40)
 
 def true_body(data, name, frames=slice(0, 70, 2)):
     rest, motion = capture(data, name, frames)
-    return BodyMotion(HUMAN, rest, motion.in_world(HUMAN.parents)[1], np.ones((len(motion), 2), bool)), motion.times
+    return BodyMotion(
+        HUMAN, rest, motion.in_world(HUMAN.parents)[1], np.ones((len(motion), len(rest)), bool)
+    ), motion.times
 
 
 def observed(body, times, move, rng):
@@ -121,7 +123,11 @@ def test_a_zoom_is_no_travel(walk, seconds):
         (slice(1), lambda body: body, "One frame shows no motion"),
         (slice(0, 16, 2), lambda body: body, "too short"),
         (slice(0, 70, 2), lambda body: None, "only for a person or a quadruped"),
-        (slice(0, 70, 2), lambda body: replace(body, feet_in_view=~body.feet_in_view), "out of the picture"),
+        (
+            slice(0, 70, 2),
+            lambda body: replace(body, in_view=body.in_view & (body.rest[:, 1] > 0.2)),
+            "out of the picture",
+        ),
         (slice(0, 70, 2), lambda body: body.transformed(np.eye(3), -body.centres), "on the spot"),
         (slice(0, 70, 2), lambda body: replace(body, positions=body.positions[np.arange(35).clip(max=9)]), "evenly"),
     ],

@@ -17,8 +17,8 @@ class CompactEncoder:
     def __init__(self, dinov2: Dinov2, gap_tokens: bool = True) -> None:
         self.dinov2, self.gap_tokens = dinov2, gap_tokens
 
-    def crop(self, image: Image, mask: Mask, camera: Camera) -> Crop:
-        return crop_subject(image, mask, camera, CROP_SIZE, CROP_MARGIN)
+    def crop(self, image: Image, mask: Mask, camera: Camera, roll: float = 0.0) -> Crop:
+        return crop_subject(image, mask, camera, CROP_SIZE, CROP_MARGIN, roll)
 
     def encode_images(self, crops: Sequence[Crop]) -> list[CompactCondition]:
         return encode_images(crops, self.dinov2, self.gap_tokens)

@@ -32,6 +32,8 @@ class CompactConfig:
     cross_heads: int = 2
     hidden_parts: bool = True
     """Whether it is trained to restore them. If not, it gets no tokens in the mask's gaps, and no noise to correct."""
+    upright_people: bool = True
+    """Whether it is trained on people whose crops are stood upright."""
 
 
 @dataclass(frozen=True)

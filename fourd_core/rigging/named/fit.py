@@ -8,6 +8,7 @@ import numpy as np
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.image_terms import OpticalFlowTerm
 from fourd_core.rigging.named.body import Body
+from fourd_core.rigging.named.bust import Bust, bust_of
 from fourd_core.rigging.named.fusion import PosedFrames, fuse_body
 from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.named.pose_terms import BodyTerms
@@ -19,6 +20,7 @@ from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.fitting import SkeletonFit
 from fourd_core.skeleton.kinematics import PoseSequence
 from fourd_core.skeleton.pose_solver import solve_poses, spans
+from fourd_core.skeleton.unseen_joints import with_unseen_at_rest
 
 SHAPE_FRAMES = 24
 TEMPLATE_ROUNDS, FUSED_ROUNDS = ((0.12, 6.0), (0.08, 1.5), (0.06, 0.5)), ((0.06, 0.4), (0.04, 0.25))
@@ -29,8 +31,9 @@ TRACKING_TOLERANCES = (0.16, 0.12, 0.08, 0.05, 0.03)
 """One for each iteration of the final poses."""
 
 
-def fit_body(clip: ObservedClip, fit: SkeletonFit, progress: Progress) -> tuple[Body, PoseSequence]:
-    """The body, from frames across the clip; and the clip's poses, with what those frames have added to them."""
+def fit_body(clip: ObservedClip, fit: SkeletonFit, progress: Progress) -> tuple[Body, PoseSequence, Bust | None]:
+    """The body, from frames across the clip; the clip's poses, with what those frames have added to them; and where
+    the body ends, unless it is whole."""
     frames = clip.meshed_frames[evenly_spaced(len(clip.meshed_frames), SHAPE_FRAMES)]
     progress("Fitting the body", 0, None)
     targets, poses = _targets(clip, frames), fit.poses[np.arange(len(fit.poses))]
@@ -46,8 +49,12 @@ def fit_body(clip: ObservedClip, fit: SkeletonFit, progress: Progress) -> tuple[
             body = fit_shape(template, body, posed(), tolerance, stiffness)
         return body
 
-    body = displaced(template_for(fit.skeleton), TEMPLATE_ROUNDS, "Fitting the body")
-    return displaced(fuse_body(body, posed(), FACES), FUSED_ROUNDS, "Fusing the frames"), poses
+    template, bust = template_for(fit.skeleton), None
+    if fit.tracks.framing != "whole":
+        bust = bust_of(template, posed(), fit.tracks, FACES)
+        template = bust.body
+    body = displaced(template, TEMPLATE_ROUNDS, "Fitting the body")
+    return displaced(fuse_body(body, posed(), FACES), FUSED_ROUNDS, "Fusing the frames"), poses, bust
 
 
 def track_body(
@@ -69,7 +76,7 @@ def track_body(
 
     for span, pinned in spans(len(frames)):
         track_span(span, pinned)
-    return poses
+    return with_unseen_at_rest(poses, fit.tracks)
 
 
 def _targets(clip: ObservedClip, frames: np.ndarray) -> dict[int, FrameTarget]:

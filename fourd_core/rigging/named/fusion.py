@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from jaxtyping import Float
 from scipy.ndimage import (
     binary_dilation,
     distance_transform_edt,
@@ -49,6 +50,7 @@ side of the body."""
 ARM_RADII = 1.8
 """The distance from an upper arm's axis, in its own radii, at which its skin weights are halved."""
 SIDE = 128
+EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 PosedFrames = Sequence[tuple[FramePose, FrameTarget]]
 
@@ -68,11 +70,13 @@ def fuse_body(body: Body, frames: PosedFrames, faces: int) -> Body:
     return _meshed(spread, fine.surface(density, 1.0), faces)
 
 
-def remesh(body: Body, faces: int) -> Body:
-    """With even triangles, and with no part passing through another."""
+def remesh(body: Body, faces: int, box: Float[np.ndarray, "2 3"] = EVERYWHERE) -> Body:
+    """With even triangles, with no part passing through another, and without what lies outside `box`."""
     spread = body.spread()
-    grid = VoxelGrid.around(spread.mesh.bounds, FINE, 3 * FINE)
-    return _meshed(spread, grid.surface(voxelise(spread.mesh, grid), 1.0), faces)
+    grid = VoxelGrid.around(spread.mesh.bounds.clip(*box), FINE, 3 * FINE)
+    kept, solid = tuple(map(slice, *grid.indices(box.clip(-1e3, 1e3)))), np.zeros(grid.shape, bool)
+    solid[kept] = voxelise(spread.mesh, grid)[kept]
+    return _meshed(spread, grid.surface(solid, 1.0), faces)
 
 
 def _meshed(spread: Body, surface: Mesh, faces: int) -> Body:

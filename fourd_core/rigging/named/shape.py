@@ -17,6 +17,8 @@ from fourd_core.skeleton.priors import MIRROR
 MESH_WEIGHT = 2e5
 SYMMETRY = 0.9
 """The weight that a vertex gives to its twin's matches, against its own."""
+MAX_TWIN_DISTANCE = 0.15
+"""A reflected vertex that is further than this from the body has no twin, as where a bust has one arm."""
 MEMBRANE, THIN_PLATE, ANCHOR = 1.0, 12.0, 0.02
 """The stiffness of the displacement: its gradient, its curvature and its size."""
 SLIDING = 0.3
@@ -49,11 +51,12 @@ def fit_shape(
     for hessian, gradient, weight in thread_map(normal_equations, *zip(*frames, strict=True)):
         hessians, gradients, total = hessians + hessian, gradients + gradient, total + weight
 
-    twins = KDTree(template.mesh.vertices).query(template.mesh.vertices * MIRROR)[1]
+    distances, twins = KDTree(template.mesh.vertices).query(template.mesh.vertices * MIRROR)
+    symmetry = SYMMETRY * (distances < MAX_TWIN_DISTANCE)[:, None]
     known = KNOWN_PARTS[body.skeleton.prior.plan.name].items()
     scales = 1 / total / sum((factor * body.share(root) for root, factor in known), np.ones(count))[:, None]
-    hessians = (hessians + SYMMETRY * hessians[twins] * np.outer(MIRROR, MIRROR)) * scales[..., None]
-    gradients = (gradients + SYMMETRY * gradients[twins] * MIRROR) * scales
+    hessians = (hessians + symmetry[..., None] * hessians[twins] * np.outer(MIRROR, MIRROR)) * scales[..., None]
+    gradients = (gradients + symmetry * gradients[twins] * MIRROR) * scales
     hessians += SLIDING * stiffness * (np.eye(3) - template.normals[:, :, None] * template.normals[:, None])
     laplacian = sparse.eye_array(count) - neighbour_mean(template.mesh)
     edges = (neighbour_mean(template.mesh) + neighbour_mean(template.mesh).T) / 2
