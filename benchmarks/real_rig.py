@@ -14,7 +14,7 @@ from benchmarks.table import print_table
 from fourd_core import RigSettings
 from fourd_core.geometry.camera import Camera, look_rotation, orbit_rotation
 from fourd_core.geometry.crop import Image
-from fourd_core.geometry.mesh import subject_scale
+from fourd_core.geometry.mesh import Vector, subject_scale
 from fourd_core.pipelines.joints import choose_joints
 from fourd_core.pipelines.rig import observed_clip
 from fourd_core.pipelines.sampling import choose_sampling
@@ -22,6 +22,7 @@ from fourd_core.progress import silent
 from fourd_core.render.preview import draw_on_cpu
 from fourd_core.rigging.choice import ChosenRig, choose_rig
 from fourd_core.rigging.observation import ObservedClip
+from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import GENERIC, HUMAN
 
 TILE = Camera.from_fov(200, 200, 25)
@@ -38,8 +39,8 @@ def scores(name: str, rig: ChosenRig, clip: ObservedClip, truth: dict) -> list[o
     return [*row, "", "", ""]
 
 
-def four_sides(rig: ChosenRig, clip: ObservedClip, frame: int) -> Iterator[Image]:
-    mesh = rig.asset.pose(frame).transformed(look_rotation(clip.rays[frame]).T)
+def four_sides(asset: RiggedAsset, ray: Vector, frame: int) -> Iterator[Image]:
+    mesh = asset.pose(frame).transformed(look_rotation(ray).T)
     mesh = mesh.centred(subject_scale(mesh.bounds[None]))
     for azimuth in range(0, 360, 90):
         yield draw_on_cpu(TILE, mesh.transformed(orbit_rotation(azimuth, 0), np.array([0, 0, -5.2])))
@@ -60,7 +61,8 @@ def main(clips: tuple[str, ...] = (), backbone: str = "compact", work: Path = Pa
             seconds = time.process_time() - start
             rows.append([*scores(name, rigs[-1], clip, truth), f"{seconds:.1f}"])
         frame = cv2.resize(run.crops.crop(run.middle_frame).image, (TILE.width, TILE.height))
-        views = (tile for rig in (rigs[-1], rigs[0]) for tile in four_sides(rig, clip, run.middle_frame))
+        middle = run.middle_frame
+        views = (tile for rig in (rigs[-1], rigs[0]) for tile in four_sides(rig.asset, clip.rays[middle], middle))
         pictures.append(np.hstack([frame, *views]))
     print_table(list(COLUMNS), rows, digits=2)
     write_sheet(work / "rigs.png", pictures, columns=1)

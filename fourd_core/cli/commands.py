@@ -66,12 +66,20 @@ class Generate(GenerateSettings):
 
 
 def _print_generation(result: "fourd_core.Generation") -> None:
+    if result.quality:
+        print(result.quality.headline, *(f"- {reason}" for reason in result.quality.reasons), sep="\n")
+    for x, y in result.other_subjects:
+        print(f"There is another person or animal in the picture: --point {x},{y} picks that one.")
     meshes = "1 mesh" if len(result.times) == 1 else f"{len(result.times)} meshes"
     print(f"Wrote {meshes}, animation.glb and preview.mp4 to {result.folder}")
     print(
         f"Body plan: {result.body_plan}, "
         + ("with no named joints." if result.body_plan == "generic" else "with its joints in joints.csv.")
     )
+    if result.framing != "whole":
+        print(
+            f"Only the {result.framing} is seen, so the asset is a bust, and the other joints rest in a standing pose."
+        )
     if result.rig:
         _print_rig(result.rig)
     if result.trajectory:
@@ -91,7 +99,7 @@ class AddRig(RigSettings):
 
 
 def _print_rig(rig: "fourd_core.Rig") -> None:
-    print(f"animation.glb has {rig.faces:,} triangles on {rig.joints} joints; mean overlap {rig.mean_overlap:.2f}.")
+    print(f"animation.glb has {rig.faces:,} triangles on {rig.joints} joints.")
     print(f"Skeleton: {rig.skeleton}. {rig.reason}")
 
 
@@ -134,7 +142,7 @@ def _print_path(path: "fourd_core.Trajectory", folder: Path) -> None:
     )
     if path.unit != "metre":
         print("Lengths here, in path.csv and in world.glb are in the subject's own heights; --height gives metres.")
-    print(f"Mean overlap {path.mean_overlap:.2f}; field of view {path.fov:.0f}° ({path.fov_source}).")
+    print(f"Field of view {path.fov:.0f}° ({path.fov_source}).")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,15 @@
 """Prompting SAM for the key mask that tracking starts from: with a click, with saliency, or to correct a mask."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.crop import Image, Mask, mask_iou
+from fourd_core.masks.bodies import MIN_STABILITY, BodyJudge, whole_body
 from fourd_core.masks.components import connected_components, deepest_point, with_margin
-from fourd_core.masks.saliency import SIDE, SaliencyMap, saliency_map
+from fourd_core.masks.saliency import SIDE, SaliencyMap, appearance_saliency, saliency_map
 from fourd_core.masks.sam import EncodedImage, MaskProposal, Point, Sam
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runtime.features import Dinov2
@@ -16,6 +19,9 @@ CANDIDATE_POINTS = 8
 NEIGHBOUR_SECONDS = 0.08
 MIN_SCORE, CLEAR_SCORE = 0.05, 0.5
 """Below the first, nothing in the clip is taken for a subject. Above the second, no further frame is tried."""
+MIN_BODY_SCORE = 0.2
+"""Nor is one above this, if the proposal is surely a person or a quadruped."""
+MIN_OTHER_SALIENCY = 0.45
 SALIENCY_THRESHOLDS = (0.25, 0.5)
 """Fractions of a proposal's mean saliency. An adjoining region above one may be a part that the proposal lacks."""
 MIN_STABILITY_RATIO = 0.9
@@ -24,37 +30,54 @@ must gain more in score than it loses in stability, as a whole person does again
 MAX_SEPARATE_IOU = 0.3
 
 
-def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dinov2: Dinov2) -> Mask:
+def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dinov2: Dinov2, judge: BodyJudge) -> Mask:
     """The whole subject under a click. SAM's own first choice is as often a part of it, such as a shirt."""
-    image, saliency = sam.encode(frames.image(index)), _frame_saliency(frames, index, dinov2)
+    image, saliency = sam.encode(picture := frames.image(index)), _frame_saliency(frames, index, dinov2)
     spot = np.array(point) / frames.size * SIDE
     column, row = spot.astype(int).clip(0, SIDE - 1)
     proposals = sam.propose(image, np.vstack([point, _saliency_peaks(saliency, frames.size)]))
     containing = proposals[:3] + [proposal for proposal in proposals[3:] if proposal.logits[row, column] > 0]
     best = _best(proposals, saliency)
-    dominant = _refine_with_boxes(image, best, saliency, sam)
-    if best is _best(containing, saliency) or dominant.logits[row, column] > 0:
-        return dominant.mask(image.shape)
-    # The click is on another object. If the two touch, the dominant one's saliency would draw it into the mask.
-    saliency = saliency * (cv2.dilate((dominant.logits > 0).astype(np.uint8), np.ones((5, 5), np.uint8)) == 0)
-    separate = [each for each in containing if mask_iou(each.logits > 0, dominant.logits > 0) < MAX_SEPARATE_IOU]
-    return _refine_with_boxes(image, _best(separate or containing, saliency), saliency, sam).mask(image.shape)
+    chosen = _refine_with_boxes(image, best, saliency, sam)
+    if best is not _best(containing, saliency) and chosen.logits[row, column] <= 0:
+        # The click is on another object. If the two touch, the dominant one's saliency would draw it into the mask.
+        separate = [each for each in containing if mask_iou(each.logits > 0, chosen.logits > 0) < MAX_SEPARATE_IOU]
+        saliency = _without(saliency, chosen.logits > 0)
+        chosen = _refine_with_boxes(image, _best(separate or containing, saliency), saliency, sam)
+    return whole_body(chosen.mask(image.shape), picture, image, sam, judge)
 
 
-def likeliest_subject(frames: FrameStore, sam: Sam, dinov2: Dinov2, progress: Progress) -> dict[int, Mask]:
+def likeliest_subject(
+    frames: FrameStore, sam: Sam, dinov2: Dinov2, judge: BodyJudge, progress: Progress
+) -> dict[int, Mask]:
     """The best candidate on a few frames spread through the clip, since the subject may enter late; or none."""
     sampled = sorted({int((i + 0.5) / CANDIDATE_FRAMES * len(frames)) for i in range(CANDIDATE_FRAMES)})
     candidates = []
     for index in with_progress(sampled, "Looking for the subject", len(sampled), progress):
-        image, saliency = sam.encode(frames.image(index)), _frame_saliency(frames, index, dinov2)
+        image, saliency = sam.encode(picture := frames.image(index)), _frame_saliency(frames, index, dinov2)
         proposal = _best(sam.propose(image, _saliency_peaks(saliency, frames.size)), saliency)
-        candidates.append((_score(proposal, saliency), index, image, saliency, proposal))
+        score = _score(proposal, saliency)
+        is_body = (
+            CLEAR_SCORE >= score > MIN_BODY_SCORE and judge.read(picture, proposal.mask(image.shape)).is_surely_body
+        )
+        candidates.append((score + is_body, index, image, saliency, proposal))
         if candidates[-1][0] > CLEAR_SCORE:
             break
     score, index, image, saliency, proposal = max(candidates, key=lambda candidate: candidate[0])
     if score <= MIN_SCORE:
         return {}
-    return {index: _refine_with_boxes(image, proposal, saliency, sam).mask(image.shape)}
+    mask = _refine_with_boxes(image, proposal, saliency, sam).mask(image.shape)
+    return {index: whole_body(mask, frames.image(index), image, sam, judge)}
+
+
+def objects_beside(frames: FrameStore, subject: Mask, sam: Sam, dinov2: Dinov2) -> Iterator[Mask]:
+    """The salient objects of the first frame, apart from the subject, with the likeliest first."""
+    taken = cv2.resize(subject.view(np.uint8), (SIDE, SIDE), interpolation=cv2.INTER_NEAREST) > 0
+    saliency = _without(appearance_saliency(frames.image(0), dinov2), taken)
+    if cv2.GaussianBlur(saliency, (0, 0), 2).max() > MIN_OTHER_SALIENCY:
+        proposals = sam.propose(sam.encode(frames.image(0)), _saliency_peaks(saliency, frames.size))
+        stable = (each for each in proposals if each.stability > MIN_STABILITY)
+        yield from (each.mask(subject.shape) for each in sorted(stable, key=lambda each: -_score(each, saliency)))
 
 
 def correct_mask(image: Image, mask: Mask, point: Point, add: bool, sam: Sam) -> Mask:
@@ -91,6 +114,11 @@ def _refine_with_boxes(image: EncodedImage, best: MaskProposal, saliency: Salien
         return outweighs or proposal.stability > MIN_STABILITY_RATIO * best.stability
 
     return _best([best, *filter(is_stable, supersets)], saliency)
+
+
+def _without(saliency: SaliencyMap, region: Mask) -> SaliencyMap:
+    """Nothing is salient in `region`, or at its edge."""
+    return saliency * (cv2.dilate(region.astype(np.uint8), np.ones((5, 5), np.uint8)) == 0)
 
 
 def _frame_saliency(frames: FrameStore, index: int, dinov2: Dinov2) -> SaliencyMap:

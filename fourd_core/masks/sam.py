@@ -59,6 +59,10 @@ class Sam:
         """Three proposals for each point: roughly a detail, a part and the whole."""
         return self._decode_prompts(image, points[:, None], [POSITIVE_POINT])
 
+    def propose_with_all(self, image: EncodedImage, points: Float[np.ndarray, "point 2"]) -> list[MaskProposal]:
+        """Three proposals for one object that contains every point."""
+        return self._decode_prompts(image, points[None], [POSITIVE_POINT] * len(points))
+
     def propose_in_boxes(
         self, image: EncodedImage, boxes: Float[np.ndarray, "box corner 2"], point: Point
     ) -> list[MaskProposal]:

@@ -11,10 +11,13 @@ from fourd_core.errors import InputError
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_mask
 from fourd_core.geometry.crop import Image, Mask
+from fourd_core.masks.bodies import load_judge
 from fourd_core.masks.chroma_key import backdrop_color, is_blank, subject_on_backdrop
+from fourd_core.masks.components import connected_components
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
-from fourd_core.masks.prompts import clicked_subject, likeliest_subject
+from fourd_core.masks.other_subjects import MAX_JUDGED, MIN_AREA, other_subjects
+from fourd_core.masks.prompts import clicked_subject, likeliest_subject, objects_beside
 from fourd_core.masks.removal import ADDED, REMOVED, propagate_without_parts
 from fourd_core.masks.sam import Point, Sam
 from fourd_core.masks.selection import select_subject
@@ -39,6 +42,8 @@ class SegmentationResult:
     method: str
     masks: Iterable[tuple[int, Mask]]
     """Every frame's number and mask, in any order."""
+    find_others: Callable[[Mask], list[tuple[int, int]]] = lambda subject: []
+    """Given the subject's mask in the first frame, a pixel on each other person or quadruped there."""
 
 
 def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progress) -> SegmentationResult:
@@ -57,11 +62,16 @@ def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progres
         masks = propagate_without_parts(keys, removed, added, propagate, len(shown), progress)
         return SegmentationResult("sam", view.to_clip(masks))
     if settings.segmenter == "auto" and sum(map(frames.has_alpha, indices)) > len(frames) / 2:
-        return SegmentationResult("alpha", select_subject(frames.alpha, len(frames), _sample(indices), point))
+        return _frame_by_frame("alpha", frames, frames.alpha, point, settings)
     shown = _not_blank(frames, progress) or [0]
     view = FrameView(frames.folder, shown, *picture_box([frames.image(index) for index in _sample(shown)]))
     found = _segment(view, point and view.to_crop(point), settings, progress)
-    return SegmentationResult(found.method, view.to_clip(found.masks))
+
+    def find_others(subject: Mask) -> list[tuple[int, int]]:
+        points = found.find_others(subject[slice(*view.rows), slice(*view.columns)]) if shown[0] == 0 else []
+        return [(x + view.columns[0], y + view.rows[0]) for x, y in points]
+
+    return SegmentationResult(found.method, view.to_clip(found.masks), find_others)
 
 
 def _not_blank(frames: FrameStore, progress: Progress) -> list[int]:
@@ -82,19 +92,40 @@ def _segment(
     sampled = _sample(range(len(frames)))
 
     def frame_by_frame(method: str, segment: Callable[[Image], Mask]) -> SegmentationResult:
-        masks = select_subject(lambda index: segment(frames.image(index)), len(frames), sampled, point)
-        return SegmentationResult(method, masks)
+        return _frame_by_frame(method, frames, lambda index: segment(frames.image(index)), point, settings)
 
     if settings.segmenter == "rembg":
         return frame_by_frame("rembg", u2net_segmenter())
     if settings.segmenter == "auto" and (color := backdrop_color(list(map(frames.image, sampled)))) is not None:
         return frame_by_frame("backdrop", partial(subject_on_backdrop, color=color))
     sam, dinov2 = load_models(settings, progress)
+    judge = load_judge(dinov2)
     if point is None:
-        keys = likeliest_subject(frames, sam, dinov2, progress)
+        keys = likeliest_subject(frames, sam, dinov2, judge, progress)
     else:
-        keys = {0: clicked_subject(frames, 0, point, sam, dinov2)}
-    return SegmentationResult("sam", _propagate(frames, keys, sam, redraw=True))
+        keys = {0: clicked_subject(frames, 0, point, sam, dinov2, judge)}
+
+    def find_others(subject: Mask) -> list[tuple[int, int]]:
+        return other_subjects(frames.image(0), subject, objects_beside(frames, subject, sam, dinov2), judge)
+
+    return SegmentationResult("sam", _propagate(frames, keys, sam, redraw=True), find_others)
+
+
+def _frame_by_frame(
+    method: str, frames: FrameStore, segment: Callable[[int], Mask], point: Point | None, settings: GenerateSettings
+) -> SegmentationResult:
+    """`segment` gives everything in the foreground of a frame."""
+
+    def find_others(subject: Mask) -> list[tuple[int, int]]:
+        labels, areas = connected_components(segment(0) & ~subject)
+        if not (objects := [labels == label for label in np.argsort(-areas)[:MAX_JUDGED] if areas[label] >= MIN_AREA]):
+            return []
+        device = choose_device(settings.device)
+        judge = load_judge(load_dinov2(device, choose_dtype(settings.dtype, device)))
+        return other_subjects(frames.image(0), subject, objects, judge)
+
+    masks = select_subject(segment, len(frames), _sample(range(len(frames))), point)
+    return SegmentationResult(method, masks, find_others)
 
 
 def load_models(settings: GenerateSettings, progress: Progress) -> tuple[Sam, Dinov2]:

@@ -9,13 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fourd_core.backbones.registry import announce_backbone, cost_warning, ignored_options, load_backbone
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.lens import read_fov
 from fourd_core.messages import naming_settings
 from fourd_core.metrics.sequences import flicker
+from fourd_core.pipelines.grading import with_quality
 from fourd_core.pipelines.joints import choose_body_plan, find_joints, joint_estimator
 from fourd_core.pipelines.results import write_preview, write_results
 from fourd_core.pipelines.rig import with_rig
@@ -35,8 +34,6 @@ from fourd_core.swit.backbone import Backbone
 
 log = logging.getLogger(__name__)
 
-SMALL_SUBJECT_AREA = 30**2
-"""In pixels."""
 MEMORY_ADVICE = "lower {key_cache} to 0"
 BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
 
@@ -58,6 +55,7 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         if settings.rig:
             with timed("rig"):
                 run = with_rig(run, settings.for_rig(), progress)
+        run = with_quality(run)
         with timed("meshes"):
             write_results(run, progress)
         with timed("preview"):
@@ -120,6 +118,7 @@ def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, 
         body_plan=body_plan,
         warnings=(*_warnings(frames, masks, shapes, backbone, settings), *doubts),
         timings=timings,
+        other_subjects=masks.other_subjects,
     )
     return Run(
         folder=folder,
@@ -143,8 +142,6 @@ def _warnings(
         yield f"{backbone.label} made no surface in {empty} of {len(frames)} frames, which repeat the nearest mesh."
     if masks.truncated:
         yield f"The picture's edge cuts the subject off in {len(masks.truncated)} of {len(frames)} frames."
-    if np.median([area for area in masks.areas if area]) < SMALL_SUBJECT_AREA:
-        yield "The subject is very small in the picture, so its shape will be rough."
     for name in ignored_options(settings):
         yield naming_settings(f"The {{}} backbone has no {name} to set, so {{{name}}} changes nothing.", backbone.name)
 

@@ -11,6 +11,7 @@ from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.crop import Image, Mask
+from fourd_core.masks.bodies import load_judge
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
 from fourd_core.masks.prompts import clicked_subject, correct_mask
@@ -73,7 +74,7 @@ def apply_click(frames: FrameStore, mask: Mask, click: Click, settings: Generate
     if click.action == "pick" or (click.action == "add" and not mask.any()):
         box = picture_box([frames.image(click.frame)])  # Black bars would be taken for the background.
         view = FrameView(frames.folder, list(range(len(frames))), *box)
-        picked = clicked_subject(view, click.frame, view.to_crop(click.point), sam, dinov2)
+        picked = clicked_subject(view, click.frame, view.to_crop(click.point), sam, dinov2, load_judge(dinov2))
         return next(view.to_clip([(click.frame, picked)]))[1]
     return correct_mask(frames.image(click.frame), mask, click.point, click.action == "add", sam)
 

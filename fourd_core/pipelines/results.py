@@ -64,7 +64,7 @@ def write_animation(
 
 
 def write_preview(run: Run, progress: Progress) -> None:
-    """The input, with any joints drawn on it, beside the result from the camera and from the side."""
+    """The input, with any joints drawn on it, beside what `animation.glb` holds, from the camera and from the side."""
     frames, meshes, joints = run.frames, run.meshes, run.tracks
     panel = np.array(
         [int(np.clip(PANEL_SIZE * frames.size[0] / frames.size[1], PANEL_SIZE / 2, 2 * PANEL_SIZE)), PANEL_SIZE]
@@ -76,7 +76,8 @@ def write_preview(run: Run, progress: Progress) -> None:
         if joints and joints.confidences[index].any():
             pixels = (joints.pixels[index] - np.divide(frames.size, 2)) * (panel / frames.size).min() + panel / 2
             picture = draw_skeleton(picture, joints.plan, pixels, joints.confidences[index])
-        mesh, rotations = meshes[index], (look_rotation(meshes.placements[index][1].centre).T, orbit_rotation(90, 8))
+        mesh = run.asset.pose(index) if run.rig else meshes[index]
+        rotations = (look_rotation(meshes.placements[index][1].centre).T, orbit_rotation(90, 8))
         views = (draw_on_cpu(PREVIEW_CAMERA, mesh.transformed(rotation, offset)) for rotation in rotations)
         return frames.times[index], np.hstack([picture, *views])
 

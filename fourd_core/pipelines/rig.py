@@ -11,6 +11,7 @@ import numpy as np
 
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
+from fourd_core.pipelines.grading import with_quality
 from fourd_core.pipelines.joints import choose_body_plan, find_joints_alone
 from fourd_core.pipelines.results import write_animation
 from fourd_core.pipelines.trajectory import rewrite_world
@@ -42,7 +43,7 @@ def add_rig(folder: str | Path, *, progress: Progress = silent, **options: Any) 
         settings = settings if settings.bones else replace(settings, skeleton=skeleton)
         if not settings.generic:
             run = _with_joints(run, skeleton, progress)
-        run = with_rig(run, settings, progress)
+        run = with_quality(with_rig(run, settings, progress))
         write_animation(run.folder.draft / "animation.glb", run.meshes, run.rig, progress)
         run = rewrite_world(run, progress)
         # The run keeps a named skeleton as its default, and that cannot go with a number of bones.

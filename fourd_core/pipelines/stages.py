@@ -1,7 +1,7 @@
 """The stages of `generate` that are kept in `work/`. Each is skipped when it has been done with the same settings."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from itertools import count, islice
 from pathlib import Path
@@ -13,8 +13,11 @@ from fourd_core.errors import InputError
 from fourd_core.formats.clips import FrameSelection, is_video, read_frames
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
-from fourd_core.geometry.crop import Mask
+from fourd_core.geometry.crop import Crop, Mask
 from fourd_core.geometry.mesh import Mesh
+from fourd_core.joints.estimator import JointEstimate, JointEstimator
+from fourd_core.joints.storage import has_joint_head
+from fourd_core.joints.upright import upright_rolls
 from fourd_core.masks.segmentation import find_masks
 from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, with_progress
@@ -60,7 +63,7 @@ def find_subject(
     def make(path: Path) -> None:
         found = find_masks(frames, settings, progress)
         masks = ((index, mask & (mask.sum() >= MIN_MASK_AREA)) for index, mask in found.masks)
-        MaskStore(path).write(with_progress(masks, OUTLINING, len(frames), progress), found.method)
+        MaskStore(path).write(with_progress(masks, OUTLINING, len(frames), progress), found.method, found.find_others)
         if MaskStore(path).present:
             return
         if found.method == "given":
@@ -68,7 +71,7 @@ def find_subject(
         raise InputError(f"No subject was found in {source}; point to it if there is one.")
 
     prompts = [fingerprint(settings.masks), fingerprint(settings.key_masks), settings.point, settings.segmenter]
-    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make, version=3))
+    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make, version=4))
 
 
 def measure_scale_change(
@@ -101,9 +104,10 @@ def encode_crops(
     camera, present = Camera.from_fov(*frames.size, settings.fov), masks.present
 
     def encoded(store: CropStore) -> Iterator[None]:
+        crop_frame = _cropper(frames, masks, backbone, camera, progress)
         for start in range(0, len(present), ENCODE_BATCH_SIZE):
             indices = present[start : start + ENCODE_BATCH_SIZE]
-            crops = list(thread_map(lambda i: backbone.crop(frames.image(i), masks.mask(i), camera), indices))
+            crops = list(thread_map(crop_frame, indices))
             crops = [crop.mirrored() for crop in crops] if mirrored else crops
             yield from map(store.write, indices, crops, backbone.encode_images(crops))
 
@@ -112,6 +116,25 @@ def encode_crops(
 
     key = [masks.folder.name, backbone.name, backbone.digest, camera.focal, settings.dtype]
     return CropStore(folder.stage("mirror" if mirrored else "crops", key, make))
+
+
+def _cropper(
+    frames: FrameStore, masks: MaskStore, backbone: Backbone[Any], camera: Camera, progress: Progress
+) -> Callable[[int], Crop]:
+    """Crops a frame, by its index. A person is stood upright, for a backbone that was trained so."""
+    if not (has_joint_head(backbone) and backbone.upright_people):
+        return lambda index: backbone.crop(frames.image(index), masks.mask(index), camera)
+    estimator, present = JointEstimator(backbone, window_frames=1), masks.present
+
+    def crop(index: int, roll: float) -> Crop:
+        return estimator.backbone.crop(frames.image(index), masks.mask(index), camera, roll)
+
+    def read(position: int, roll: float) -> JointEstimate:
+        progress("Finding which way is up", position, len(present))
+        return estimator.read(crop(present[position], roll))
+
+    rolls = dict(zip(present, upright_rolls(read, np.array(frames.times)[present]), strict=True))
+    return lambda index: crop(index, rolls[index])
 
 
 def make_shapes(

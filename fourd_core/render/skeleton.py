@@ -16,11 +16,11 @@ SUBPIXEL_BITS = 4
 def draw_skeleton(
     image: Image, plan: BodyPlan, pixels: Float[np.ndarray, "joint 2"], confidences: Float[np.ndarray, " joint"]
 ) -> Image:
-    """The subject's left is orange and its right is blue. A confident joint has a dot."""
+    """The subject's left is orange and its right is blue. A confident joint has a dot, and one with none no bone."""
     canvas, options = np.array(image), {"lineType": cv2.LINE_AA, "shift": SUBPIXEL_BITS}
     points = ((pixels.clip(-1e4, 1e4) - 0.5) * 2**SUBPIXEL_BITS).round().astype(int).tolist()
     colors = [SIDE_COLORS.get(side_of(name), SPINE_COLOR) for name in plan.joints]
-    for parent, child in plan.bones:
+    for parent, child in plan.bones[(confidences[plan.bones] > 0).all(axis=1)]:
         for color, thickness in ((OUTLINE_COLOR, 2), (colors[child], 1)):
             cv2.line(canvas, points[parent], points[child], color, thickness, **options)
     for joint in np.flatnonzero(confidences >= CONFIDENT):

@@ -8,8 +8,10 @@ from pydantic import TypeAdapter
 from fourd_core.errors import InputError, reading
 from fourd_core.formats.json_files import read_json
 from fourd_core.formats.migrations import migrate_report
+from fourd_core.runs.quality import Quality
 from fourd_core.runs.summaries import PathSummary, Rig
 from fourd_core.settings import GenerateSettings
+from fourd_core.skeleton.tracks import Framing
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Report:
     """Those of the rig and the path too."""
     timings: dict[str, float]
     """Seconds for each stage."""
+    framing: Framing = "whole"
+    """How much of a person is seen. Any other subject counts as whole."""
+    quality: Quality | None = None
+    """None until the run has been graded."""
+    other_subjects: tuple[tuple[int, int], ...] = ()
+    """A `point` for each other person or quadruped in the first frame."""
     rig: Rig | None = None
     trajectory: PathSummary | None = None
 

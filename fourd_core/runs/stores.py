@@ -1,6 +1,6 @@
 """What the stages keep in `work/`, one file a frame, so that any frame can be read without the others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -18,17 +18,25 @@ from fourd_core.geometry.mesh import Mesh, Texture
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BODY_PLANS
 
+FindOthers = Callable[[Mask], list[tuple[int, int]]]
+
 
 class MaskStore(StageStore):
-    def write(self, masks: Iterable[tuple[int, Mask]], method: str) -> None:
-        """`masks` may come in any order."""
+    def write(self, masks: Iterable[tuple[int, Mask]], method: str, find_others: FindOthers = lambda mask: []) -> None:
+        """`masks` may come in any order. `find_others` is given the first frame's."""
         areas, truncated = {}, []
         for index, mask in masks:
             write_mask(frame_path(self.folder, index, ".png"), mask)
             areas[index] = int(np.count_nonzero(mask))
             if mask[[0, -1]].any() or mask[:, [0, -1]].any():
                 truncated.append(index)
-        self._write_index(method=method, areas=[areas[index] for index in sorted(areas)], cut_off=sorted(truncated))
+        in_order, others = [areas[index] for index in sorted(areas)], find_others(self.mask(0))
+        self._write_index(method=method, areas=in_order, cut_off=sorted(truncated), others=others)
+
+    @property
+    def other_subjects(self) -> tuple[tuple[int, int], ...]:
+        """A pixel on each in the first frame."""
+        return tuple((x, y) for x, y in self.index["others"])
 
     @property
     def method(self) -> str:

@@ -55,6 +55,7 @@ def load_pretrained(model_class: Any, folder: Path, **options: Any) -> Any:
 class Dinov2:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
         shapes = {f"encoder.layer.{LAYERS - 1}.layer_scale2.lambda1": (WIDTH,)}
+        self.device = device
         self._layers = Layers.read(folder, "DINOv2-small", shapes, torch.empty(0, device=device, dtype=dtype))
         # Interpolating the position embeddings takes longer than a layer does, and depends only on the picture's size.
         self._positions = cache(self._interpolate_positions)
