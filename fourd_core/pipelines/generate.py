@@ -66,7 +66,8 @@ def generate(source: str | Path, output: str | Path, *, progress: Progress = sil
         run.finish()
     for warning in run.report.warnings:
         log.warning(warning)
-    return Generation(**vars(run.report) | {"trajectory": trajectory}, folder=folder.path)
+    facts: dict[str, Any] = vars(run.report) | {"trajectory": trajectory}
+    return Generation(**facts, folder=folder.path)
 
 
 def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, progress: Progress) -> Run:
@@ -110,11 +111,11 @@ def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, 
         fov_from_metadata=bool(recorded_fov),
         mask_method=masks.method,
         backbone=backbone.label,
-        baseline=baseline and f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}",
+        baseline=f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}" if baseline else None,
         times=tuple(frames.times),
         frames_without_subject=tuple(index for index, area in enumerate(masks.areas) if not area),
         flicker=flicker(mesh.vertices for mesh in meshes),
-        baseline_flicker=baseline and flicker(mesh.vertices for mesh in replace(meshes, raw=baseline)),
+        baseline_flicker=flicker(mesh.vertices for mesh in replace(meshes, raw=baseline)) if baseline else None,
         body_plan=body_plan,
         warnings=(*_warnings(frames, masks, shapes, backbone, settings), *doubts),
         timings=timings,

@@ -91,4 +91,4 @@ def choose_joints(
     """That body plan's joints, for meshes that are not a `Run`'s."""
     name, warnings = choose_body_plan(raw, settings.skeleton)
     plan, camera = BODY_PLANS.get(name), Camera.from_fov(*frames.size, settings.fov)
-    return plan and place_joints(raw, plan, masks, meshes, camera), warnings
+    return place_joints(raw, plan, masks, meshes, camera) if plan else None, warnings

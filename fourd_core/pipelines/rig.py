@@ -47,7 +47,8 @@ def add_rig(folder: str | Path, *, progress: Progress = silent, **options: Any) 
         write_animation(run.folder.draft / "animation.glb", run.meshes, run.rig, progress)
         run = rewrite_world(run, progress)
         # The run keeps a named skeleton as its default, and that cannot go with a number of bones.
-        used = vars(settings) | {"skeleton": skeleton, "bones": None if skeleton in BODY_PLANS else settings.bones}
+        bones = None if skeleton in BODY_PLANS else settings.bones
+        used: dict[str, Any] = vars(settings) | {"skeleton": skeleton, "bones": bones}
         replace(run, report=replace(run.report, settings=replace(given, rig=True, **used))).finish()
         for name in ("joints.csv", "angles.csv") if run.report.body_plan == GENERIC else ():
             (run.folder.path / name).unlink(missing_ok=True)
