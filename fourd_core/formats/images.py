@@ -74,7 +74,7 @@ def list_files(path: Path, suffixes: Collection[str], kind: str, prefer: str | N
 def _preferred(files: list[File], word: str) -> list[File]:
     """Those in `depth/` before those in `depth_raw/`, and those named `depth_0.png` before the others beside them."""
     for pattern in (f"{word}/.*", f".*{word}.*/.*", f".*/.*{word}.*"):
-        chosen = [file for file in files if re.fullmatch(pattern, f"{file.parent.name}/{file.name}", re.IGNORECASE)]
+        chosen = [file for file in files if re.fullmatch(pattern, "/".join(Path(str(file)).parts[-2:]), re.IGNORECASE)]
         files = chosen if len(chosen) > 1 else files
     return files
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-DATA_TYPES = {1: lambda data: str(data, "utf-8", "replace"), 21: int.from_bytes, 22: int.from_bytes}
-"""Text, and integers."""
+TEXT_TYPE, INTEGER_TYPES = 1, (21, 22)
 SAMPLE_ENTRY_BYTES = 78
 """The fixed fields of a video's sample description, which its boxes follow."""
 
@@ -18,9 +17,9 @@ def track_tags(path: Path, track_id: int) -> dict[str, str]:
     keys = [str(key, "utf-8", "replace") for _, key in _boxes(_find(meta, b"keys")[8:])]
     items = ((int.from_bytes(number), _find(item, b"data")) for number, item in _boxes(_find(meta, b"ilst")))
     return {
-        keys[number - 1]: str(decode(data[8:]))
+        keys[number - 1]: str(data[8:], "utf-8", "replace") if kind == TEXT_TYPE else str(int.from_bytes(data[8:]))
         for number, data in items
-        if 0 < number <= len(keys) and (decode := DATA_TYPES.get(int.from_bytes(data[:4])))
+        if 0 < number <= len(keys) and (kind := int.from_bytes(data[:4])) in (TEXT_TYPE, *INTEGER_TYPES)
     }
 
 

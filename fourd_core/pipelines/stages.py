@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fourd_core.errors import InputError
-from fourd_core.formats.clips import FrameSelection, is_video, read_frames
+from fourd_core.formats.clips import FrameSelection, read_frames
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Mask
@@ -53,8 +53,7 @@ def read_clip(folder: OutputFolder, source: Path, settings: GenerateSettings, pr
         frames = read_frames(source, selection, warnings.append)
         FrameStore(path).write(with_progress(frames, "Reading frames", None, progress), warnings)
 
-    key = {name: value for name, value in asdict(selection).items() if value or name != "slow_motion"}
-    return FrameStore(folder.stage("frames", [fingerprint(source), key], make, version=3 if is_video(source) else 2))
+    return FrameStore(folder.stage("frames", [fingerprint(source), asdict(selection)], make, version=3))
 
 
 def find_subject(

@@ -98,7 +98,7 @@ def _stride_and_cadence(body: BodyMotion, times: Times, cuts: Cuts | None) -> tu
         return (values[lag:] - values[:-lag])[shots[lag:] == shots[:-lag]]
 
     swings = interp1d(times, np.matvec(body.soles - body.centres[:, None], body.forwards(times)), axis=0)(ticks)
-    differences = np.array([np.mean(changes(swings, lag) ** 2) for lag in lags])
+    differences = np.array([np.mean(changes(swings, lag) ** 2) for lag in lags.tolist()])
     mismatches = differences / (np.cumsum(differences) / lags + 1e-12)
     minima = np.flatnonzero(np.diff(np.sign(np.diff(differences))) == 2) + 1
     dips = [dip for dip in minima if lags[dip] * step >= STRIDE_SECONDS[0]]
