@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from itertools import count
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ class FrameStore(StageStore):
             frame_path(self.folder, index, ".jpg").write_bytes(jpeg.getvalue())
             return frame.time, frame.source_index, alpha.shape[::-1]
 
-        times, sources, sizes = zip(*thread_map(lambda pair: save(*pair), enumerate(frames)), strict=True)
+        times, sources, sizes = zip(*thread_map(save, count(), frames), strict=True)
         self._write_index(times=times, sources=sources, size=sizes[-1], warnings=warnings)
 
     def __len__(self) -> int:

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from fourd_core.masks.image_encoder import ImageFeatures
-from fourd_core.runtime.kernels import attention, linear
+from fourd_core.runtime.kernels import attention
 from fourd_core.runtime.pretrained import Grid, Layers
 
 POSITIVE_POINT, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
@@ -113,5 +113,5 @@ def _attend(layer: Layers, queries: Tokens, keys: Tokens, values: Tokens) -> Tok
 
 def _upscale(layer: Layers, x: Grid) -> Grid:
     """A 2 × 2 transposed convolution with a stride of 2."""
-    cells = linear(x, rearrange(layer["weight"], "i o a b -> (a b o) i"), layer["bias"].tile(4))
+    cells = F.linear(x, rearrange(layer["weight"], "i o a b -> (a b o) i"), layer["bias"].tile(4))
     return rearrange(cells, "n y x (a b c) -> n (y a) (x b) c", a=2, b=2)

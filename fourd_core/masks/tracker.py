@@ -14,7 +14,6 @@ from torch import Tensor
 
 from fourd_core.masks.image_encoder import ImageFeatures
 from fourd_core.masks.mask_decoder import NORM_EPS, decode_masks, embed_mask, mlp
-from fourd_core.runtime.kernels import linear
 from fourd_core.runtime.pretrained import Grid, Layers
 
 MEMORY_FRAMES = 4
@@ -127,7 +126,7 @@ def _attend(
 ) -> Tensor:
     """One head. The weights sum to 1, so the values can be projected after they are mixed, while they are narrower."""
     queries = _apply_rope(layer.linear("q_proj", queries), query_rotations * queries.shape[1] ** -0.5)
-    weights = linear(queries, _apply_rope(layer.linear("k_proj", keys), key_rotations), None).softmax(dim=-1)
+    weights = F.linear(queries, _apply_rope(layer.linear("k_proj", keys), key_rotations)).softmax(dim=-1)
     return layer.linear("o_proj", layer.linear("v_proj", weights @ values))
 
 

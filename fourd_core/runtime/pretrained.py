@@ -12,7 +12,6 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from fourd_core.errors import InputError, reading
-from fourd_core.runtime.kernels import linear
 
 Grid = Float[Tensor, "image row column channel"]
 
@@ -44,7 +43,7 @@ class Layers:
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         """Also a 1 × 1 convolution of a grid."""
-        return linear(x, self[f"{name}.weight"].flatten(1), self[f"{name}.bias"])
+        return F.linear(x, self[f"{name}.weight"].flatten(1), self[f"{name}.bias"])
 
     def norm(self, name: str, x: Tensor, eps: float = 1e-6) -> Tensor:
         return torch.layer_norm(x, x.shape[-1:], self[f"{name}.weight"], self[f"{name}.bias"], eps)
