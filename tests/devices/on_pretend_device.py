@@ -1,6 +1,7 @@
 """The device-dependent code on the pretend GPU, against the CPU. `test_devices.py` runs this in its own process."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from fourd_core.geometry.farthest_points import farthest_points
 from fourd_core.geometry.grouping import nearest_points, voronoi_means
 from fourd_core.masks.sam import Sam
 from fourd_core.progress import silent
+from fourd_core.render import silhouette
 from fourd_core.runtime.hub import SAM2, fetch, shipped
 from fourd_core.settings import RecordingSettings
 from fourd_core.swit.window import AttentionWindow
@@ -29,6 +31,7 @@ from fourd_core.synthetic.motion.augmentation import AnimationSampler
 from fourd_core.training.accelerator import make_accelerator
 from tests.clips import MESHES_ONLY, walk
 from tests.devices.pretend import DEVICE
+from tests.nvdiffrast_stand_in import rasterize
 from tests.recordings import class_folders
 
 GPU = str(DEVICE)
@@ -58,6 +61,10 @@ def test_points_are_sampled_and_grouped_as_on_the_cpu(rng):
 
     points = torch.tensor(rng.normal(size=(2, 100, 3))).float()
     torch.testing.assert_close(grouped(points.to(DEVICE)), grouped(points))
+
+
+def test_nvdiffrasts_path_passes_its_check():
+    silhouette._check_against_contours(partial(silhouette._by_rasterising, partial(rasterize, None)), DEVICE)
 
 
 def test_the_verdict_is_the_cpus():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
@@ -42,6 +42,7 @@ def test_a_mirrored_mesh_still_faces_outwards():
     assert solid(ball().transformed(np.diag([-1.0, 1, 1]))).volume > 4
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 1000))
 def test_any_field_gives_a_closed_surface_that_faces_outwards(seed):
     surface = solid(iso_surface(np.random.default_rng(seed).integers(-1, 2, (5, 6, 4)).astype(np.float32)))

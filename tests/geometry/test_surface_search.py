@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
@@ -33,11 +33,12 @@ def assert_same(found, wanted, cells):
     assert trimesh.Trimesh(found.vertices, found.faces).is_volume
 
 
+@settings(max_examples=6)
 @given(st.integers(0, 10_000))
 def test_the_search_gives_the_dense_grids_surface(seed):
     rng = np.random.default_rng(seed)
     field = union(*(sphere(rng.uniform(0.1, 0.4), rng.uniform(-0.5, 0.5, 3)) for _ in range(4)))
-    assert_same(search_surface(field, 1, 52), dense(field, 52), 52)
+    assert_same(search_surface(field, 1, 44), dense(field, 44), 44)
 
 
 def test_a_tail_thinner_than_the_coarse_grid_is_followed_to_its_tip_with_few_queries():

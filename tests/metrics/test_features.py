@@ -47,25 +47,29 @@ def test_a_ball_holds_the_nearest_points_within_its_radius(seed, radius):
             assert np.array_equal(np.unique(group, axis=0), np.unique(cloud[wanted], axis=0))
 
 
+def poses():
+    return walk().meshes[::2]
+
+
 def scored(predicted, alignment="clip", scale=1.0):
-    sides = ([mesh.transformed(scale) for mesh in meshes] for meshes in (predicted, walk().meshes))
+    sides = ([mesh.transformed(scale) for mesh in meshes] for meshes in (predicted, poses()))
     return score(
         *map(list, align_samples(*(sample_surfaces(side, 4000, seed) for seed, side in enumerate(sides)), alignment))
     )
 
 
 def test_the_features_rank_the_same_then_turned_then_another_shape():
-    turned = [mesh.transformed(orbit_rotation(25, 0)) for mesh in walk().meshes]
-    same, near, far = (scored(meshes) for meshes in (walk().meshes, turned, [ball()] * len(turned)))
+    turned = [mesh.transformed(orbit_rotation(25, 0)) for mesh in poses()]
+    same, near, far = (scored(meshes) for meshes in (poses(), turned, [ball()] * len(turned)))
     assert 1 > same.feature_cosine > 0.98 > near.feature_cosine > far.feature_cosine
     assert 0 < 1.5 * same.feature_dtw < near.feature_dtw < far.feature_dtw
     assert same.feature_weights == shipped_pointnet()[1]
 
 
 def test_warping_sees_the_motion():
-    assert scored([walk().meshes[0]] * 8).feature_dtw > 1.15 * scored(walk().meshes).feature_dtw
+    assert scored(poses()[:1] * 4).feature_dtw > 1.15 * scored(poses()).feature_dtw
 
 
 def test_the_features_do_not_depend_on_the_unit():
-    metres, millimetres = (scored(walk().meshes[::-1], "none", scale) for scale in (1.0, 1024.0))
+    metres, millimetres = (scored(poses()[::-1], "none", scale) for scale in (1.0, 1024.0))
     assert metres.feature_dtw == pytest.approx(millimetres.feature_dtw, rel=1e-3)

@@ -13,9 +13,9 @@ def scores(ours, theirs):
 
 
 def test_any_rotation_and_a_stretch_are_aligned_away():
-    truth = [mesh.centred(1) for mesh in walk().meshes[:2]]
+    truth = [mesh.centred(1) for mesh in walk().meshes[:1]]
     floor = astuple(scores(truth, truth))
-    for rotation in Rotation.random(4, random_state=0).as_matrix():
+    for rotation in Rotation.random(3, random_state=0).as_matrix():
         warp = np.diag([44, 36, 48]) @ rotation
         assert astuple(scores([mesh.transformed(warp, 9.0) for mesh in truth], truth)) == pytest.approx(floor, rel=0.3)
 

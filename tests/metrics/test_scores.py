@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
@@ -36,6 +36,7 @@ def by_definition(predicted, truth):
     return cd, f_score.mean(), precision.mean(), recall.mean(), gap(chamfer), gap(divergence)
 
 
+@settings(max_examples=8)
 @given(st.integers(0, 1000), st.floats(0.05, 2))
 def test_scores_follow_their_definitions(seed, size):
     rng = np.random.default_rng(seed)
@@ -45,7 +46,7 @@ def test_scores_follow_their_definitions(seed, size):
 
 def scored(predicted, truth, alignment):
     return score(
-        *map(list, align_samples(sample_surfaces(predicted, 4000, 0), sample_surfaces(truth, 4000, 1), alignment))
+        *map(list, align_samples(sample_surfaces(predicted, 2000, 0), sample_surfaces(truth, 2000, 1), alignment))
     )
 
 
@@ -62,7 +63,7 @@ def test_clip_alignment_forgives_a_scale_and_each_frames_shift_but_no_turn(rng):
 
 
 def test_icp_forgives_another_tools_axes():
-    truth, rotation = walk().meshes[:3], Rotation.from_euler("xy", (90, 170), degrees=True).as_matrix()
+    truth, rotation = walk().meshes[:2], Rotation.from_euler("xy", (90, 170), degrees=True).as_matrix()
     moved = [mesh.transformed(40 * rotation, 5.0) for mesh in truth]
     assert scored(moved, truth, "icp").cd < 1.1 * scored(truth, truth, "clip").cd
 

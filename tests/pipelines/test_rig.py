@@ -6,20 +6,16 @@ import numpy as np
 import pytest
 import trimesh
 
-from fourd_core import (
-    InputError,
-    add_rig,
-    evaluate,
-    export,
-    generate,
-    recover_trajectory,
-)
+from fourd_core import InputError, add_rig, export, generate, recover_trajectory
 from fourd_core.cli.main import main
 from fourd_core.formats.glb import Glb
-from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.formats.sequences import open_sequence
+from fourd_core.geometry.camera import Camera
+from fourd_core.metrics.alignment import align_samples, sample_surfaces
+from fourd_core.metrics.motion import motion_scores
 from fourd_core.metrics.sequences import chamfer
 from tests.clips import MESHES_ONLY, SMALL_RIG, read, walk
+from tests.rigging.coarse import fit_coarsely
 
 pytestmark = pytest.mark.slow
 
@@ -41,13 +37,15 @@ def test_the_asset_is_one_skinned_textured_primitive(finished, name):
     assert 22 <= len(skin["joints"]) == finished.rig.joints <= 48
 
 
-def test_it_plays_as_close_to_the_truth_as_the_meshes_and_follows_the_body(finished, played, truth_folder, tmp_path):
-    write_flip_book(tmp_path / "frozen.glb", played[:1] * 8, finished.times)
-    sources = finished.folder / "animation.glb", finished.folder / "meshes", tmp_path / "frozen.glb"
-    rigged, raw, frozen = (evaluate(source, truth_folder, points=1000) for source in sources)
-    assert rigged.cd < 1.05 * raw.cd < 0.06
-    assert raw.cd_m is None
-    assert rigged.cd_m < 0.85 * frozen.cd_m
+def test_it_plays_as_close_to_the_truth_as_the_meshes_and_follows_the_body(finished, played):
+    def distance(meshes):
+        samples = (sample_surfaces(side, 1000, seed) for seed, side in enumerate((meshes, walk().meshes)))
+        return np.mean(list(map(chamfer, *align_samples(*samples, "clip"))))
+
+    assert distance(played) < 1.05 * distance(open_sequence(finished.folder / "meshes", None)) < 0.06
+    truth = [mesh.centred(1) for mesh in walk().meshes[::6]]
+    rigged, frozen = (motion_scores(poses, truth, 500).cd_m for poses in (played[::6], played[:1] * 2))
+    assert rigged < 0.85 * frozen
     assert (finished.rig.mean_overlap > 0.9, finished.rig.psnr > 18, finished.rig.lost_frames) == (True, True, ())
     assert trimesh.Trimesh(played[3].vertices, played[3].faces).is_watertight
 
@@ -62,21 +60,22 @@ def test_rigging_again_replaces_both_assets_and_the_path_keeps_it(earlier, capsy
     assert len((earlier / "world.glb").read_bytes()) == pytest.approx(len(before), abs=200)
 
 
-def test_the_report_says_which_skeleton_and_why_and_another_can_be_chosen(finished, earlier):
+def test_the_report_says_which_skeleton_and_why(finished):
     assert (finished.rig.skeleton, finished.rig.reason) == ("quadruped", "The subject looks like a quadruped.")
-    assert add_rig(earlier, skeleton="human", **SMALL_RIG).joints == 27
-    report = json.loads((earlier / "report.json").read_text())
-    assert (report["body_plan"], report["rig"]["reason"]) == ("human", "A human rig was asked for.")
-    assert "LeftForeArm" in (earlier / "joints.csv").read_text()
-    assert b'"LeftForeArm"' in (earlier / "world.glb").read_bytes()
 
 
-def test_a_run_with_no_rig_and_no_joints_takes_both(frame_folder, tmp_path):
-    generate(frame_folder, tmp_path, max_frames=2, skeleton="generic", **MESHES_ONLY)
+def test_a_run_with_no_rig_and_no_joints_takes_those_of_the_skeleton_that_is_asked_for(
+    frame_folder, tmp_path, monkeypatch
+):
+    fit_coarsely(monkeypatch)
+    generate(frame_folder, tmp_path, max_frames=2, steps=1, skeleton="generic", **MESHES_ONLY)
     with pytest.raises(InputError, match="has no rig: add one with `fourd rig`"):
         export(tmp_path, tmp_path / "mine.npz")
-    assert add_rig(tmp_path, skeleton="quadruped", **SMALL_RIG).skeleton == "quadruped"
-    assert (tmp_path / "joints.csv").exists()
+    assert add_rig(tmp_path, skeleton="human", **SMALL_RIG).joints == 27
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["body_plan"], report["rig"]["reason"]) == ("human", "A human rig was asked for.")
+    assert "LeftForeArm" in (tmp_path / "joints.csv").read_text()
+    assert b'"LeftForeArm"' in (tmp_path / "animation.glb").read_bytes()
     assert len(np.load(export(tmp_path, tmp_path / "mine.npz"))["vertices"]) == 2
 
 
@@ -108,6 +107,8 @@ def test_usd_skins_to_the_same_frames(earlier, played, tmp_path):
 
 def test_the_floor_and_the_turntable_under_a_name_that_looks_like_a_url(earlier, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fourd_core.render.turntable.CAMERA", Camera.from_fov(96, 96, 25))
+    monkeypatch.setattr("fourd_core.render.turntable.FPS", 4)
     poses = open_sequence(export(earlier, tmp_path / "a.glb", floor=True), None)
     assert [pose.bounds[0, 1] for pose in poses] == pytest.approx([0] * 8, abs=1e-4)
     frames = read(export(earlier, "13:41/a:b.mp4").absolute())

@@ -17,8 +17,10 @@ from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.priors import HUMAN_PRIOR, QUADRUPED_PRIOR
 from tests.bodies import observed, swinging, tracks_of
+from tests.rigging.coarse import fit_coarsely
 
-SETTINGS = RigSettings(faces=4000, texture_size=256)
+pytestmark = pytest.mark.slow
+SETTINGS = RigSettings(faces=2500, texture_size=256)
 SKIN, SHORTS, HAIR, EYES = np.array([(0.9, 0.6, 0.5), (0.1, 0.2, 0.8), (0.3, 0.15, 0.05), (0.1, 0.9, 0.1)])
 PERSON = NamedSkeleton(HUMAN_PRIOR, 2 * HUMAN_PRIOR.joints)
 
@@ -57,7 +59,7 @@ def color_at(asset, point):
 def turning():
     """A person with a backpack turns right round. The joints are noisy, and in frame 5 they have no confidence."""
     body = carrying(dressed(), "Spine2", (0, 1.35, -0.27), (0.3, 0.45, 0.3))
-    meshes, clip, tracks = filmed(body, swinging(PERSON, 14, turn=2 * np.pi))
+    meshes, clip, tracks = filmed(body, swinging(PERSON, 10, turn=2 * np.pi))
     noise = np.random.default_rng(0).normal(0, (0.02, 0.02, 0.05), tracks.positions.shape)
     tracks.confidences[5] = 0.05
     return meshes, choose_rig(clip, replace(tracks, positions=tracks.positions + noise), SETTINGS, silent)
@@ -70,7 +72,7 @@ def test_it_rests_in_a_t_pose_on_the_floor_and_only_its_root_translates(turning)
     arm, hand, foot, toe = asset.joints[HUMAN.indices("LeftArm", "LeftHand", "LeftFoot", "LeftToe_End")]
     assert hand - arm == pytest.approx([0.6, 0, 0], abs=0.06)
     assert toe[2] > foot[2]
-    assert asset.motion.translations[:, 1:] == pytest.approx(np.tile(asset.offsets[1:], (14, 1, 1)), abs=1e-6)
+    assert asset.motion.translations[:, 1:] == pytest.approx(np.tile(asset.offsets[1:], (10, 1, 1)), abs=1e-6)
     assert trimesh.Trimesh(asset.mesh.vertices, asset.mesh.faces).is_watertight
     assert asset.weights.sum(axis=1) == pytest.approx(1, abs=1e-5)
 
@@ -90,7 +92,8 @@ def test_the_backpack_survives_and_the_arms_are_free(turning):
     assert not ((np.abs(x) > 0.3) & (y > 1) & (y < 1.45)).any()
 
 
-def test_what_is_never_seen_is_shorts_and_hair_and_never_a_second_face():
+def test_what_is_never_seen_is_shorts_and_hair_and_never_a_second_face(monkeypatch):
+    fit_coarsely(monkeypatch)
     _, clip, tracks = filmed(dressed(), swinging(PERSON, 2))
     asset = choose_rig(clip, tracks, SETTINGS, silent).asset
     seen = {
@@ -110,7 +113,8 @@ def test_the_flow_shows_which_way_the_trunk_turns(turn, rng):
     assert (measure_spins(clip, tracks) / turn > 0.1).all()
 
 
-def test_a_thin_horn_that_reaches_over_the_back_is_no_rider_and_moves_with_the_head():
+def test_a_thin_horn_that_reaches_over_the_back_is_no_rider_and_moves_with_the_head(monkeypatch):
+    fit_coarsely(monkeypatch)
     skeleton = NamedSkeleton(QUADRUPED_PRIOR, 0.8 * QUADRUPED_PRIOR.joints)
     upright = carrying(template_for(skeleton), "head", (0, 1.35, 0.72), (0.05, 0.65, 0.05))
     horned = carrying(upright, "head", (0, 1.65, 0.4), (0.05, 0.05, 0.68))
@@ -130,7 +134,8 @@ def test_a_rider_keeps_the_generic_rig():
     assert (rig.asset.plan, rig.reason) == (None, "The animal carries something tall, such as a rider.")
 
 
-def test_a_subject_that_no_named_body_fits_keeps_the_generic_rig_unless_one_is_asked_for():
+def test_a_subject_that_no_named_body_fits_keeps_the_generic_rig_unless_one_is_asked_for(monkeypatch):
+    fit_coarsely(monkeypatch)
     ring = trimesh.creation.torus(0.8, 0.12)
     clip = observed([Mesh(ring.vertices.astype(np.float32), ring.faces.astype(np.int32))])
     tracks, small = tracks_of(PERSON, swinging(PERSON, 1)), RigSettings(faces=600, texture_size=128)

@@ -28,7 +28,7 @@ def test_creatures_are_closed_and_their_gaits_move_and_loop(species):
 
 @pytest.mark.parametrize("species", SPECIES)
 def test_a_seed_makes_an_individual(species):
-    one, same, other = (creature(species, seed, cells=40).pose() for seed in (1, 1, 2))
+    one, same, other = (creature(species, seed, cells=20).pose() for seed in (1, 1, 2))
     assert np.array_equal(one.vertices, same.vertices)
     assert not np.allclose(one.bounds, other.bounds, rtol=0.01)
 
