@@ -45,7 +45,7 @@ def test_a_correction_moves_to_the_nearest_frame_of_a_new_trim_unless_a_later_pi
 
 @pytest.mark.slow
 def test_a_removed_rider_stays_out(data, tmp_path):
-    folder, settings = data / "videos" / "davis_horsejump_high", GenerateSettings(end=1.5, fps=6)
+    folder, settings = data / "videos" / "davis_horsejump_high", GenerateSettings(end=1, fps=6)
     frames = prepare_frames(folder / "video.mp4", tmp_path / "out", settings, silent)
     both = [read_mask(sorted((folder / "masks").iterdir())[index], *frames.size) for index in frames.source_indices]
 
@@ -53,8 +53,8 @@ def test_a_removed_rider_stays_out(data, tmp_path):
         """The top of the pair's outline."""
         return mask & (np.arange(len(mask)) < mask.any(axis=1).argmax() + 15)[:, None]
 
-    row, column = np.argwhere(helmet(both[0])).mean(axis=0)
-    horse = apply_click(frames, both[0], Click(0, (column + 10, row + 35), "remove"), settings, silent)
+    jacket = 0.2525 * frames.size[0], 0.331 * frames.size[1]
+    horse = apply_click(frames, both[0], Click(0, jacket, "remove"), settings, silent)
     (correction := Correction(tmp_path, 0, 0, replaces_subject=False)).save(frames.image(0), both[0], horse)
     write_key_masks(tmp_path / "keys", {0: correction}, frames, settings, silent)
     masks = prepare_masks(

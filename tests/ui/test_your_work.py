@@ -24,7 +24,7 @@ TYPED = (None, -3.0, 1000.0, 0.0)
 @pytest.fixture
 def visitor(tmp_path, monkeypatch):
     shrink(monkeypatch)
-    yield (visitor := Visitor(tmp_path / "served", monkeypatch))
+    yield (visitor := Visitor(tmp_path, monkeypatch))
     visitor.close()
 
 

@@ -136,10 +136,8 @@ class FinetuneTabState:
     def _train(self, progress: Progress, minutes: float) -> None:
         if (subject := self.subject) is None:
             return  # The subject was refused, and that error stays.
-        settings, folder = (
-            FinetuneSettings(minutes=minutes, held_out=0),
-            OutputFolder(self.session.new_folder("training")),
-        )
+        settings = FinetuneSettings(minutes=minutes, held_out=0)  # The subject has been split already.
+        folder = OutputFolder(self.session.new_folder("training"))
         self.losses, self.previews = [], {name: each for name, each in self.previews.items() if name != "Now"}
         try:
             folder.work.mkdir()
