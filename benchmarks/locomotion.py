@@ -70,6 +70,7 @@ def errors(clip: LocomotionClip, world: World) -> list[float]:
     true, times, contacts = clip.performance, clip.performance.times, true_contacts(clip)
     body = replace(world.body, positions=true.joints)
     ours, theirs = measure(world.centres, times, world.body), measure(body.centres, times)
+    assert ours.distance and ours.top_speed and theirs.distance and theirs.top_speed
     ratios = [ours.distance / theirs.distance, ours.top_speed / theirs.top_speed, np.nan, np.nan]
     if true.stride_seconds and clip.travels:
         stride = np.linalg.norm(body.centres[-1] - body.centres[0]) / times[-1] * true.stride_seconds
@@ -136,7 +137,9 @@ def pose2sim(options: Options) -> None:
         for side in ("Left", "Right"):
             true = degrees_between(*np.diff([joints[side + joint] for joint in ("UpLeg", "Leg", "Foot")], axis=0))
             knees.append(np.abs(angles[f"{side.lower()}_knee"][frames] - true))
-        length = measure(world.centres[frames], times[frames]).distance / measure(hips, times[frames]).distance
+        ours, theirs = (measure(centres, times[frames]).distance for centres in (world.centres[frames], hips))
+        assert ours and theirs
+        length = ours / theirs
         correlation = np.corrcoef(speeds(world.centres, times)[frames], speeds(hips, times[frames]))[0, 1]
         up = float(degrees_between(world.ground.up, np.array(truth["up"])))
         rows.append([name, f"{up:.1f}", f"{100 * (length - 1):+.0f}", f"{correlation:.2f}", f"{np.mean(knees):.1f}"])
