@@ -27,6 +27,8 @@ from fourd_core.messages import naming_settings
 FOLDER_FPS = 24.0
 MAX_FRAMES = 100_000
 """Output files are numbered with five digits."""
+MAX_REPEATED_SECONDS = 0.55
+"""Resampling leaves a longer gap between two frames as it is, so that the path can tell a hold from a pause."""
 TIMESTAMP_TOLERANCE = 1e-3
 """Seconds by which a container may have rounded a timestamp."""
 MODEL_SUFFIXES = {".glb", ".gltf", ".fbx", ".obj", ".ply", ".stl", ".dae", ".blend", ".usd", ".usdz", ".vrm", ".bvh"}
@@ -146,7 +148,7 @@ def _from_zero(timed: TimedFrames) -> TimedFrames:
 
 
 def _selected(timed: TimedFrames, selection: FrameSelection) -> Iterator[Frame]:
-    """Trim; and to resample, take the frame nearest to each tick."""
+    """Trim; and to resample, take the frame nearest to each tick. A frame that is held stays one frame."""
     end = math.inf if selection.end is None else selection.end - TIMESTAMP_TOLERANCE
     source, ticks, before = _from_zero(timed), 0, None
     current = next(source, None)
@@ -166,6 +168,8 @@ def _selected(timed: TimedFrames, selection: FrameSelection) -> Iterator[Frame]:
         ):
             if tick >= end:
                 return
-            yield Frame(tick, index, pixels())
+            held = (interval if tick > time else time - (before or 0)) > MAX_REPEATED_SECONDS
+            if not (held and ticks and abs(tick - time) > 0.5 / selection.fps):
+                yield Frame(tick, index, pixels())
             ticks += 1
         before = time

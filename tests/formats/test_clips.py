@@ -399,3 +399,9 @@ def test_written_video_is_bt709_and_tagged_so(tmp_path, monkeypatch):
     assert (frame.color_primaries, frame.color_trc) == (ColorPrimaries.BT709, ColorTrc.BT709)
     assert frame.to_ndarray()[0, 0] == pytest.approx(16 + 219 * 0.2126, abs=1)
     assert_shows(read(path), [red], tolerance=2)
+
+
+def test_resampling_leaves_a_held_frame_as_one(tmp_path):
+    times = [0, 0.1, 0.2, 5.2, 5.3]
+    frames = read(save_video(tmp_path / "held.mp4", [card(i) for i in range(5)], times=times), fps=10)
+    assert [frame.time for frame in frames] == pytest.approx(times)
