@@ -31,6 +31,7 @@ def test_sampling_is_euler_steps_within_the_window(example):
     torch.testing.assert_close(torch.cat(list(sampled))[:, 0], latents)
 
 
+@pytest.mark.slow
 def test_generate_takes_the_object_and_the_half_and_full_switch(example, frame_folder, tmp_path):
     def first_meshes():
         return [(tmp_path / folder / "00000.ply").read_bytes() for folder in ("meshes", "baseline/meshes")]

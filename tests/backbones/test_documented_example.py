@@ -10,7 +10,7 @@ from fourd_core.formats.meshes import read_mesh
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import SamplingConfig, initial_noise, sample
 from fourd_core.swit.window import AttentionWindow
-from tests.clips import CAMERA, SMALL_RIG, walk
+from tests.clips import CAMERA, MESHES_ONLY, walk
 from tests.pages import run_page
 
 
@@ -42,10 +42,13 @@ def test_a_parallel_stream_network_streams_as_it_runs_all_at_once(balls):
     assert balls.encode(Shape(walk().meshes[0], 1), crops[0], conditions[0]).shape == latents[:, :1].shape
 
 
+@pytest.mark.slow
 def test_it_runs_through_generate(example, frame_folder, tmp_path, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setitem(BACKBONES, "balls", example["BALLS_SPEC"])
-    result = generate(frame_folder, tmp_path, backbone="balls", max_frames=3, baseline=True, **SMALL_RIG)
+    result = generate(
+        frame_folder, tmp_path, backbone="balls", max_frames=2, baseline=True, skeleton="generic", **MESHES_ONLY
+    )
     assert result.baseline == "Twelve balls, frame by frame"
-    mesh = read_mesh(tmp_path / "meshes" / "00002.ply")
+    mesh = read_mesh(tmp_path / "meshes" / "00001.ply")
     assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_volume

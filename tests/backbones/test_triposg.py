@@ -24,37 +24,52 @@ from fourd_core.formats.meshes import read_mesh
 from fourd_core.swit.backbone import Shape
 from fourd_core.swit.sampling import SamplingConfig, sample
 from fourd_core.swit.window import AttentionWindow
-from tests.clips import CAMERA, SMALL_RIG, walk
+from tests.clips import CAMERA, MESHES_ONLY, walk
 
-QUICK = {"steps": 2, "tokens": 24, "resolution": 24, "max_frames": 3, "device": "cpu", **SMALL_RIG}
+QUICK = {"steps": 2, "tokens": 24, "resolution": 24, "max_frames": 2, "device": "cpu", "skeleton": "generic"}
 
 
+@pytest.mark.slow
 def test_generate_runs_a_checkpoint_folder(tiny_folder, frame_folder, tmp_path, capsys):
     flags = [word for name, value in QUICK.items() for word in (f"--{name}", str(value))]
-    main(["generate", str(frame_folder), "-o", str(tmp_path), "--backbone", str(tiny_folder), "--baseline", *flags])
+    main(
+        [
+            "generate",
+            str(frame_folder),
+            "-o",
+            str(tmp_path),
+            "--backbone",
+            str(tiny_folder),
+            "--baseline",
+            *flags,
+            "--no-rig",
+            "--no-trajectory",
+        ]
+    )
     assert re.search(
         r"Warning: TripoSG is a download of 7\.9 GB.* expect about.*\nBackbone: triposg", capsys.readouterr().err
     )
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["baseline"], report["settings"]["guidance"]) == ("TripoSG, frame by frame", 7)
     meshes = [read_mesh(file) for file in sorted(tmp_path.glob("**/meshes/*.ply"))]
-    assert len(meshes) == 6
+    assert len(meshes) == 4
     assert all(trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).is_watertight for mesh in meshes)
     assert max(np.abs(mesh.bounds).max() for mesh in meshes) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_frame_with_no_surface_repeats_its_neighbour(tiny_folder, frame_folder, tmp_path, monkeypatch):
-    real, empty = Vae.decode, iter([False, True, False] + [True] * 3)
+    real, empty = Vae.decode, iter([False, True] + [True] * 2)
 
     def decode(vae, latents):
         return (lambda points: torch.ones(points.shape[:2])) if next(empty) else real(vae, latents)
 
     monkeypatch.setattr(Vae, "decode", decode)
-    result = generate(frame_folder, tmp_path, backbone=str(tiny_folder), **QUICK)
-    assert "TripoSG made no surface in 1 of 3 frames, which repeat the nearest mesh." in result.warnings
+    result = generate(frame_folder, tmp_path, backbone=str(tiny_folder), **QUICK, **MESHES_ONLY)
+    assert "TripoSG made no surface in 1 of 2 frames, which repeat the nearest mesh." in result.warnings
     with pytest.raises(InputError, match="no surface in any frame"):
-        generate(frame_folder, tmp_path, backbone=str(tiny_folder), seed=1, **QUICK)
-    assert len(list(tmp_path.glob("meshes/*.ply"))) == 3
+        generate(frame_folder, tmp_path, backbone=str(tiny_folder), seed=1, **QUICK, **MESHES_ONLY)
+    assert len(list(tmp_path.glob("meshes/*.ply"))) == 2
 
 
 def test_running_out_of_memory_says_what_to_lower_and_keeps_the_masks(tiny_folder, frame_folder, tmp_path, monkeypatch):
@@ -63,7 +78,7 @@ def test_running_out_of_memory_says_what_to_lower_and_keeps_the_masks(tiny_folde
 
     monkeypatch.setattr(TripoSG, "encode_images", exhausted)
     with pytest.raises(InputError, match=r"lower --key-cache .* --window .* --tokens"):
-        generate(frame_folder, tmp_path / "out", backbone=str(tiny_folder), **QUICK)
+        generate(frame_folder, tmp_path / "out", backbone=str(tiny_folder), **QUICK, **MESHES_ONLY)
     assert any((tmp_path / "out" / "work").glob("masks-*"))
 
 

@@ -34,9 +34,10 @@ def test_a_shape_is_rotated_and_scaled_onto_its_mask(tiny, horse, view):
     )
 
 
+@pytest.mark.slow
 def test_a_subject_that_turns_away_is_followed_and_a_still_one_does_not_jitter(tiny, horse):
     found = None
-    for azimuth in range(60, 150, 10):
+    for azimuth in range(80, 150, 15):
         found = fit_viewpoint(horse, seen(tiny, horse, Viewpoint(azimuth, 10))[0], found)
     assert found.azimuth == pytest.approx(140, abs=8)
     assert fit_viewpoint(horse, seen(tiny, horse, found, (0.91, -0.5, -8))[0], found) == found

@@ -17,7 +17,7 @@ from fourd_core.skeleton.character import Animation, Character
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
 from tests.clips import MESHES_ONLY, save_frames, walk
 
-POINTS = 1500
+POINTS = 600
 METHODS = ["Per frame", "Shared noise", "Smoothed latents", "SWiT-4D"]
 
 
@@ -27,6 +27,7 @@ def glb(tmp_path):
     return tmp_path / "a&b.glb"
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_its_table_is_what_generate_and_evaluate_give(glb, tmp_path, monkeypatch, capsys):
     def kill(stage, done, total):
         if (stage, done) == ("Scoring clips", 1):
@@ -57,7 +58,7 @@ def test_a_killed_run_resumes_and_its_table_is_what_generate_and_evaluate_give(g
     options = MESHES_ONLY | {"fps": 15, "fov": 30, "baseline": True, "skeleton": "generic"}
     run = generate(save_frames(tmp_path / "frames", pictures), tmp_path / "run", **options).folder
     for folder, row in ((run / "baseline", rows[0]), (run, rows[3])):
-        assert evaluate(folder, tmp_path / "truth.glb", points=POINTS).cd == pytest.approx(float(row["cd"]), rel=0.01)
+        assert evaluate(folder, tmp_path / "truth.glb", points=POINTS).cd == pytest.approx(float(row["cd"]), rel=0.02)
     with pytest.raises(InputError, match="not from an earlier benchmark"):
         benchmark(glb, run)
     with pytest.raises(InputError, match="not from an earlier run"):

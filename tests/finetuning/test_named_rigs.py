@@ -43,6 +43,7 @@ def test_a_person_mostly_has_both_arms_down_and_never_bends_a_knee_backwards(rng
     assert Rotation.from_quat(knees).as_rotvec()[:, 0].min() >= -1e-9
 
 
+@pytest.mark.slow
 def test_a_known_skeleton_is_used_and_its_joints_stay_in_the_body(data, rng):
     sampler, named = read_subject(data / "animated" / "q_mannequin.glb", ())
     rig = rig_character(replace(sampler.character, animations=()), named, estimator=None, progress=silent)
@@ -53,6 +54,7 @@ def test_a_known_skeleton_is_used_and_its_joints_stay_in_the_body(data, rng):
         assert KDTree(pose.mesh.vertices).query(joints[HUMAN.indices(*HUMAN.limb_joints)])[0].max() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "plan"), [("q_rat", QUADRUPED), ("m2m_trex", None)])
 def test_the_network_rigs_only_a_body_plan_that_it_knows(name, plan, data, backbone):
     rig = rig_character(read_character(data / "animated" / f"{name}.glb"), None, JointEstimator(backbone, 1), silent)

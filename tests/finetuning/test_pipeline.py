@@ -44,7 +44,7 @@ unscored = partial(finetune, held_out=0)
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    for name, value in {"clips": 6, "shards": 8, "visits_per_shard": 4.0}.items():
+    for name, value in {"clips": 4, "shards": 6, "visits_per_shard": 4.0}.items():
         monkeypatch.setitem(FINETUNE.lora, name, value)
 
 
@@ -127,13 +127,13 @@ def rat(data, tmp_path_factory):
 
 
 def test_one_animation_teaches_the_shape_in_another(rat, adapter):
-    result = finetune(rat.path, adapter, animation="run", steps=40)
-    assert (len(result.losses), result.warnings) == (40, ())
+    result = finetune(rat.path, adapter, animation="run", steps=30)
+    assert (len(result.losses), result.warnings) == (30, ())
     assert list(adapter.parent.iterdir()) == [adapter]
     assert adapter.stat().st_size < 3e6
     tuned, before = rat.compare(adapter)
     assert tuned < 0.95 * before
-    assert (result.score.frames, result.score.step) == (12, 40)
+    assert (result.score.frames, result.score.step) == (12, 30)
 
 
 def test_true_meshes_at_any_scale_and_place_teach_the_shape(rat, adapter, tmp_path, rng):
@@ -218,7 +218,7 @@ def video_run(frames, folder, **options):
 
 
 def test_a_video_with_no_rig_says_what_it_can_do_and_learns_its_pseudo_labels(rat, tmp_path):
-    run = video_run(rat.frames, tmp_path, steps=20)
+    run = video_run(rat.frames, tmp_path, steps=12)
     assert "only a small gain" in run.warnings[0]
     assert (run.recipe.frames, run.adapter().recipe["joint_weight"]) == (5, 0)
     [labels] = run.datasets[0].clips(1, 4, np.random.default_rng(0))
@@ -313,7 +313,9 @@ def test_a_full_fine_tune_on_a_folder_changes_every_weight(quick, glb, backbone,
 
 
 @pytest.mark.parametrize("source", ["glb", "meshes", "alone", "paper"])
-def test_triposg_learns_from_each_source(source, on_tiny, glb, frame_folder, adapter, tmp_path):
+def test_triposg_learns_from_each_source(source, on_tiny, glb, frame_folder, adapter, tmp_path, monkeypatch):
+    monkeypatch.setattr("fourd_core.finetuning.pseudo_labels.SEEDS", 2)
+    monkeypatch.setattr("fourd_core.finetuning.run.SILHOUETTE_RESOLUTION", 24)
     options = {"meshes": glb} if source in ("meshes", "paper") else {}
     options |= {"preset": "paper"} if source == "paper" else {}
     options |= {"chunk": 2, "max_frames": 2, "held_out": 0.5 * (source == "meshes")}

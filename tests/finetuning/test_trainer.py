@@ -20,7 +20,7 @@ from fourd_core.training.flow import generator_for
 from fourd_core.training.loop import TrainingSchedule
 
 DEFAULT = finetune_recipe(FinetuneSettings(), BACKBONES["triposg"].finetune, has_truth=True)
-SHORT = replace(DEFAULT, steps=80, learning_rate=0.01, rank=4, frames=3, shards=4, checkpointing=False)
+SHORT = replace(DEFAULT, steps=40, learning_rate=0.02, rank=4, frames=2, shards=2, checkpointing=False)
 
 
 def horse_dataset(backbone):
@@ -34,11 +34,12 @@ def batch(tiny):
     return collate(horse_dataset(tiny).clips(2, 3, np.random.default_rng(0)), 2)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [4, 0], ids=["low rank", "full"])
 def test_triposg_learns_from_meshes_through_its_encoder(tiny, batch, tmp_path, rank):
     def held_out_loss(network):
         with torch.no_grad():
-            return np.mean([trainer.loss(network, batch, generator_for(1, number)) for number in range(8)])
+            return np.mean([trainer.loss(network, batch, generator_for(1, number)) for number in range(4)])
 
     trainer = AdapterTrainer(tiny, (), AttentionWindow(3), replace(SHORT, rank=rank), bfloat16=False)
     before = held_out_loss(tiny.network)

@@ -35,7 +35,7 @@ def streamed(backbone, conditions, sampling):
     return list(sample(backbone, conditions, sampling))
 
 
-@pytest.mark.parametrize("frames", [2, 8])
+@pytest.mark.parametrize("frames", [2, 6])
 @pytest.mark.parametrize(
     "window", [AttentionWindow(), AttentionWindow(7, self_blocks="full"), AttentionWindow(5, 3, cross_blocks=(1, 4))]
 )

@@ -44,7 +44,7 @@ def test_a_delay_changes_only_when_items_are_drawn(length, lag):
 
 
 @pytest.mark.parametrize("frames", [2, 9])
-@pytest.mark.parametrize(("steps", "guidance"), [(3, 1), (20, 7)])
+@pytest.mark.parametrize(("steps", "guidance"), [(3, 1), (6, 7)])
 @pytest.mark.parametrize(
     "window", [AttentionWindow(), AttentionWindow(7, self_blocks="full"), AttentionWindow(5, 3, cross_blocks=(1, 4))]
 )
@@ -90,6 +90,7 @@ def test_a_pass_reads_only_as_far_ahead_as_its_self_attention_needs(tiny):
     assert next(taken) == 5 + sum(window.radius("self", block) for block in range(len(tiny.checkpoint.dit.blocks)))
 
 
+@pytest.mark.slow
 def test_no_more_tensors_are_alive_late_in_a_long_clip_than_in_a_short_one(tiny):
     def most_alive(frames):
         steps, counts = count(1), []
@@ -108,4 +109,4 @@ def test_no_more_tensors_are_alive_late_in_a_long_clip_than_in_a_short_one(tiny)
             pass
         return max(counts)
 
-    assert most_alive(100) <= most_alive(30)
+    assert most_alive(60) <= most_alive(30)

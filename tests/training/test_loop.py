@@ -72,6 +72,7 @@ def test_a_copy_of_the_data_has_the_same_digest(tmp_path):
     assert here == there != changed
 
 
+@pytest.mark.slow
 def test_accelerate_takes_neither_a_macs_gpu_nor_its_configs_precision():
     """In a new process, because Accelerate's state is global."""
     program = """

@@ -1,3 +1,4 @@
+import pytest
 from scipy.spatial import KDTree
 
 from fourd_core.cli.main import main
@@ -6,6 +7,7 @@ from fourd_core.rigging.named.templates import KIND, MEAN_BODY_FILE
 from fourd_core.runtime.hub import shipped
 
 
+@pytest.mark.slow
 def test_a_few_training_people_give_nearly_the_shipped_body(data, tmp_path):
     header, *rows = (data / "people" / "index.csv").read_text().splitlines()
     (people := tmp_path / "people").mkdir()

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import asdict, replace
 
 import pytest
@@ -16,7 +17,7 @@ from fourd_core.training import loop
 from fourd_core.training.compact import train_base
 from fourd_core.training.recipes import BaseRecipe, PointNetRecipe, RunConfig, TemporalRecipe
 
-TINY = BaseRecipe(steps=4, clips=2, batches=1, shards=1, width=48, blocks=2)
+TINY = BaseRecipe(steps=4, clips=2, batches=1, shards=1, width=48, blocks=2, windowed_every=2)
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,7 @@ def training_data(data, tmp_path_factory):
     return folder.parent
 
 
+@pytest.mark.slow
 def test_both_recipes_make_weights_that_generate_uses(training_data, frame_folder, tmp_path):
     common = ["--data", str(training_data), "--folder", str(tmp_path / "run"), "--no-bfloat16"]
     common += ["--steps", "2", "--clips", "2", "--batches", "1", "--shards", "1"]
@@ -39,12 +41,13 @@ def test_both_recipes_make_weights_that_generate_uses(training_data, frame_folde
     assert all((tmp_path / "run" / recipe / "loss.png").is_file() for recipe in ("base", "temporal"))
     adapter = read_weights(tmp_path / "run" / "compact-temporal.safetensors", "adapter")
     assert all(factor.any() for factor in adapter.tensors.values())
-    generate(frame_folder, tmp_path / "out", backbone=str(tmp_path / "run"), max_frames=2, rig=False)
+    generate(frame_folder, tmp_path / "out", backbone=str(tmp_path / "run"), max_frames=1, rig=False, trajectory=False)
     report = json.loads((tmp_path / "out" / "report.json").read_text())
     base = adapter.metadata["base"]
     assert report["weights"] == {"backbone": base, "adapters": [adapter.digest], "joints": [base, adapter.digest]}
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(training_data, tmp_path, monkeypatch):
     def kill(stage, done, total):
         if done == 3:
@@ -57,6 +60,7 @@ def test_a_killed_run_resumes_to_the_same_weights(training_data, tmp_path, monke
         [],
     )
     train_base(TINY, whole, silent)
+    shutil.copytree(whole.folder / "shards", broken.folder / "shards")
     with pytest.raises(KeyboardInterrupt):
         train_base(TINY, broken, kill)
     train_base(TINY, broken, lambda stage, done, total: steps.append(done))
@@ -69,16 +73,20 @@ def test_a_killed_run_resumes_to_the_same_weights(training_data, tmp_path, monke
         train_base(replace(TINY, seed=1), broken, silent)
 
 
-def test_the_encoders_recipe_makes_weights_that_load(training_data, tmp_path):
+@pytest.mark.slow
+def test_the_encoders_recipe_makes_weights_that_load(training_data, tmp_path, monkeypatch):
+    for name in ("BATCH", "MEAN_BATCHES"):
+        monkeypatch.setattr(f"fourd_core.training.pointnet.{name}", 2)
     main(["train", "pointnet", "--data", str(training_data), "--folder", str(tmp_path), "--steps", "2", "--poses", "3"])
     encoder, name = read_pointnet(tmp_path / "pointnet.safetensors")
     assert encoder.mean.any()
     assert name != shipped_pointnet()[1]
 
 
+@pytest.mark.slow
 def test_a_run_can_go_on_from_trained_weights(training_data, tmp_path):
     start = shipped("weights") / "compact.safetensors"
-    recipe = replace(TINY, steps=1, start=start)
+    recipe = replace(TINY, steps=1, start=start, windowed_every=0)
     written = train_base(recipe, RunConfig(tmp_path, training_data, bfloat16=False), silent)
     before, after = (read_weights(path, "compact backbone") for path in (start, written))
     assert after.metadata["recipe"]["start"] == before.digest != after.digest
@@ -87,8 +95,13 @@ def test_a_run_can_go_on_from_trained_weights(training_data, tmp_path):
     torch.testing.assert_close(*(head.tensors for head in heads), atol=0.005, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_loss_falls(training_data, tmp_path):
-    train_base(replace(TINY, steps=60, learning_rate=0.01), RunConfig(tmp_path, training_data, bfloat16=False), silent)
+    train_base(
+        replace(TINY, steps=40, learning_rate=0.02, windowed_every=0),
+        RunConfig(tmp_path, training_data, bfloat16=False),
+        silent,
+    )
     losses = load_file(tmp_path / "base" / "checkpoint.safetensors")["losses"]
     assert losses[-5:].mean() < 0.6 * losses[:5].mean()
 

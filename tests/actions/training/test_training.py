@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from fourd_core import recognize
 from fourd_core.actions.data.recordings import make_recording
 from fourd_core.actions.few_shot import train_few_shot
+from fourd_core.actions.model.config import PRESETS
 from fourd_core.actions.model.encoder import build_encoder
 from fourd_core.actions.model.storage import read_encoder, read_recogniser, resolve_weights, write_recogniser
 from fourd_core.actions.training.evaluation import best_temperature
@@ -31,18 +32,27 @@ def own(tmp_path_factory):
 
 
 @pytest.fixture
-def train(own, tmp_path, capsys):
+def small(monkeypatch):
+    """New encoders have few points and two narrow layers."""
+    sizes = {"points": 128, "anchors": 16, "point_width": 16, "width": 64, "layers": 2, "decoder_layers": 1}
+    for name, frames in {"small": 16, "medium": 8, "small-long": 32}.items():
+        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], frames=frames, **sizes))
+
+
+@pytest.fixture
+def train(own, small, tmp_path, capsys):
     def run(kind, flags, *more):
-        common = ["--data", str(own), "--folder", str(tmp_path), "--clips", "4"]
+        common = ["--data", str(own), "--folder", str(tmp_path), "--clips", "2"]
         main(["train", kind, *common, *flags.split(), *map(str, more)])
         return capsys.readouterr().out
 
     return run
 
 
+@pytest.mark.slow
 def test_a_users_folder_is_pretrained_on_and_then_learnt(train, tmp_path):
     train("encoder", "--steps 2 --masking random --objectives geometry motion --no-motion-bias")
-    output = train("recogniser", "--steps 40 --held-share 0.3 --start", tmp_path / "encoder.safetensors")
+    output = train("recogniser", "--steps 40 --clips 4 --held-share 0.3 --start", tmp_path / "encoder.safetensors")
     assert "Held out: 100.0% of 3 recordings." in output
     assert [recognize(demo(name), model=tmp_path / "recogniser.safetensors").label for name in NAMES] == NAMES
     recogniser = read_recogniser(tmp_path / "recogniser.safetensors")
@@ -50,17 +60,20 @@ def test_a_users_folder_is_pretrained_on_and_then_learnt(train, tmp_path):
     assert str(tmp_path) not in json.dumps(recogniser.provenance)
 
 
-@pytest.mark.parametrize("flags", ["--label-share 0.4", "--ways 2 --shots 1", "--start msr", "--window 24"])
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["--label-share 0.4 --start msr", "--ways 2 --shots 1 --either-hand", "--window 24"])
 def test_each_kind_of_fine_tuning_runs_and_passes_on_the_datas_terms(train, tmp_path, flags):
-    train("recogniser", f"--steps 2 {flags}")
+    train("recogniser", f"--steps 1 {flags}")
     recogniser = read_recogniser(tmp_path / "recogniser.safetensors")
     assert len(recogniser.labels) == (2 if "ways" in flags else 3)
+    assert recogniser.either_hand == ("either" in flags)
     assert any("research and demonstration only" in term for term in recogniser.provenance["terms"]) == ("msr" in flags)
 
 
+@pytest.mark.slow
 def test_fine_tuning_ends_between_the_trained_weights_and_the_start(train, tmp_path):
     def weights(share):
-        train("recogniser", f"--steps 2 --start-share {share}")
+        train("recogniser", f"--steps 1 --ways 2 --shots 1 --start-share {share}")
         return read_encoder(tmp_path / "recogniser.safetensors")[0].layers[0].merge.weight
 
     trained, start = weights(0), read_encoder(resolve_weights("synthetic"))[0].layers[0].merge.weight
@@ -80,15 +93,16 @@ def test_a_taught_recogniser_is_sure_of_its_own_actions_alone_and_free_to_use(tm
     assert "research" not in " ".join(taught.provenance["terms"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["synthetic-encoder", "encoder --data synthetic"])
-def test_an_encoder_is_pretrained_on_synthetic_clips(data, tmp_path, monkeypatch, command):
+def test_an_encoder_is_pretrained_on_synthetic_clips(data, small, tmp_path, monkeypatch, command):
     everyone = Performers.of(data)
     monkeypatch.setattr(Performers, "of", lambda _: Performers(everyone.people[:1], everyone.motions[-1:]))
-    flags = f"--synthetic-clips 4 --steps 3 --clips 2 --folder {tmp_path} -o {tmp_path}/out"
+    flags = f"--synthetic-clips 2 --steps 3 --clips 2 --folder {tmp_path} -o {tmp_path}/out"
     main(["train", *command.split(), *flags.split()])
     encoder, provenance = read_encoder(tmp_path / "out")
     assert not torch.allclose(encoder.norm.weight, build_encoder(encoder.model_config).norm.weight)
-    assert provenance["data"] == ["4 synthetic clips"]
+    assert provenance["data"] == ["2 synthetic clips"]
 
 
 def test_left_and_right_can_be_taught_as_different_actions():
@@ -103,20 +117,16 @@ def test_left_and_right_can_be_taught_as_different_actions():
     assert (np.diag(probabilities) > 0.9).all()
 
 
-def test_either_hand_is_off_unless_asked_for(train, tmp_path):
-    for flag in ("", "--either-hand"):
-        train("recogniser", f"--steps 1 {flag}")
-        assert read_recogniser(tmp_path / "recogniser.safetensors").either_hand == bool(flag)
-
-
+@pytest.mark.slow
 def test_a_segmenter_learns_from_joined_recordings_and_gives_a_timeline(train, tmp_path):
-    assert "F1@50" in train("segmenter", "--steps 30 --seconds 1 --held-share 0.3")
+    assert "F1@50" in train("segmenter", "--steps 30 --clips 4 --seconds 1 --held-share 0.3")
     found = recognize(demo("routine"), model=tmp_path / "segmenter.safetensors", fps=90)
     assert found.searched
     assert (found.segments[0].label, found.segments[-1].label) == ("two hand wave", "bend")
 
 
-def test_pretraining_resumes_to_the_same_weights_momentum_encoder_and_all(own, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_pretraining_resumes_to_the_same_weights_momentum_encoder_and_all(own, small, tmp_path, monkeypatch):
     def run(name, progress):
         trainer = make_trainer(tmp_path / name, RecordingSettings(), progress)
         pretrain(
