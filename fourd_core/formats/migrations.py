@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from fourd_core.errors import reading
 from fourd_core.runtime.hashing import fingerprint
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import FACING_JOINTS, LANDMARKS
@@ -31,14 +33,14 @@ Header = dict[str, Any]
 def migrate_report(report: Header) -> Header:
     """An output folder's `report.json`. Version 1 may have no joints, no named rig and no measurements of the path."""
     if report["format_version"] == 1:
-        report = {"fov_from_metadata": False, "body_plan": "generic"} | report
+        report = {"fov_from_metadata": False, "body_plan": "generic", **report}
         report["weights"] = {"joints": ()} | report["weights"]
         settings, rig, path = report["settings"], report["rig"], report["trajectory"]
         if settings["bones"] == 28 or settings.get("skeleton") in ("human", "quadruped"):
             settings["bones"] = None  # The default was written as if it had been given.
         report["rig"] = rig and {"skeleton": "generic", "reason": ""} | rig
         lengths = dict.fromkeys(("height", "distance", "mean_speed", "top_speed"), 0.0)
-        gait = {"stride_length": None, "cadence": None, "travel_source": "picture", "typical_errors": {}}
+        gait: Header = {"stride_length": None, "cadence": None, "travel_source": "picture", "typical_errors": {}}
         report["trajectory"] = path and lengths | gait | {"no_stride_reason": ""} | path
     return report
 
@@ -118,6 +120,7 @@ def _grown(name: str, tensor: Tensor) -> Tensor:
 
 # Checkpoints.
 
+_CHECKPOINT = "checkpoint.safetensors"
 _FIRST_COMPACT_RECIPES: dict[str, Header] = {
     "base": {
         "steps": 8250, "learning_rate": 2e-3, "clips": 32, "frames": 1, "shards": 136, "visits_per_shard": 5.0,
@@ -138,9 +141,8 @@ def migrate_checkpoint(tensors: dict[str, Tensor], recipe: Header) -> tuple[dict
     """
     grown = {x.shape: name for name, x in tensors.items() if _grown(name, x) is not x}
     tensors = {name: _grown(grown.get(x.shape, "") if "optimiser" in name else name, x) for name, x in tensors.items()}
-    return _with_later_outputs(tensors, "model/joint_head."), {
-        name: value for name, value in recipe.items() if name != "data"
-    }
+    recipe.pop("data", None)
+    return _with_later_outputs(tensors, "model/joint_head."), recipe
 
 
 def migrate_recipe(folder: Path, names: Sequence[str], recipe: Header) -> Header:
@@ -200,28 +202,22 @@ def find_finetune(work: Path, files: Sequence[Path], settings: Header, digest: s
     fingerprints = [fingerprint(path) for path in files]
     commands = given, given | {"backbone": "auto"}  # That chose TripoSG on GPUs where it must be named today.
     for base, recipe, command in product((digest, *RELEASED_NETWORKS), _finetune_recipes(settings), commands):
-        if (folder := work / f"training-{_key([fingerprints, base, recipe, command])}").is_dir():
-            if recipe["slowing"] > 1:  # Shards join at a steady pace, which this makes as many of by the end.
-                recipe["visits_per_shard"] = 8.5
-            return folder, recipe | {
-                "pose_jitter": recipe["freedom"],
-                "render_truth": recipe["refilming"],
-                "backbone": base,
-            }
+        folder = work / f"training-{_key([fingerprints, base, recipe, command])}"
+        if (folder / _CHECKPOINT).exists():
+            recipe |= {"backbone": base, "pose_jitter": recipe["freedom"], "render_truth": recipe["refilming"]}
+            # Shards that joined ever more slowly join at a steady pace, which makes as many by the end.
+            return folder, recipe | ({"visits_per_shard": 8.5} if recipe["slowing"] > 1 else {})
     return None
 
 
 def _finetune_recipes(settings: Header) -> Iterator[Header]:
-    given = {"steps": 1_000_000} if settings["minutes"] else {}
+    given = {"step_batches": settings["batch"], "seed": settings["seed"]}
+    given |= {"steps": 1_000_000} if settings["minutes"] else {}
     given |= {name: settings[name] for name in ("steps", "learning_rate", "rank") if settings[name]}
     for recipe in _FINETUNE_RECIPES:
         frames = settings["chunk"] or recipe["frames"]
         clips = max(round(recipe["clips"] * recipe["frames"] / frames), 1) if recipe["clips"] > 1 else 1
-        yield (
-            recipe
-            | given
-            | {"frames": frames, "clips": clips, "step_batches": settings["batch"], "seed": settings["seed"]}
-        )
+        yield recipe | given | {"frames": frames, "clips": clips}
 
 
 _ACTION_RECIPE = (
@@ -234,36 +230,42 @@ _FIRST_STARTS = {"synthetic": "encoder", "msr": "msr-1", "utd": "utd-1"}
 _FIRST_RECOGNISER = {"steps": 2000, "learning_rate": 3e-3, "temperature": 0.65}
 
 
-def find_action_run(parent: Path, recipe: Header, reading: Header, data: Sequence[Any], start: str) -> Path | None:
-    """The folder of a release's run of Dynamic4D. `start` is the digest of the encoder that it began with."""
+def find_action_run(parent: Path, recipe: Header, read_as: Header, data: Sequence[Any], start: str) -> Path | None:
+    """The folder of a release's run of Dynamic4D. `start` is the digest of its first encoder."""
     settings = {name: recipe[name] for name in _ACTION_RECIPE if name in recipe}
     if settings.get("start") in ("msr-1", "utd-1"):
         settings["start"] = settings["start"].removesuffix("-1")
-    reading = {name: x for name, x in reading.items() if x or name in ("axes", "fps", "focal", "animation")}
-    data = [
-        each if len(each) == 3 else (_key([1, *each[0][1:]]), each[1]) for each in data
-    ]  # Synthetic clips are pairs.
-    return next(parent.glob(f"*-{_key([settings, reading, data, start])}"), None)
+    read_as = {name: x for name, x in read_as.items() if x or name in ("axes", "fps", "focal", "animation")}
+    # A recording is described by three values. Synthetic clips were by two: a key, and their count.
+    data = [each if len(each) == 3 else (_key([1, *each[0][1:]]), each[1]) for each in data]
+    return next(
+        (file.parent for file in parent.glob(f"*-{_key([settings, read_as, data, start])}/{_CHECKPOINT}")), None
+    )
 
 
 def recogniser_options(
-    parent: Path, recipe: Header, defaults: Header, reading: Header, data: Sequence[Any], digest: Callable[[str], str]
+    parent: Path, recipe: Header, defaults: Header, read_as: Header, data: Sequence[Any], digest: Callable[[str], str]
 ) -> Header:
     """The changes to `recipe` that resume the same command's unfinished run of 2b79a5e, whose defaults were others."""
     if not (start := _FIRST_STARTS.get(recipe["start"])) or not any(parent.glob("network-*")):
         return {}
-    first, start_digest = {"start": start, "rejection_cosine": None, "start_share": None}, digest(start)
-    choices = (
-        {recipe[name], was if recipe[name] == defaults[name] else recipe[name]}
-        for name, was in _FIRST_RECOGNISER.items()
-    )
-    for values in product(*choices):
-        options = first | dict(zip(_FIRST_RECOGNISER, values, strict=True))
-        folder = find_action_run(parent, recipe | options, reading, data, start_digest)
-        if folder and len(load_file(folder / "checkpoint.safetensors")["losses"]) < options["steps"]:
+    if find_action_run(parent, recipe, read_as, data, digest(recipe["start"])):
+        return {}
+    first: Header = {"start": start, "rejection_cosine": None, "start_share": None}
+    start_digest = digest(start)
+    unset = {name: was for name, was in _FIRST_RECOGNISER.items() if recipe[name] == defaults[name]}
+    for values in product(*({was, recipe[name]} for name, was in unset.items())):
+        options = first | dict(zip(unset, values, strict=True))
+        folder = find_action_run(parent, recipe | options, read_as, data, start_digest)
+        if folder and _steps_done(folder / _CHECKPOINT) < (recipe | options)["steps"]:
             log.warning("%s goes on from --start %s, as it began. Another --folder starts afresh.", folder, start)
             return options
     return {}
+
+
+def _steps_done(checkpoint: Path) -> int:
+    with reading(checkpoint, "a checkpoint", SafetensorError, KeyError):
+        return len(load_file(checkpoint)["losses"])
 
 
 def _key(value: object) -> str:

@@ -97,7 +97,7 @@ def _as_begun(recipe: RecogniserRecipe, split: DataSplit, trainer: ActionTrainer
     def digest(start: str) -> str:
         return encoder_digest(read_encoder(resolve_weights(start))[0])
 
-    given, defaults, reading = map(asdict, (recipe, type(recipe)(start=recipe.start), trainer.cache.settings))
+    given, defaults, reading = asdict(recipe), asdict(type(recipe)(start=recipe.start)), asdict(trainer.cache.settings)
     options = recogniser_options(trainer.folder, given, defaults, reading, fingerprints(split.train), digest)
     return replace(recipe, **options)
 
