@@ -3,7 +3,6 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import Linear  # noqa: F401
 
 
 def attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

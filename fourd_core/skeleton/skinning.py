@@ -16,10 +16,10 @@ JointTransforms = Float[np.ndarray, "joint row 4"]
 
 
 def skin_points(points: Points, influences: Influences, weights: InfluenceWeights, pose: JointTransforms) -> Points:
-    points, weights, pose = (np.require(each, float, "CW") for each in (points, weights, pose))
+    points, weights, pose = (np.require(each, float, ["C", "W"]) for each in (points, weights, pose))
     if influences.shape != weights.shape or len(weights) != len(points) or (np.abs(influences) >= len(pose)).any():
         raise IndexError("the skin's weights do not match its vertices and joints")
-    return _skin(points, np.require(influences, np.intp, "CW"), weights, pose)
+    return _skin(points, np.require(influences, np.intp, ["C", "W"]), weights, pose)
 
 
 def skin_directions(

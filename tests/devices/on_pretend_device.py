@@ -25,11 +25,12 @@ from fourd_core.progress import silent
 from fourd_core.render import silhouette
 from fourd_core.runtime.hub import SAM2, fetch, shipped
 from fourd_core.settings import RecordingSettings
+from fourd_core.swit.sampling import SamplingConfig, sample
 from fourd_core.swit.window import AttentionWindow
 from fourd_core.synthetic.bodies.creatures import creature
 from fourd_core.synthetic.motion.augmentation import AnimationSampler
 from fourd_core.training.accelerator import make_accelerator
-from tests.clips import MESHES_ONLY, walk
+from tests.clips import CAMERA, walk
 from tests.devices.pretend import DEVICE
 from tests.nvdiffrast_stand_in import rasterize
 from tests.recordings import class_folders
@@ -96,10 +97,17 @@ def test_sam_proposes_and_tracks_the_cpus_masks(monkeypatch):
     assert np.not_equal(masks(GPU), masks("cpu")).mean() < 0.001
 
 
-def test_triposg_samples_and_meshes(tiny_folder, frame_folder, tmp_path):
-    options = {"backbone": str(tiny_folder), "tokens": 24, "window": 3, "steps": 2, "resolution": 16, "max_frames": 2}
-    generate(frame_folder, tmp_path, device=GPU, **MESHES_ONLY, **options)
-    assert len(list(tmp_path.glob("meshes/*.ply"))) == 2
+def test_triposg_samples_the_cpus_latents_and_meshes_them(tiny_folder):
+    def sampled(device):
+        options = {"tokens": 24, "resolution": 16, "device": device, "dtype": "float32"}
+        backbone = load_backbone(GenerateSettings(backbone=str(tiny_folder), **options))
+        crops = [backbone.crop(walk().pictures[i][..., :3].copy(), walk().masks[i], CAMERA) for i in range(2)]
+        conditions = backbone.encode_images(crops)
+        *_, latents = sample(backbone, conditions, SamplingConfig(2, window=AttentionWindow(3), guidance=7))
+        assert len(backbone.decode(latents, crops[1], conditions[1], None).mesh.faces) > 0
+        return latents.cpu()
+
+    torch.testing.assert_close(sampled(GPU), sampled("cpu"), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["compact", "triposg"])

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from fourd_core.backbones.compact.condition import FEATURES, GRID, PIXELS, PIXELS_PER_TOKEN, CompactCondition
 from fourd_core.backbones.compact.spans import CELL, CHANNELS, PLANES, SPAN_PLANES
-from fourd_core.runtime.kernels import Linear
 from fourd_core.swit.attention import QKV, Queries
 from fourd_core.swit.backbone import AttentionLayer, FlowTransformer, Latents, Sigmas
 from fourd_core.swit.window import AttentionKind
@@ -70,8 +69,8 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.block = block
         self.norm = nn.LayerNorm(config.width)
-        self.qkv = Linear(config.width, 3 * config.width, bias=False)
-        self.out = Linear(config.width, config.width, bias=False)
+        self.qkv = nn.Linear(config.width, 3 * config.width, bias=False)
+        self.out = nn.Linear(config.width, config.width, bias=False)
 
     def project(self, state: CompactState) -> QKV:
         queries, keys, values = _split_heads(self.qkv(self.norm(state.tokens)), 3)
@@ -91,10 +90,10 @@ class CrossAttention(nn.Module):
         self.block = block
         width, inner = config.width, config.cross_heads * HEAD_SIZE
         self.norm = nn.LayerNorm(width)
-        self.q = Linear(width, inner, bias=False)
-        self.kv = Linear(width, 2 * inner, bias=False)
-        self.out = Linear(inner, width, bias=False)
-        up, down = Linear(width, 4 * width, bias=False), Linear(4 * width, width, bias=False)
+        self.q = nn.Linear(width, inner, bias=False)
+        self.kv = nn.Linear(width, 2 * inner, bias=False)
+        self.out = nn.Linear(inner, width, bias=False)
+        up, down = nn.Linear(width, 4 * width, bias=False), nn.Linear(4 * width, width, bias=False)
         self.feed = nn.Sequential(nn.LayerNorm(width), up, nn.SiLU(), down)
 
     def project(self, state: CompactState) -> QKV:
@@ -113,16 +112,16 @@ class CompactNetwork(FlowTransformer[CompactCondition, CompactState]):
     def __init__(self, config: CompactConfig) -> None:
         super().__init__()
         self.config = config
-        self.features_in = Linear(FEATURES, config.width)
-        self.pixels_in = Linear(PIXELS, config.width)
-        self.latents_in = Linear(CHANNELS, config.width)
-        self.setting_in = nn.Sequential(Linear(4, config.width), nn.SiLU(), Linear(config.width, config.width))
+        self.features_in = nn.Linear(FEATURES, config.width)
+        self.pixels_in = nn.Linear(PIXELS, config.width)
+        self.latents_in = nn.Linear(CHANNELS, config.width)
+        self.setting_in = nn.Sequential(nn.Linear(4, config.width), nn.SiLU(), nn.Linear(config.width, config.width))
         self.image_norm = nn.LayerNorm(config.width)
         self.layers = nn.ModuleList(
             kind(config, i) for i in range(config.blocks) for kind in (SelfAttention, CrossAttention)
         )
         self.norm_out = nn.LayerNorm(config.width)
-        self.patches_out = Linear(config.width, PLANES * (2 * CELL) ** 2 + 1)
+        self.patches_out = nn.Linear(config.width, PLANES * (2 * CELL) ** 2 + 1)
         nn.init.zeros_(self.patches_out.weight)
         nn.init.zeros_(self.patches_out.bias)
 
