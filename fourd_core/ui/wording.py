@@ -8,6 +8,7 @@ LABELS = {
     "fps": "“Frames a second”",
     "window": "“Window”",
     "backbone": "“Model”",
+    "skeleton": "“What is the subject?”",
     "fov": "“Vertical field of view”",
     "height": "“Subject's height”",
     "axes": "“Axes”",

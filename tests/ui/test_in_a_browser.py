@@ -14,7 +14,7 @@ from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.weights import read_weights
 from fourd_core.ui.users import IDLE_MINUTES
 from tests.characters import OUR_NAMES, save_rigged
-from tests.clips import read
+from tests.clips import read, save_frames
 from tests.recordings import cloud_video, demo
 from tests.ui.browser import (
     answer,
@@ -56,7 +56,6 @@ def test_from_a_clip_to_an_asset_a_character_and_a_path(page, hold, clip, upload
     page.evaluate("sessionStorage['fourd-token'] = 'one that the server has forgotten'")
     page.reload()
     says(page, f"kept for {IDLE_MINUTES} minutes")
-    record_the_shortest_take(page)
 
 
 def choose_and_correct(page, clip, tmp_path):
@@ -122,6 +121,7 @@ def compare(page, hold):
 
 def take_the_asset(page, tmp_path):
     asset = loaded(page, "asset")
+    expect(asset.locator(".grade b")).to_have_text(re.compile("^(Good|Rough|Poor): "))
     for mode in ("Wireframe", "Skeleton"):
         assert changed(page, "asset", asset.get_by_role("button", name=mode).click) == [False, True, True]
     assert changed(page, "asset", lambda: asset.get_by_role("slider").fill("2")) == [True, True, False]
@@ -175,10 +175,21 @@ def follow_the_path(page, hold):
         page.wait_for_function(
             "([view, frame]) => view.dataset.frame === frame", arg=[view.locator(".stack").element_handle(), frame]
         )
-        expect(view.locator("#angles .xy .js-line")).to_have_count(4)
-        expect(view.locator("#speed .xy .js-line")).to_have_count(1)
+        expect(view.locator("#angles .js-line")).to_have_count(5)  # With the cursor.
+        assert view.locator("#speed .js-line").count() > 1
     view.get_by_role("button", name="Pause").click()
     assert download(page, "Path, in heights", "walk-path-in-heights.csv").read_text().startswith("frame,time,x")
+
+
+def pick_another_subject(page, pictures, tmp_path):
+    smaller = np.pad(pictures[0][::4, ::4].repeat(3, 0).repeat(3, 1), ((25, 25), (0, 0), (0, 0)), constant_values=255)
+    upload(page, save_frames(tmp_path, [np.hstack([pictures[0], smaller])]) / "0.png")
+    says(page, "The first frame shows 1 other subject")
+    marker, frame = page.get_by_role("button", name="Pick subject 2"), page.locator("#frame").bounding_box()
+    assert 240 / 420 < (marker.bounding_box()["x"] - frame["x"]) / frame["width"] < 1
+    marker.click()
+    says(page, "This frame has changed")
+    expect(marker).to_be_hidden()
 
 
 def test_an_adapter_is_trained_through_a_reload_scored_downloaded_and_used(page, hold):
@@ -247,10 +258,12 @@ def test_actions_from_the_keyboard_and_taught_under_names_that_stay_text(page, t
     assert recognize(demo("two hand wave"), model=taught).label == "hello"
 
 
-def record_the_shortest_take(page):
+def test_a_second_subject_is_offered_and_the_shortest_webcam_take_arrives_whole(page, pictures, tmp_path):
+    pick_another_subject(page, pictures, tmp_path)
     page.get_by_role("tab", name="Webcam").first.click()
     for button in ("Switch the camera on", "Record", "Stop"):
         press(page, button)
+    answer(page, "discard your 1 click", "Go ahead")
     says(page, "The subject was found against its plain backdrop")
     shows(page, "subject", "take-1.webm")
     expect(page.locator("#subject .warnings")).to_be_hidden()

@@ -113,6 +113,10 @@ def test_the_first_tab_and_the_path(visitor, new_clip, not_a_clip):
     visitor.ask("actions", "actions", "use_first_tab")
     visitor.wait()
     assert [visitor.shows(name)[1] for name in ("comparison", "asset", "path", "actions")] == [False] * 4
+    verdict = visitor.values["asset"]["verdict"]
+    assert verdict["headline"].lower().startswith(verdict["grade"])
+    assert visitor.values["subject"]["verdict"] == verdict
+    assert visitor.values["path"]["verdict"]["grade"] == verdict["grade"]
     assert "unlike the training data" in visitor.values["actions"]["warnings"][0]
     visitor.set("video", "What is", "generic")
     assert [visitor.shows(name)[1] for name in ("comparison", "asset", "path", "actions")] == [False, True, True, False]

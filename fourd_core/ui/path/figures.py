@@ -88,10 +88,11 @@ def _speed_plot(world: World, unit: str) -> go.Figure:
 
 def _angle_plot(angles: dict[str, np.ndarray], times: np.ndarray) -> go.Figure:
     """A joint's two traces share its name as their `meta`, by which the page shows and hides them."""
-    traces = []
-    for index, (column, degrees) in enumerate(angles.items()):
-        side, joint = column.replace("_", " ").split(" ", 1)
-        line = {"color": JOINT_COLORS[index // 2], "dash": "solid" if side == "left" else "dot"}
-        style = {"name": f"{side} {joint}", "meta": joint, "visible": index < 2, "mode": "lines", "line": line}
+    named = {tuple(column.replace("_", " ").split(" ", 1)): degrees for column, degrees in angles.items()}
+    seen = {name: degrees for name, degrees in named.items() if np.isfinite(degrees).any()}
+    joints, traces = list(dict.fromkeys(joint for _, joint in seen)), []
+    for (side, joint), degrees in seen.items():
+        line = {"color": JOINT_COLORS[joints.index(joint)], "dash": "solid" if side == "left" else "dot"}
+        style = {"name": f"{side} {joint}", "meta": joint, "visible": joint == joints[0], "mode": "lines", "line": line}
         traces.append(go.Scatter(x=times, y=degrees.round(1), **style))
     return _over_time(times, "Angle (°)", *traces)

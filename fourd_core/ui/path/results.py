@@ -9,6 +9,7 @@ from fourd_core.formats.output_layout import TRAJECTORY_RESULTS, frame_path
 from fourd_core.pipelines.trajectory import Trajectory, recover_trajectory
 from fourd_core.progress import Progress
 from fourd_core.runs.opening import read_run
+from fourd_core.runs.report import Report
 from fourd_core.settings import Skeleton
 from fourd_core.ui.clips import Clip
 from fourd_core.ui.path.figures import view_json
@@ -46,6 +47,7 @@ class PathInputs:
 class PathResult:
     inputs: PathInputs
     trajectory: Trajectory
+    report: Report
     pictures: list[Path]
     """The overlay's frames."""
     folder: Path
@@ -63,4 +65,4 @@ def make_result(inputs: PathInputs, output: Path, folder: Path, progress: Progre
         (folder / "view.json").write_text(view_json(run.measured_world, inputs.unit), encoding="utf-8")
     frames = enumerate(read_frames(folder / "overlay.mp4", FrameSelection(), print))
     pictures = [write_thumbnail(frame_path(folder, index, ".jpg"), frame.pixels[..., :3]) for index, frame in frames]
-    return PathResult(inputs, trajectory, pictures, folder)
+    return PathResult(inputs, trajectory, run.report, pictures, folder)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fourd_core.pipelines.trajectory import Trajectory
 from fourd_core.ui.path.state import PathTabState
+from fourd_core.ui.verdict import verdict_value
 from fourd_core.ui.widgets import PLOTLY, file_url
 
 FOV_SOURCES = {"metadata": "from the file"}
@@ -18,7 +19,6 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
         f"Field of view {path.fov:.0f}°, {FOV_SOURCES.get(path.fov_source, path.fov_source)}.",
         "Ground found." if path.ground_source == "fitted" else "Camera assumed level.",
         "Travel from the feet alone." if path.travel_source == "feet" else "Camera tracked." * bool(path.camera_moves),
-        f"The mesh and the outline overlap by {path.mean_overlap:.0%}.",
     ]
     if result.inputs.height:
         basis = f"Every length rests on a height of {path.height:.3g} m."
@@ -32,6 +32,7 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
         "pictures": [file_url(picture) for picture in result.pictures],
         "folder": file_url(result.folder),
         "plotly": file_url(PLOTLY),
+        "verdict": verdict_value(result.report),
         "measurements": list(_measurements(path, result.inputs.unit)),
         "noStride": path.no_stride_reason,
         "basis": f"{basis} The errors are typical of rendered clips with a known lens. This is no medical instrument.",

@@ -1,12 +1,20 @@
 /* What every widget with a result has: a placeholder, a line on where the result came from, downloads and warnings. */
 const originLine = create("p", { className: "origin" });
-find(".stack").prepend(originLine);
+const verdictBox = create("div", { className: "grade", hidden: true });
+find(".stack").prepend(originLine, verdictBox);
 const downloadLinks = [...root.querySelectorAll(".download:not(.has-url)")];
 for (const link of downloadLinks) link.dataset.file = link.download;
 
 function warn(texts) {
   find(".warnings").replaceChildren(...texts.map((textContent) => create("li", { textContent })));
   find(".warnings").hidden = texts.length === 0;
+}
+
+function showVerdict(verdict) {
+  verdictBox.hidden = !verdict;
+  if (!verdict) return;
+  verdictBox.dataset.grade = verdict.grade;
+  verdictBox.replaceChildren(create("b", { textContent: verdict.headline }), ...verdict.reasons.map((textContent) => create("p", { textContent })));
 }
 
 onValue((value) => {
@@ -17,6 +25,7 @@ onValue((value) => {
   find(".stack").classList.toggle("example", Boolean(value.example));
   originLine.textContent = `${value.outdated ? "Out of date: the input or the settings have changed since this was made. " : ""}From ${value.origin}.`;
   if (value.example) originLine.prepend(create("b", { className: "chip", textContent: "An example, made earlier" }), " ");
+  showVerdict(value.verdict);
   for (const link of downloadLinks) {
     const { file } = link.dataset;
     Object.assign(link, { href: `${value.folder}/${file}`, download: value.name ? `${value.name}-${file}` : file });

@@ -35,7 +35,7 @@ function showMeasurements(measurements) {
 
 /** A button for each joint, which shows or hides its left and right traces. */
 function showJoints(traces) {
-  const buttons = traces.filter(({ name }) => name?.startsWith("left")).map(({ meta, visible, line }) => {
+  const buttons = traces.filter(({ meta }, i) => meta && meta !== traces[i - 1].meta).map(({ meta, visible, line }) => {
     const button = create("button", { textContent: meta, ariaPressed: visible, style: `--key: ${line.color}` });
     button.onclick = () => {
       button.ariaPressed = button.ariaPressed !== "true";

@@ -7,11 +7,12 @@ const action = choice(find(".choice"));
 const cursor = [0.5, 0.5];
 
 /** While frames come in, the player shows the newest, and then goes back. Touching it ends that. */
-let returnFrame, touched, character;
+let returnFrame, touched, character, marked;
 
 function draw() {
   bones.draw(player.frame);
   scene.draw();
+  for (const marker of root.querySelectorAll(".other")) marker.hidden = player.frame > 0;
 }
 function follow(newest) {
   if (newest === null) {
@@ -30,6 +31,17 @@ function select([u, v]) {
   touched = true;
   const [width, height] = app.values[NAME].size;
   trigger("select", { frame: player.frame, x: u * width, y: v * height, action: action() });
+}
+/** A button on each other person or animal in the first frame, which makes that one the subject. */
+function markOthers(points, [width, height]) {
+  if (`${points}` === marked) return;
+  marked = `${points}`;
+  for (const marker of root.querySelectorAll(".other")) marker.remove();
+  points.forEach(([x, y], index) => {
+    const onclick = () => trigger("select", { frame: 0, x, y, action: "pick" });
+    const style = `--u: ${x / width - 0.5}; --v: ${y / height - 0.5}`;
+    find(".screen").append(create("button", { className: "other primary", textContent: "Pick", ariaLabel: `Pick subject ${index + 2}`, style, onclick }));
+  });
 }
 function moveCursor(step = [0, 0]) {
   step.forEach((sign, axis) => (cursor[axis] = Math.min(Math.max(cursor[axis] + sign / 50, 0), 0.999)));
@@ -54,7 +66,8 @@ onValue((value) => {
   const arrived = next && next !== character;
   character = next;
   if (!value) return;
-  canvas.style.setProperty("--shape", value.size[0] / value.size[1]);
+  find(".screen").style.setProperty("--shape", value.size[0] / value.size[1]);
+  markOthers(value.others ?? [], value.size);
   player.load(value.times, value.pictures);
   follow(value.newest);
   bones.load(value.scene?.skeleton).then(draw);
