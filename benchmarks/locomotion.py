@@ -19,8 +19,8 @@ from fourd_core.pipelines.generate import reconstruct
 from fourd_core.pipelines.rig import with_rig
 from fourd_core.pipelines.trajectory import fit_trajectory
 from fourd_core.progress import silent
-from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.run import Run
+from fourd_core.runs.stores import BackgroundStore
 from fourd_core.runs.subject import subject_of
 from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan

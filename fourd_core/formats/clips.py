@@ -140,32 +140,26 @@ def _animated_image(path: Path, warn: Callable[[str], None]) -> TimedFrames:
             warn(truncation_warning(path, decoded))
 
 
-def _from_zero(timed: TimedFrames) -> TimedFrames:
-    origin = None
-    for time, pixels in timed:
-        origin = time if origin is None else origin
-        yield time - origin, pixels
-
-
 def _selected(timed: TimedFrames, selection: FrameSelection) -> Iterator[Frame]:
     """Trim; and to resample, take the frame nearest to each tick. A frame that is held stays one frame."""
     end = math.inf if selection.end is None else selection.end - TIMESTAMP_TOLERANCE
-    source, ticks, before = _from_zero(timed), 0, None
-    current = next(source, None)
+    current, ticks, before = next(timed, None), 0, None
+    origin = current[0] if current else 0.0
     for index in count():
         if current is None:
             return
-        (time, pixels), current = current, next(source, None)
+        (time, pixels), current = current, next(timed, None)
+        time -= origin
         if selection.fps is None:
             if time >= end:
                 return
             if time >= selection.start - TIMESTAMP_TOLERANCE:
                 yield Frame(time, index, pixels())
             continue
-        interval = current[0] - time if current else TIMESTAMP_TOLERANCE * 4 if before is None else time - before
-        while (tick := selection.start + ticks / selection.fps) < time + interval / 2 - TIMESTAMP_TOLERANCE * (
-            current is None
-        ):
+        last_interval = TIMESTAMP_TOLERANCE * 4 if before is None else time - before
+        interval = current[0] - origin - time if current else last_interval
+        halfway = time + interval / 2 - TIMESTAMP_TOLERANCE * (current is None)
+        while (tick := selection.start + ticks / selection.fps) < halfway:
             if tick >= end:
                 return
             held = (interval if tick > time else time - (before or 0)) > MAX_REPEATED_SECONDS

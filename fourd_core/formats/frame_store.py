@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 from fourd_core.formats.clips import Frame
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.output_layout import frame_path
-from fourd_core.formats.stage_store import StageStore
+from fourd_core.formats.stage_store import StageStore, from_index
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.render.shading import alpha_composite
 from fourd_core.runtime.threads import thread_map
@@ -20,6 +20,9 @@ WHITE = np.array([255, 255, 255])
 
 
 class FrameStore(StageStore):
+    source_indices: list[int] = from_index("sources")
+    warnings: list[str] = from_index("warnings")
+
     def write(self, frames: Iterable[Frame], warnings: list[str]) -> None:
         def save(index: int, frame: Frame) -> tuple[float, int, tuple[int, ...]]:
             image, alpha = cv2.cvtColor(frame.pixels, cv2.COLOR_RGBA2RGB), frame.pixels[..., 3]
@@ -42,17 +45,9 @@ class FrameStore(StageStore):
         return self.index["times"]
 
     @property
-    def source_indices(self) -> list[int]:
-        return self.index["sources"]
-
-    @property
     def size(self) -> tuple[int, int]:
         """Width and height."""
         return self.index["size"][0], self.index["size"][1]
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.index["warnings"]
 
     def image(self, index: int) -> Image:
         return self._pixels(index, ".jpg")

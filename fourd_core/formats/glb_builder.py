@@ -15,7 +15,10 @@ import numpy as np
 
 from fourd_core.errors import InputError
 from fourd_core.formats.glb import CHUNK, COMPONENTS, HEADER, MAX_BYTES, SIZES, Glb, Json
+from fourd_core.geometry.mesh import Points
+from fourd_core.geometry.rotations import affine
 from fourd_core.messages import naming_settings
+from fourd_core.skeleton.hierarchy import parent_offsets
 
 VERTICES, INDICES = 34962, 34963
 
@@ -60,6 +63,16 @@ class GlbBuilder:
         if bounded:
             accessor |= {"min": rows.min(axis=0).tolist(), "max": rows.max(axis=0).tolist()}
         return self.add("accessors", accessor)
+
+    def add_skeleton(self, names: Sequence[str], parents: np.ndarray, joints: Points) -> int:
+        """A node for each joint, and a skin that is bound to them at rest. Returns the node that holds them."""
+        nodes = len(self.document.get("nodes", ())) + np.arange(len(joints))
+        for joint, (name, offset) in enumerate(zip(names, parent_offsets(parents, joints).tolist(), strict=True)):
+            children = nodes[parents == joint].tolist()
+            self.add("nodes", {"name": name, "translation": offset} | ({"children": children} if children else {}))
+        binds = self.array(affine(np.eye(3), -joints).mT.reshape(-1, 16).astype("<f4"))
+        self.add("skins", {"name": "skeleton", "joints": nodes.tolist(), "inverseBindMatrices": binds})
+        return self.add("nodes", {"name": "skeleton", "children": nodes[:1].tolist()})
 
     def time_accessor(self, times: Sequence[float] | np.ndarray) -> int:
         return self.array(np.array(times, "<f4")[:, None], bounded=True)

@@ -10,10 +10,8 @@ from fourd_core.formats.glb import Glb, Json
 from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_glb
 from fourd_core.formats.gltf_reader import CharacterFile
 from fourd_core.geometry.mesh import Points, normalise
-from fourd_core.geometry.rotations import affine
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.character import AnimationChannel, MeshPrimitive
-from fourd_core.skeleton.hierarchy import parent_offsets
 from fourd_core.skeleton.skinning import blend_transforms
 
 
@@ -62,7 +60,8 @@ def write_with_skin(
                 new = {"mesh": glb.add("meshes", meshes[mesh] | {"primitives": primitives[index]}), "skin": 0}
                 moved.append(new | {"name": node.pop("name", "mesh")} | ({"weights": morphs} if morphs else {}))
         scene = document.setdefault("scenes", [{}])[document.setdefault("scene", 0)]
-        scene.setdefault("nodes", []).extend([_add_skeleton(glb, plan, joints), *(glb.add("nodes", n) for n in moved)])
+        skeleton = glb.add_skeleton(plan.joints, plan.parents, joints)
+        scene.setdefault("nodes", []).extend([skeleton, *(glb.add("nodes", n) for n in moved)])
 
 
 def write_without_faces(path: Path, file: CharacterFile, removed: Bool[np.ndarray, " face"]) -> None:
@@ -99,19 +98,6 @@ def _with_faces(glb: GlbBuilder, source: Glb, primitive: Json, faces: Int[np.nda
     targets = {"targets": list(map(subset, primitive["targets"]))} if "targets" in primitive else {}
     triangles = {"mode": 4, "indices": glb.array(indices[:, None].astype("<u4"), INDICES)}
     return primitive | triangles | targets | {"attributes": subset(primitive["attributes"])}
-
-
-def _add_skeleton(glb: GlbBuilder, plan: BodyPlan, joints: Points) -> int:
-    """Returns the node that holds it."""
-    first, binds = len(glb.document["nodes"]), affine(np.eye(3), -joints).mT.astype("<f4", order="C")
-    for joint, offset in enumerate(parent_offsets(plan.parents, joints).tolist()):
-        children = (first + np.flatnonzero(plan.parents == joint)).tolist()
-        glb.add(
-            "nodes", {"name": plan.joints[joint], "translation": offset} | ({"children": children} if children else {})
-        )
-    skin = {"joints": list(range(first, first + len(joints))), "inverseBindMatrices": glb.array(binds.reshape(-1, 16))}
-    glb.add("skins", {"name": "skeleton"} | skin)
-    return glb.add("nodes", {"name": "skeleton", "children": [first]})
 
 
 def _in_world(glb: GlbBuilder, source: Glb, primitive: Json, part: MeshPrimitive, world: np.ndarray) -> Json:

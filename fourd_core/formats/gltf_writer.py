@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from fourd_core.formats.glb import Json
 from fourd_core.formats.glb_builder import INDICES, VERTICES, GlbBuilder, build_glb
 from fourd_core.formats.images import jpeg
 from fourd_core.geometry.camera import CameraPath
 from fourd_core.geometry.mesh import CLAMP_TO_EDGE, GAMMA, Mesh, Points
-from fourd_core.geometry.rotations import continuous
+from fourd_core.geometry.rotations import continuous, to_quaternions
 from fourd_core.skeleton.asset import RiggedAsset
 
 MATT = {"metallicFactor": 0.0, "roughnessFactor": 0.85}
@@ -30,19 +29,12 @@ class WorldPlacement:
 def write_asset(path: Path, asset: RiggedAsset, camera: CameraPath | None = None) -> None:
     """One skinned, textured primitive. The first nodes are the joints, in their order."""
     with build_glb(path) as glb:
-        for joint, (name, offset) in enumerate(zip(asset.names, asset.offsets.tolist(), strict=True)):
-            children = np.flatnonzero(asset.parents == joint).tolist()
-            glb.add("nodes", {"name": name, "translation": offset} | ({"children": children} if children else {}))
-        binds = glb.array(asset.skin.inverse_binds.mT.reshape(-1, 16).astype("<f4"))
-        glb.add("skins", {"name": "skeleton", "joints": asset.skin.nodes.tolist(), "inverseBindMatrices": binds})
+        roots = [glb.add_skeleton(asset.names, asset.parents, asset.joints)]
         glb.add("meshes", {"name": "subject", "primitives": [_skinned_primitive(glb, asset)]})
-        roots = [glb.add("nodes", {"name": "skeleton", "children": [0]})]
         roots.append(glb.add("nodes", {"name": "subject", "mesh": 0, "skin": 0}))
         time_accessor = glb.time_accessor(asset.motion.times)
-        for name, keys in (
-            ("rotation", continuous(asset.motion.rotations)),
-            ("translation", asset.motion.translations),
-        ):
+        tracks = {"rotation": continuous(asset.motion.rotations), "translation": asset.motion.translations}
+        for name, keys in tracks.items():
             for joint in range(len(asset.joints)):
                 glb.animate(joint, name, time_accessor, keys[:, joint], "LINEAR")
         if camera is not None:
@@ -79,9 +71,7 @@ def _add_camera(glb: GlbBuilder, path: CameraPath, subject_size: float, interpol
 
 def _add_moving(glb: GlbBuilder, node: Json, path: CameraPath, interpolation: str) -> int:
     """A node at the path's first pose, with keys for whatever changes along it."""
-    quaternions = Rotation.from_matrix(path.rotations).as_quat()
-    signs = np.cumprod(np.append(1, np.where(np.vecdot(quaternions[1:], quaternions[:-1]) < 0, -1, 1)))
-    tracks = {"rotation": quaternions * signs[:, None], "translation": path.positions}
+    tracks = {"rotation": continuous(to_quaternions(path.rotations)), "translation": path.positions}
     index = glb.add("nodes", node | {name: keys[0].tolist() for name, keys in tracks.items()})
     for name, keys in tracks.items():
         if np.ptp(keys, axis=0).any():

@@ -40,8 +40,7 @@ def migrate_report(report: Header) -> Header:
             settings["bones"] = None  # The default was written as if it had been given.
         report["rig"] = rig and {"skeleton": "generic", "reason": ""} | rig
         lengths = dict.fromkeys(("height", "distance", "mean_speed", "top_speed"), 0.0)
-        gait: Header = {"stride_length": None, "cadence": None, "travel_source": "picture", "typical_errors": {}}
-        report["trajectory"] = path and lengths | gait | {"no_stride_reason": ""} | path
+        report["trajectory"] = path and lengths | {"travel_source": "picture", "typical_errors": {}} | path
     return report
 
 

@@ -1,6 +1,6 @@
 """A folder of one stage's files, with an index of what is known of all its frames."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -50,6 +50,11 @@ class StageStore:
             if (pixels := cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
                 raise OSError("it is damaged")
         return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def from_index(key: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:
+    """A store's property that reads one entry of its index."""
+    return property(lambda store: convert(store.index[key]))
 
 
 def folders_in_use() -> set[Path]:

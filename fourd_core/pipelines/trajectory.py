@@ -12,10 +12,9 @@ from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.pipelines.path_results import path_warnings, write_overlay, write_positions, write_world
 from fourd_core.progress import Progress, silent, with_progress
-from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.opening import open_run
 from fourd_core.runs.run import Run
-from fourd_core.runs.stores import TrajectoryStore
+from fourd_core.runs.stores import BackgroundStore, TrajectoryStore
 from fourd_core.runs.summaries import PathSummary, Triple
 from fourd_core.runtime.devices import choose_device
 from fourd_core.runtime.threads import thread_map
@@ -33,7 +32,7 @@ LEVELS = (PyramidLevel(64, 6, 0.002),)
 """Under the lens that they were made for, meshes already fill their masks where they were made, and need few steps."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trajectory(PathSummary):
     """The path's summary, with what `trajectory.csv` has for each frame."""
 

@@ -19,13 +19,10 @@ def draw_on_cpu(camera: Camera, mesh: Mesh) -> Image:
     """A mesh in the camera frame, with Gouraud shading and 2 × 2 supersampling."""
     lit_mesh = replace(mesh, colors=shade(mesh, mesh.vertices, mesh.vertex_normals(), mesh.colors_or_clay(), LIGHT))
     fragments = rasterise(mesh, camera.scaled(2))
-    supersampled = np.tile(BACKGROUND.astype(np.uint8), fragments.camera.width)[None].repeat(
-        fragments.camera.height, axis=0
-    )
+    row = np.tile(BACKGROUND.astype(np.uint8), (fragments.camera.width, 1))
+    supersampled = row[None].repeat(fragments.camera.height, axis=0)
     supersampled.reshape(-1, 3)[fragments.pixels] = albedo(lit_mesh, fragments) * 255
-    return cv2.resize(
-        supersampled.reshape(len(supersampled), -1, 3), (camera.width, camera.height), interpolation=cv2.INTER_AREA
-    )
+    return cv2.resize(supersampled, (camera.width, camera.height), interpolation=cv2.INTER_AREA)
 
 
 def letterbox(image: Image, width: int, height: int) -> Image:

@@ -140,9 +140,9 @@ def _by_rasterising(
 
 
 @torch.inference_mode(False)  # The caller may have turned gradients off.
-def _check_against_contours(render: Renderer, device: torch.device, side: int = 40) -> None:
+def _check_against_contours(render: Renderer, device: torch.device) -> None:
     """On a ball that is off centre, and whose faces are far smaller than a pixel, as a subject's are."""
-    ball = icosphere(5)
+    ball, side = icosphere(5), 40
     meshes = [SilhouetteMesh.of(Mesh(np.array(ball.vertices), np.array(ball.faces)))]
     view = Camera.from_fov(side, side).matrix @ np.column_stack([np.eye(3), (0.3, 0.5, -6)])
     ramp = torch.linspace(0, 1, side, device=device)

@@ -88,21 +88,17 @@ class OutputFolder:
         except Timeout as error:
             raise InputError(f"{self.path} is in use by another run.") from error
 
-    def _has_costly_stages(self) -> bool:
-        """Any but the decoded frames."""
-        return any(folder.is_dir() and not folder.name.startswith("frames-") for folder in self.work.glob("*"))
-
 
 @contextmanager
 def open_output(path: Path, replacing: bool = True) -> Iterator[OutputFolder]:
-    """Lock `path` for one run. If the input is refused before any costly work, a new folder is removed again."""
+    """Lock `path` for one run. If the input is refused with only its frames decoded, a new folder is removed."""
     folder, new = OutputFolder(path, replacing), not os.path.lexists(path)
     lock = _acquire(folder)
     try:
         with explain_disk_errors(path), lock, scratch_folder(folder.draft):
             yield folder
     except InputError:
-        if new and not folder._has_costly_stages():
+        if new and all(stage.name.startswith("frames-") for stage in folder.work.glob("*") if stage.is_dir()):
             shutil.rmtree(path, ignore_errors=True)
         raise
 

@@ -7,12 +7,11 @@ from fourd_core.animation.edits import place_on_floor
 from fourd_core.errors import InputError
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.camera import Camera
-from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.joints import JointStore
 from fourd_core.runs.output import OutputFolder
 from fourd_core.runs.placed_meshes import PlacedMeshes, place_joints
 from fourd_core.runs.report import Report
-from fourd_core.runs.stores import AssetStore, CropStore, MaskStore, MeshStore, TrajectoryStore
+from fourd_core.runs.stores import AssetStore, BackgroundStore, CropStore, MaskStore, MeshStore, TrajectoryStore
 from fourd_core.runs.subject import subject_of
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import BODY_PLANS

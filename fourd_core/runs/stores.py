@@ -11,17 +11,26 @@ from safetensors import torch as torch_files
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.formats.output_layout import frame_path
-from fourd_core.formats.stage_store import StageStore
+from fourd_core.formats.stage_store import StageStore, from_index
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Mask
 from fourd_core.geometry.mesh import Mesh, Texture
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BODY_PLANS
+from fourd_core.trajectory.background import Background
 
 FindOthers = Callable[[Mask], list[tuple[int, int]]]
 
 
 class MaskStore(StageStore):
+    method: str = from_index("method")
+    areas: list[int] = from_index("areas")
+    """In pixels."""
+    truncated: list[int] = from_index("cut_off")
+    """The frames whose subject touches the picture's edge."""
+    other_subjects: tuple[tuple[int, int], ...] = from_index("others", lambda points: tuple(map(tuple, points)))
+    """A pixel on each in the first frame."""
+
     def write(self, masks: Iterable[tuple[int, Mask]], method: str, find_others: FindOthers = lambda mask: []) -> None:
         """`masks` may come in any order. `find_others` is given the first frame's."""
         areas, truncated = {}, []
@@ -32,25 +41,6 @@ class MaskStore(StageStore):
                 truncated.append(index)
         in_order, others = [areas[index] for index in sorted(areas)], find_others(self.mask(0))
         self._write_index(method=method, areas=in_order, cut_off=sorted(truncated), others=others)
-
-    @property
-    def other_subjects(self) -> tuple[tuple[int, int], ...]:
-        """A pixel on each in the first frame."""
-        return tuple((x, y) for x, y in self.index["others"])
-
-    @property
-    def method(self) -> str:
-        return self.index["method"]
-
-    @property
-    def areas(self) -> list[int]:
-        """In pixels."""
-        return self.index["areas"]
-
-    @property
-    def truncated(self) -> list[int]:
-        """The frames whose subject touches the picture's edge."""
-        return self.index["cut_off"]
 
     @property
     def present(self) -> list[int]:
@@ -84,6 +74,11 @@ class CropStore(StageStore):
 class MeshStore(StageStore):
     """Raw meshes in the camera's axes, each at a distance of 1, with the subject's predicted size there."""
 
+    frames: np.ndarray = from_index("frames", np.array)
+    lengths: np.ndarray = from_index("lengths", np.array)
+    """For each frame: the predicted size, the roots of the area and the volume, and the height."""
+    bounds: np.ndarray = from_index("bounds", np.array)
+
     def write(self, shapes: Iterable[tuple[int, Mesh, float]]) -> None:
         frames, lengths, bounds = [], [], []
         for index, mesh, size in shapes:
@@ -97,21 +92,8 @@ class MeshStore(StageStore):
         self._write_index(frames=frames, lengths=lengths, bounds=bounds)
 
     @property
-    def frames(self) -> np.ndarray:
-        return np.array(self.index["frames"])
-
-    @property
     def sizes(self) -> np.ndarray:
         return self.lengths[:, 0]
-
-    @property
-    def lengths(self) -> np.ndarray:
-        """For each frame: the predicted size, the roots of the area and the volume, and the height."""
-        return np.array(self.index["lengths"])
-
-    @property
-    def bounds(self) -> np.ndarray:
-        return np.array(self.index["bounds"])
 
     def mesh(self, index: int) -> Mesh:
         arrays = self._arrays(f"{index:05d}.mesh")
@@ -121,41 +103,35 @@ class MeshStore(StageStore):
 class ScaleChangeStore(StageStore):
     """Which frames show the whole subject, and the change in its apparent size over those that do not."""
 
+    untruncated: np.ndarray = from_index("whole", np.array)
+    log_scale: np.ndarray = from_index("growth", np.array)
+    """The cumulative change, as a logarithm."""
+
     def write(self, steps: Iterable[tuple[bool, float]]) -> None:
         untruncated, changes = zip(*steps, strict=True)
         self._write_index(whole=untruncated, growth=np.cumsum(changes).tolist())
-
-    @property
-    def untruncated(self) -> np.ndarray:
-        return np.array(self.index["whole"])
-
-    @property
-    def log_scale(self) -> np.ndarray:
-        """The cumulative change, as a logarithm."""
-        return np.array(self.index["growth"])
 
 
 class TrajectoryStore(StageStore):
     """A position for each frame that has a raw mesh, and what is known of the camera."""
 
+    positions: np.ndarray = from_index("positions", np.array)
+    camera: Camera = from_index("camera", lambda values: Camera(**values))
+    fov_source: str = from_index("source")
+    camera_moves: bool | None = from_index("moves")
+
     def write(self, positions: np.ndarray, camera: Camera, fov_source: str, camera_moves: bool | None) -> None:
         self._write_index(positions=positions.tolist(), camera=asdict(camera), source=fov_source, moves=camera_moves)
 
-    @property
-    def positions(self) -> np.ndarray:
-        return np.array(self.index["positions"])
 
-    @property
-    def camera(self) -> Camera:
-        return Camera(**self.index["camera"])
+class BackgroundStore(StageStore):
+    """What the clip's background says of the camera. It shares the path's folder."""
 
-    @property
-    def fov_source(self) -> str:
-        return self.index["source"]
+    def write(self, background: Background) -> None:
+        self._write_arrays("background.safetensors", asdict(background))
 
-    @property
-    def camera_moves(self) -> bool | None:
-        return self.index["moves"]
+    def read(self) -> Background:
+        return Background(**self._arrays("background.safetensors"))
 
 
 class AssetStore(StageStore):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fourd_core.trajectory.measurements import Measurements
+
 Triple = tuple[float, float, float]
 
 
@@ -26,8 +28,8 @@ class Rig:
     """Why it has that skeleton, in one sentence."""
 
 
-@dataclass(frozen=True)
-class PathSummary:
+@dataclass(frozen=True, kw_only=True)
+class PathSummary(Measurements):
     """The camera, the ground, and the measurements of the subject's travel."""
 
     mean_overlap: float
@@ -52,16 +54,6 @@ class PathSummary:
     warnings: tuple[str, ...]
     height: float
     """The subject's, in `unit`s. Every other length is in proportion to it."""
-    distance: float | None
-    """The length of the path of the body's centre."""
-    mean_speed: float | None
-    top_speed: float | None
-    """These three are None for a single frame."""
-    stride_length: float | None
-    cadence: float | None
-    """Footfalls a minute. These two are None unless a person or a quadruped takes more than one stride."""
-    no_stride_reason: str
-    """Why they are None, in one sentence; empty where there is a stride."""
     travel_source: str
     """`picture` where the camera was tracked or taken to be still, and `feet` where only they show the travel."""
     typical_errors: dict[str, float]

@@ -4,6 +4,7 @@ Arrays that may hold either have a row for each of `JOINTS`: the person's first,
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -34,7 +35,7 @@ class BodyPlan:
         parent_of = self.parent_of | {"left_shoulder": "spine", "right_shoulder": "spine"}
         return np.array([-1, *self.indices(*(str(parent_of[joint]) for joint in self.joints[1:]))])
 
-    @property
+    @cached_property
     def subtrees(self) -> Float[np.ndarray, "joint joint"]:
         """1 where the row's joint is the column's, or is below it in a rig."""
         subtrees = np.eye(len(self.joints), dtype=np.float32)

@@ -88,7 +88,7 @@ class NamedSkeleton:
 
     @cached_property
     def moved_by(self) -> Float[np.ndarray, "joint parameter"]:
-        return self.prior.subtrees[:, self.parameter_joints]
+        return self.prior.plan.subtrees[:, self.parameter_joints]
 
     def rest_poses(self, count: int) -> PoseSequence:
         angles = np.zeros((count, len(self.prior.means)))

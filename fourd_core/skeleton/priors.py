@@ -117,10 +117,6 @@ class SkeletonPrior:
         return np.sort([axis.limits for axis in self._axes.values()]).T
 
     @cached_property
-    def subtrees(self) -> Float[np.ndarray, "joint joint"]:
-        return self.plan.subtrees
-
-    @cached_property
     def _rows(self) -> list[tuple[JointPrior, bool]]:
         """Each joint's row of the table, and whether it is that of its twin."""
         names = self.plan.joints

@@ -35,7 +35,7 @@ def estimate_skeleton(tracks: JointTracks, rays: Points) -> NamedSkeleton:
     local = bones @ trunk_rotations(prior, prior.joints, tracks)
     observed = normalise((weights[..., None] * np.vstack([local, local[:, plan.twins] * MIRROR])).sum(axis=0))
     directions = _turned_towards(normalise(usual), observed, prior.rest_tolerances)
-    return NamedSkeleton(prior, _standing(prior, prior.subtrees @ (lengths[:, None] * directions)))
+    return NamedSkeleton(prior, _standing(prior, plan.subtrees @ (lengths[:, None] * directions)))
 
 
 def trunk_rotations(prior: SkeletonPrior, rest: Points, tracks: JointTracks) -> Float[np.ndarray, "frame 3 3"]:
@@ -57,7 +57,7 @@ def _standing(prior: SkeletonPrior, joints: Points) -> Points:
         _, rise, run = np.subtract(*joints[plan.indices(*prior.feet)])
         pitch = Rotation.from_rotvec([np.arctan2(rise, abs(run)), 0, 0])
         # The trunk pitches and the legs stay upright.
-        in_leg = (prior.subtrees[:, plan.indices(*prior.limbs)].sum(axis=1) > 0)[plan.parents.clip(0)]
+        in_leg = (plan.subtrees[:, plan.indices(*prior.limbs)].sum(axis=1) > 0)[plan.parents.clip(0)]
         offsets = NamedSkeleton(prior, joints).offsets
-        joints = prior.subtrees @ np.where((in_leg | in_leg[plan.twins])[:, None], offsets, pitch.apply(offsets))
+        joints = plan.subtrees @ np.where((in_leg | in_leg[plan.twins])[:, None], offsets, pitch.apply(offsets))
     return joints - (0, joints[:, 1].min(), joints[plan.indices(*prior.trunk), 2].mean())

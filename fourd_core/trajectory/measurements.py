@@ -46,14 +46,16 @@ TYPICAL_ERRORS = {
 @dataclass(frozen=True)
 class Measurements:
     distance: float | None = None
+    """The length of the path of the body's centre."""
     mean_speed: float | None = None
     top_speed: float | None = None
     """These three are None for a single frame, and for a person whose legs are never seen."""
     stride_length: float | None = None
     """The travel from one footfall to the next of the same foot."""
     cadence: float | None = None
-    """Footfalls a minute, of all the feet."""
+    """Footfalls a minute, of all the feet. These two need a person or a quadruped that takes more than one stride."""
     no_stride_reason: str = ""
+    """Why they are None, in one sentence; empty where there is a stride."""
 
 
 def measure(centres: Points, times: Times, body: BodyMotion | None = None, cuts: Cuts | None = None) -> Measurements:

@@ -236,5 +236,4 @@ def _first_guess(seen: Observations, body: BodyMotion) -> tuple[Observations, Po
     if walks and travelled < MAX_SEEN_SHARE * walked:
         seen = replace(seen, free=np.ones_like(seen.free))
     unseen = cumulative_trapezoid((walking - shown) * seen.free[:, None], seen.times, axis=0, initial=0)
-    centres = seen.centres + unseen - (0, seen.floor, 0)
-    return seen, centres
+    return seen, seen.centres + unseen - (0, seen.floor, 0)

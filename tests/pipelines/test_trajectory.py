@@ -14,9 +14,9 @@ from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.formats.meshes import read_mesh
 from fourd_core.render.raster import depth_peel
 from fourd_core.render.shading import alpha_composite
-from fourd_core.runs.background import BackgroundStore
 from fourd_core.runs.checksums import write_checksums
 from fourd_core.runs.opening import read_run
+from fourd_core.runs.stores import BackgroundStore
 from fourd_core.skeleton.contacts import stances
 from tests.clips import MESHES_ONLY, STATIC_CAMERA, iou, read, route_clip, save_frames, save_video, walk
 

@@ -36,7 +36,7 @@ def is_posed(nodes: NodeHierarchy, plan: BodyPlan, node_of: NodeOf) -> bool:
 
 def upright_rotation(plan: BodyPlan, points: dict[str, Vector]) -> Matrix:
     """From the file's axes to those in which it stands upright, with its left at +X. A quadruped is taken to stand."""
-    pairs = [(points[left], points[right]) for left, right in _girdles(plan)]
+    pairs = [(points[left], points[right]) for left, right in (plan.hips, plan.limb_joints[:2])]
     left, (hips, shoulders) = sum(np.subtract(*pair) for pair in pairs), np.mean(pairs, axis=1)
     up = _snapped(shoulders - hips) if plan is HUMAN else np.array([0.0, 1, 0])
     forward = normalise(np.cross(left, up) if plan is HUMAN else (shoulders - hips) * (1, 0, 1))
@@ -63,10 +63,6 @@ def local_poses(
 ) -> tuple[Float[np.ndarray, "*batch 3"], Float[np.ndarray, "*batch 4"]]:
     """The translations and rotations that, with a node's own `scale`, come closest to `transforms`."""
     return transforms[..., :3, 3], to_quaternions(nearest_rotation(transforms[..., :3, :3] * np.sign(scale)))
-
-
-def _girdles(plan: BodyPlan) -> tuple[tuple[str, str], tuple[str, str]]:
-    return plan.hips, (plan.limb_joints[0], plan.limb_joints[1])
 
 
 def _snapped(direction: Vector) -> Vector:

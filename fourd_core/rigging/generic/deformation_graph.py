@@ -128,9 +128,6 @@ class DeformationGraph:
     def mesh(self, pose: NodeTransforms | None = None) -> Mesh:
         return Mesh((self.skin.points if pose is None else self.skin.deform(pose)).astype(np.float32), self.faces)
 
-    def with_rest_points(self, points: Points) -> "DeformationGraph":
-        return replace(self, skin=replace(self.skin, points=points))
-
     def gauss_newton_step(self, pose: NodeTransforms, residuals: Sequence[Residual]) -> NodeTransforms:
         """One damped Gauss–Newton step in each node's rotation about its centre, and its translation."""
         count, rotations = len(pose), pose[..., :3]

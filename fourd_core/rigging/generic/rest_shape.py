@@ -1,6 +1,7 @@
 """The rest shape, fused from the per-frame meshes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -34,6 +35,5 @@ def fuse_rest_shape(
         return distances * agreement.clip(0) * observation.in_image(points)
 
     median_offsets = np.median(list(thread_map(offsets, poses, observations)), axis=0)
-    return deformation.with_rest_points(
-        deformation.skin.points + laplacian_smooth(rest, median_offsets[:, None] * normals, SMOOTHING_ITERATIONS)
-    )
+    fused = deformation.skin.points + laplacian_smooth(rest, median_offsets[:, None] * normals, SMOOTHING_ITERATIONS)
+    return replace(deformation, skin=replace(deformation.skin, points=fused))

@@ -61,7 +61,7 @@ class Body:
     def share(self, *roots: str) -> Float[np.ndarray, " vertex"]:
         """Each vertex's weight on these joints, on their twins, and on all below them."""
         prior = self.skeleton.prior
-        below = prior.subtrees[:, prior.plan.indices(*roots)].sum(axis=1) > 0
+        below = prior.plan.subtrees[:, prior.plan.indices(*roots)].sum(axis=1) > 0
         return self.weights @ (below | below[prior.plan.twins])
 
     def on_skeleton(self, skeleton: NamedSkeleton) -> "Body":

@@ -4,7 +4,7 @@ They move too much between frames to win a vote voxel by voxel. So each is taken
 kept if the other frames' masks have something there too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,13 +63,10 @@ def with_protrusions(clip: ObservedClip, body: Body, poses: PoseSequence) -> Bod
         _View(body, pose, clip.observations(i).crop_only()) for i, pose in zip(positions, frame_poses, strict=True)
     ]
     typical = sorted(views, key=lambda view: view.uncovered.sum())[len(views) // 2]
-    parts = [body, *(part for part in _candidates(typical) if _agreed(part, views))]
+    parts = [body]
+    parts += [part for part in _candidates(typical) if np.median([view.agreement(part) for view in views]) > AGREEMENT]
     weights = np.vstack([part.weights for part in parts])
     return Body(body.skeleton, concatenate_meshes([part.mesh for part in parts]), weights)
-
-
-def _agreed(part: Body, views: Sequence[_View]) -> bool:
-    return bool(np.median([view.agreement(part) for view in views]) > AGREEMENT)
 
 
 def _candidates(view: _View) -> Iterator[Body]:
