@@ -18,7 +18,7 @@ from fourd_core.ui.actions.few_shot import check_video_length
 from fourd_core.ui.actions.tab import AXES
 from fourd_core.ui.clips import Trim
 from fourd_core.ui.session import STOPPED, Job, Session
-from fourd_core.ui.uploads import as_paths, check_upload
+from fourd_core.ui.uploads import check_upload, upload_box
 from fourd_core.ui.users import UserRegistry
 from fourd_core.ui.zero_gpu import make_meshes
 
@@ -77,9 +77,9 @@ def add_endpoints(blocks: gr.Blocks, users: UserRegistry) -> None:
     with gr.Group(visible=False):
         trim = [gr.Number(value, label=name) for name, value in asdict(Trim()).items()]
         outputs = [*(gr.File(label=name) for name in FILES), gr.JSON(label="report")]
-        gr.Button().click(generate, [as_paths(gr.File(label="clip")), *trim], outputs)
+        gr.Button().click(generate, [upload_box("clip"), *trim], outputs)
         choices = [gr.Radio(["msr", "utd"], value="msr", label="model"), gr.Radio(AXES, value="y-up", label="axes")]
-        gr.Button().click(recognize, [as_paths(gr.File(label="recording")), *choices], gr.JSON(label="action"))
+        gr.Button().click(recognize, [upload_box("recording"), *choices], gr.JSON(label="action"))
     blocks.unload(leave)
 
 

@@ -38,7 +38,7 @@ class Trim:
     def frames(self) -> int:
         return max(round((self.end - self.start) * self.fps), 1)
 
-    def check(self) -> None:
+    def settings(self, **options: Any) -> GenerateSettings:
         if self.end <= self.start:
             raise InputError("The end must come after the start.")
         if self.frames > MAX_FRAMES:
@@ -46,6 +46,7 @@ class Trim:
                 f"That is {self.frames} frames and the app takes {MAX_FRAMES}: trim the clip, lower the frame rate, "
                 "or use `fourd generate`, which takes any length."
             )
+        return GenerateSettings(**asdict(self), **options)
 
     def changed_to(self, start: Typed, end: Typed, fps: Typed, seconds: float) -> "Trim":
         """By the sliders of a clip of so many `seconds`."""
@@ -56,10 +57,6 @@ class Trim:
         """With an earlier end, if that is needed."""
         seconds = max(math.floor(frames / self.fps / TRIM_STEP), 1) * TRIM_STEP
         return Trim(self.start, min(self.end, round(self.start + seconds, 2)), self.fps)
-
-    def settings(self, **options: Any) -> GenerateSettings:
-        self.check()
-        return GenerateSettings(**asdict(self), **options)
 
 
 @dataclass(frozen=True)
@@ -78,10 +75,6 @@ def open_clip(file: Path, session: Session) -> Clip:
 @cache
 def example_clip(name: str) -> Clip:
     return _probe(shipped("demos") / f"{name}.mp4")
-
-
-def is_example(clip: Clip) -> bool:
-    return clip.path.parent == shipped("demos")
 
 
 def _probe(file: Path) -> Clip:

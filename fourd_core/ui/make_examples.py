@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from contextlib import closing
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -18,7 +17,8 @@ from fourd_core.formats.json_files import write_json
 from fourd_core.geometry.mesh import GAMMA, Mesh
 from fourd_core.metrics.sequences import point_tree
 from fourd_core.rigging.template import decimate
-from fourd_core.ui.examples import EXAMPLES_FOLDER, FOLDER_PLACEHOLDER, MANIFEST, PLOTLY_PLACEHOLDER, ExampleRecipe
+from fourd_core.ui.example_recipes import RECIPES, ExampleRecipe
+from fourd_core.ui.examples import EXAMPLES_FOLDER, FOLDER_PLACEHOLDER, MANIFEST, PLOTLY_PLACEHOLDER
 from fourd_core.ui.flicker import FLICKER_SUFFIX
 from fourd_core.ui.users import UserState
 from fourd_core.ui.widgets import FILE_ROUTE, PLOTLY
@@ -27,16 +27,11 @@ PICTURE_SIDE, PICTURE_QUALITY = 512, 70
 FLIP_BOOK_FACES = 2400
 
 
-def recipes() -> dict[str, ExampleRecipe]:
-    tabs = sorted(file.parent.name for file in Path(__file__).parent.glob("*/example.py"))
-    return {tab: import_module(f"fourd_core.ui.{tab}.example").RECIPE for tab in tabs}
-
-
 def make_example(tab: str, recipe: ExampleRecipe, target: Path) -> None:
     """Run the tab as a visitor would, and keep what its widgets show, with smaller pictures and meshes."""
     with tempfile.TemporaryDirectory() as served, closing(UserState(Path(served))) as user:
-        recipe.run(user)
-        (state := getattr(user, tab)).session.wait()
+        recipe.run(state := getattr(user, tab))
+        state.session.wait()
         if state.session.status.is_error:
             raise RuntimeError(state.session.status.text)
         shutil.rmtree(target, ignore_errors=True)
@@ -99,8 +94,8 @@ def _copy_flip_book(glb: Glb, flicker_file: Path, target: Path) -> None:
 
 def main(tabs: tuple[str, ...] = (), /) -> None:
     """Make the examples of these tabs, named as their folders are; or of all."""
-    for tab in tabs or recipes():
-        make_example(tab, recipes()[tab], EXAMPLES_FOLDER / tab)
+    for tab in tabs or RECIPES:
+        make_example(tab, RECIPES[tab], EXAMPLES_FOLDER / tab)
 
 
 if __name__ == "__main__":

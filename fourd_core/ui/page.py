@@ -14,7 +14,7 @@ import gradio as gr
 from fourd_core.ui.examples import example_values
 from fourd_core.ui.quota import visitor_quota
 from fourd_core.ui.session import errors_shown_in
-from fourd_core.ui.uploads import check_upload
+from fourd_core.ui.uploads import check_upload, upload_box
 from fourd_core.ui.users import IDLE_MINUTES, UserRegistry, UserState
 from fourd_core.ui.widgets import widget
 from fourd_core.ui.wording import in_page_words
@@ -136,9 +136,14 @@ class Tab:
         self.widgets[name] = lambda state: {"options": options, "chosen": chosen(state)}
         return widget("", "chooser", name=name)
 
-    def webcam(self, box: gr.File) -> None:
-        """A recorder whose takes are uploaded through `box`. Gradio's own loses the end of each take."""
-        widget("", "webcam", name=f"{box.elem_id}_webcam")
+    def upload_or_webcam(self, label: str, height: int, elem_id: str, **options: Any) -> gr.File:
+        """A box, and a recorder whose takes are uploaded through it. Gradio's own loses the end of each take."""
+        with gr.Tabs():
+            with gr.Tab("Upload"):
+                box = upload_box(label, height=height, elem_id=elem_id, elem_classes="upload", **options)
+            with gr.Tab("Webcam"):
+                widget("", "webcam", name=f"{elem_id}_webcam")
+        return box
 
     def error_line(self) -> None:
         """Show here the errors that the controls in this container cause. Others go to the status bar."""

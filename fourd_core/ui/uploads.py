@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import gradio as gr
+
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_reader import count_triangles
 from fourd_core.formats.sequences import is_glb
@@ -14,12 +16,9 @@ MAX_UNPACKED_BYTES = 2 * 10**9
 MAX_TRIANGLES = 2_000_000
 
 
-def as_paths(box: Any) -> Any:
-    """The same box, changed to give a `Path` or a list of them.
-
-    Gradio's own preprocessing leaves an empty file behind at every event.
-    """
-    several = getattr(box, "file_count", None) == "multiple"
+def upload_box(label: str, **options: Any) -> gr.File:
+    """It gives a `Path`, or a list of them. Gradio's own preprocessing leaves an empty file behind at every event."""
+    box, several = gr.File(label=label, **options), options.get("file_count") == "multiple"
     box.preprocess = lambda given: given and ([Path(file.path) for file in given] if several else Path(given.path))
     return box
 

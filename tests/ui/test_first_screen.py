@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from fourd_core.ui.example_recipes import RECIPES
 from fourd_core.ui.examples import EXAMPLES_FOLDER, MANIFEST
-from fourd_core.ui.make_examples import recipes
 from tests.ui.browser import assert_accessible, assert_fits_a_phone, open_tab
 
 TABS = {"video": "Video to 4D", "path": "World path", "finetuning": "Fine-tune", "actions": "Actions"}
@@ -17,10 +17,10 @@ DISTINCT_COLOURS = """canvas => {
 }"""
 
 
-@pytest.mark.parametrize("tab", recipes())
+@pytest.mark.parametrize("tab", RECIPES)
 def test_the_example_was_made_with_the_shipped_weights(tab):
     recorded = json.loads((EXAMPLES_FOLDER / tab / MANIFEST).read_text(encoding="utf-8"))["weights"]
-    assert recorded == recipes()[tab].digests(), f"Run `python -m fourd_core.ui.make_examples {tab}`."
+    assert recorded == RECIPES[tab].digests(), f"Run `python -m fourd_core.ui.make_examples {tab}`."
 
 
 @pytest.mark.slow

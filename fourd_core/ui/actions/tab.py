@@ -11,7 +11,7 @@ from fourd_core.ui.actions.results import ActionControls
 from fourd_core.ui.actions.state import DROPPED, NOISE, SHIPPED, ActionTabState, demos
 from fourd_core.ui.actions.values import actions_value, few_shot_value, known_actions_value
 from fourd_core.ui.page import Tab
-from fourd_core.ui.uploads import as_paths
+from fourd_core.ui.uploads import upload_box
 
 AXES = [("Y up", "y-up"), ("Y down (OpenCV)", "y-down"), ("Z up (Blender)", "z-up")]
 TURNS = [(f"{degrees}°", degrees) for degrees in get_args(QuarterTurn)]
@@ -39,7 +39,7 @@ def _recording_step(tab: Tab) -> None:
     gr.HTML("<h2><b>1</b> Choose a synthetic demo, or your own</h2>")
     chooser = tab.chooser("demos", dict.fromkeys(demos()), lambda state: state.demo)
     tab.on_event(chooser.select, lambda state, event: state.open_demo(list(demos())[event.index]))
-    tab.on_upload(_upload_or_webcam(tab, FORMATS, "recording"), ActionTabState.open)
+    tab.on_upload(tab.upload_or_webcam(FORMATS, 110, "recording"), ActionTabState.open)
     tab.on(gr.Button("Send the first tab's result here", size="md").click, ActionTabState.use_first_tab)
 
 
@@ -54,7 +54,8 @@ def _recogniser_step(tab: Tab) -> None:
     with gr.Accordion("Axes, and a recogniser from a file", open=False):
         axes = gr.Radio(AXES, value=ActionControls.axes, label="Axes of uploaded points")
         rotate = gr.Radio(TURNS, value=ActionControls.rotate, label="Turn", info="For a camera that lay on its side.")
-        tab.on_upload(_upload_box("A recogniser (.safetensors)", "recogniser"), ActionTabState.open_recogniser)
+        upload = upload_box("A recogniser (.safetensors)", height=110, elem_id="recogniser", elem_classes="upload")
+        tab.on_upload(upload, ActionTabState.open_recogniser)
 
     controls = [recogniser, noise, dropped, axes, rotate]
     changes = [recogniser.input, noise.release, dropped.release, axes.input, rotate.input]
@@ -68,7 +69,7 @@ def _teaching_step(tab: Tab) -> None:
         info = "Name it, and add a few recordings of it."
         name = gr.Textbox(label="The action's name", info=info, max_length=MAX_NAME, max_lines=1, min_width=240)
         with gr.Column(min_width=240):
-            examples = _upload_or_webcam(tab, "Its videos or depth recordings", "support-set", file_count="multiple")
+            examples = tab.upload_or_webcam("Its videos or depth recordings", 110, "support-set", file_count="multiple")
     support_set = tab.widget("few_shot", few_shot_value)
     with gr.Row():
         tab.on(gr.Button("Teach it", variant="primary").click, ActionTabState.teach, [name])
@@ -77,19 +78,6 @@ def _teaching_step(tab: Tab) -> None:
     tab.on_upload(examples, ActionTabState.add_examples, [name])
     tab.on([name.blur, name.submit], ActionTabState.name_examples, [name])
     tab.on_event(support_set.delete, lambda state, event: state.remove_example(event.id))
-
-
-def _upload_box(label: str, elem_id: str, **options: Any) -> gr.File:
-    return as_paths(gr.File(label=label, height=110, elem_id=elem_id, elem_classes="upload", **options))
-
-
-def _upload_or_webcam(tab: Tab, label: str, elem_id: str, **options: Any) -> gr.File:
-    with gr.Tabs():
-        with gr.Tab("Upload"):
-            box = _upload_box(label, elem_id, **options)
-        with gr.Tab("Webcam"):
-            tab.webcam(box)
-    return box
 
 
 def _control_values(state: ActionTabState) -> list[Any]:

@@ -7,7 +7,7 @@ from fourd_core.ui.clips import Trim
 from fourd_core.ui.finetuning.state import DEFAULT_MINUTES, FinetuneTabState
 from fourd_core.ui.finetuning.values import before_after_value, other_adapters_value, training_value
 from fourd_core.ui.page import UNQUEUED, Tab
-from fourd_core.ui.uploads import as_paths
+from fourd_core.ui.uploads import upload_box
 
 BUDGETS = [(f"{minutes} min", minutes) for minutes in (1, 2, 5, 10)]
 
@@ -18,7 +18,7 @@ def finetune_tab(tab: Tab) -> None:
             gr.HTML("<h2><b>1</b> Choose a subject</h2>")
             examples = tab.chooser("species", dict.fromkeys(EXAMPLES), lambda state: state.example)
             label = f"Or a 3D model (GLB), or a clip (its first {Trim.end:g} s)"
-            upload = as_paths(gr.File(label=label, height=120, elem_classes="upload"))
+            upload = upload_box(label, height=120, elem_classes="upload")
             tab.error_line()
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Give it some time</h2>")

@@ -6,7 +6,7 @@ from fourd_core.ui.clips import Trim
 from fourd_core.ui.page import Tab
 from fourd_core.ui.path.state import EXAMPLE, PathTabState
 from fourd_core.ui.path.values import path_value
-from fourd_core.ui.uploads import as_paths
+from fourd_core.ui.uploads import upload_box
 
 
 def path_tab(tab: Tab) -> None:
@@ -17,7 +17,7 @@ def path_tab(tab: Tab) -> None:
                 reuse = gr.Button("Use the first tab's result", min_width=210)
                 example = tab.chooser("path_examples", {EXAMPLE: None}, lambda state: state.example)
             label = f"Or a new clip (its first {Trim.end:g} s)"
-            upload = as_paths(gr.File(label=label, height=120, elem_classes="upload"))
+            upload = upload_box(label, height=120, elem_classes="upload")
             tab.error_line()
         with gr.Column(min_width=300, elem_classes="card"):
             gr.HTML("<h2><b>2</b> Add what you know</h2>")

@@ -24,6 +24,7 @@ from fourd_core.settings import ExportSettings, Skeleton
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.synthetic.bodies.creatures import creature
 from fourd_core.ui.video.live import facing, write_skeleton
+from fourd_core.ui.video.results import VideoResult
 
 EXAMPLE_CHARACTERS = ("person", "dog")
 AS_IT_IS, IN_PLACE = ExportSettings(), ExportSettings(in_place=True)
@@ -31,6 +32,7 @@ AS_IT_IS, IN_PLACE = ExportSettings(), ExportSettings(in_place=True)
 
 @dataclass(frozen=True, eq=False)
 class AssetDownloads:
+    result: VideoResult
     rig: Rig
     folder: Path
     skeleton: Skeleton
@@ -44,14 +46,16 @@ class AssetDownloads:
 
 @dataclass(frozen=True)
 class CharacterDownloads:
+    asset: AssetDownloads
+    """The one whose motion it plays."""
     source: Path
     folder: Path
     warnings: tuple[str, ...]
 
 
-def make_asset(output: Path, rig: Rig, folder: Path, skeleton: Skeleton, progress: Progress) -> AssetDownloads:
-    """Write the rigged run in `output` to `folder`, in every format that the page offers."""
-    with open_run(output) as run:
+def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton, progress: Progress) -> AssetDownloads:
+    """Write the result, which has been rigged, to `folder`, in every format that the page offers."""
+    with open_run(output := result.output) as run:
         for name in ("turntable.mp4", "frames.zip", "vertices.npz", *["animation.usdz"] * has_usd()):
             write_export(folder / name, run.asset, progress=progress)
         write_export(folder / "floor.glb", edited(run, run.on_floor, AS_IT_IS))
@@ -63,16 +67,15 @@ def make_asset(output: Path, rig: Rig, folder: Path, skeleton: Skeleton, progres
         except NoCycle as reason:
             cycle, note = None, f"This motion cannot be made a loop, since {reason}."
         _write_skeleton(folder / "skeleton.json", run)
-    rest = JointAnimation(np.zeros(1), np.tile([0.0, 0, 0, 1], (1, rig.joints, 1)), run.asset.offsets[None])
+    rest = JointAnimation.at_rest(run.asset.parents, run.asset.joints)
     write_asset(folder / "rest.glb", _filling_the_view(replace(run.asset, motion=rest)))
     shutil.copy(output / "animation.glb", folder)
     with zipfile.ZipFile(folder / "everything.zip", "w") as archive:
         for file in sorted(output.rglob("*.*")):
             if (inside := file.relative_to(output)).parts[0] in RESULTS:
                 archive.write(file, inside)
-    return AssetDownloads(
-        rig, folder, skeleton, run, cycle, note, facing(headings(run.asset)) if run.asset.plan else None
-    )
+    front = facing(headings(run.asset)) if run.asset.plan else None
+    return AssetDownloads(result, rig, folder, skeleton, run, cycle, note, front)
 
 
 def make_character(asset: AssetDownloads, source: Path, folder: Path, progress: Progress) -> CharacterDownloads:
@@ -87,7 +90,7 @@ def make_character(asset: AssetDownloads, source: Path, folder: Path, progress: 
         write_export(folder / "character-loop.glb", edited(run, character.asset, AS_IT_IS, asset.cycle), character)
     shown = edited(run, character.asset, IN_PLACE)
     write_asset(folder / "preview.glb", _filling_the_view(replace(shown, mesh=with_one_texture(shown.mesh))))
-    return CharacterDownloads(source, folder, character.warnings)
+    return CharacterDownloads(asset, source, folder, character.warnings)
 
 
 def write_example_character(folder: Path, name: str) -> Path:

@@ -12,8 +12,9 @@ from fourd_core.formats.weights import read_weights
 from fourd_core.pipelines.mask_editing import Click
 from fourd_core.progress import Progress
 from fourd_core.runtime.devices import on_zero_gpu
+from fourd_core.runtime.hub import shipped
 from fourd_core.settings import BaselineKind, GenerateSettings, Skeleton
-from fourd_core.ui.clips import EXAMPLES, Clip, Trim, example_clip, is_example, open_clip
+from fourd_core.ui.clips import EXAMPLES, Clip, Trim, example_clip, open_clip
 from fourd_core.ui.controls import Range, Typed
 from fourd_core.ui.session import Session
 from fourd_core.ui.video.asset_maker import AssetMaker
@@ -59,7 +60,7 @@ class VideoTabState:
     @property
     def example(self) -> str | None:
         """The chosen clip's name, if it is one of the examples."""
-        return self.clip.path.stem if self.editor and is_example(self.clip) else None
+        return self.clip.path.stem if self.editor and self.clip.path.parent == shipped("demos") else None
 
     @property
     def shows_example(self) -> bool:

@@ -19,7 +19,7 @@ from fourd_core.settings import GenerateSettings
 from fourd_core.ui.clips import EXAMPLES, FPS, TRIM_STEP, example_clip
 from fourd_core.ui.controls import Range
 from fourd_core.ui.page import Tab
-from fourd_core.ui.uploads import as_paths
+from fourd_core.ui.uploads import upload_box
 from fourd_core.ui.video.assets import EXAMPLE_CHARACTERS
 from fourd_core.ui.video.state import OPENING_EXAMPLE, OPENING_TRIM, WINDOW, VideoTabState
 from fourd_core.ui.video.values import asset_value, character_value, comparison_value, subject_value
@@ -61,12 +61,7 @@ def video_tab(tab: Tab) -> None:
 
 def _clip_step(tab: Tab) -> list[Any]:
     gr.HTML("<h2><b>1</b> Choose a clip</h2>")
-    with gr.Tabs():
-        with gr.Tab("Upload"):
-            label = "Video, GIF, image or zip of frames"
-            upload = as_paths(gr.File(label=label, height=132, elem_id="clip", elem_classes="upload"))
-        with gr.Tab("Webcam"):
-            tab.webcam(upload)
+    upload = tab.upload_or_webcam("Video, GIF, image or zip of frames", 132, "clip")
     tab.error_line()
     posters = {name: _poster(example_clip(name).path) for name in EXAMPLES}
     examples = tab.chooser("examples", posters, lambda state: state.example)
@@ -107,7 +102,7 @@ def _comparison_step(tab: Tab, use_adapter: gr.Checkbox) -> list[Any]:
         kind = GenerateSettings.baseline_kind
         baseline = gr.Radio(BASELINES, value=kind, label="Baseline", info=BASELINES_INFO, scale=4)
         with gr.Column(scale=3, min_width=260, elem_id="adapter"):
-            adapter = as_paths(gr.File(label="Adapter: a file from the Fine-tune tab", height=100))
+            adapter = upload_box("Adapter: a file from the Fine-tune tab", height=100)
     tab.error_line()
     tab.widget("comparison", comparison_value, "player", "result", "glb", "renderer", "comparison", "flicker")
 
@@ -131,7 +126,7 @@ def _character_step(tab: Tab) -> None:
     gr.HTML("<h2><b>5</b> Put it on my character</h2>")
     with gr.Row(elem_id="characters"):
         label = "A person or a quadruped: GLB, VRM"
-        upload = as_paths(gr.File(label=label, height=76, scale=3, min_width=280))
+        upload = upload_box(label, height=76, scale=3, min_width=280)
         for name in EXAMPLE_CHARACTERS:
             button = gr.Button(f"Try our {name}", scale=1, min_width=130)
             tab.on(button.click, partial(VideoTabState.use_character, character=name))

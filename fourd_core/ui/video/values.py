@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fourd_core.ui.video.asset_maker import AssetResult
+from fourd_core.ui.video.assets import AssetDownloads
 from fourd_core.ui.video.live import LiveRun
 from fourd_core.ui.video.results import VideoResult, skeleton_note
 from fourd_core.ui.video.state import VideoTabState
@@ -66,11 +66,11 @@ def comparison_value(state: VideoTabState) -> dict[str, Any] | None:
 def asset_value(state: VideoTabState) -> dict[str, Any] | None:
     if (asset := state.assets.asset) is None:
         return None
-    rig = asset.downloads.rig
+    rig = asset.rig
     note = f"{rig.faces:,} triangles, {rig.joints} joints, {rig.mean_overlap:.0%} overlap"
-    return _downloads_value(state, asset, asset.downloads.folder) | {
+    return _downloads_value(state, asset, asset.folder) | {
         "reason": rig.reason,
-        "facing": asset.downloads.facing,
+        "facing": asset.facing,
         "panes": [
             {"label": "The asset", "file": "animation.glb", "note": note},
             {"label": "Rest pose", "file": "rest.glb", "note": "before it moves", "facing": 0},
@@ -82,12 +82,11 @@ def asset_value(state: VideoTabState) -> dict[str, Any] | None:
 def character_value(state: VideoTabState) -> dict[str, Any] | None:
     if (character := state.assets.character) is None:
         return None
-    downloads = character.downloads
-    return _downloads_value(state, character.asset, downloads.folder) | {
-        "name": f"{character.asset.result.inputs.clip.path.stem}-{downloads.source.stem}",
+    return _downloads_value(state, character.asset, character.folder) | {
+        "name": f"{character.asset.result.inputs.clip.path.stem}-{character.source.stem}",
         "facing": 0,
-        "panes": [{"label": downloads.source.name, "file": "preview.glb", "note": "shown on the spot"}],
-        "warnings": downloads.warnings,
+        "panes": [{"label": character.source.name, "file": "preview.glb", "note": "shown on the spot"}],
+        "warnings": character.warnings,
     }
 
 
@@ -102,13 +101,13 @@ def _scene_value(live: LiveRun) -> dict[str, Any]:
     return value | ({"label": "A draft, from one frame", "meshes": {"0": file_url(live.draft)}} if live.draft else {})
 
 
-def _downloads_value(state: VideoTabState, asset: AssetResult, folder: Path) -> dict[str, Any]:
+def _downloads_value(state: VideoTabState, asset: AssetDownloads, folder: Path) -> dict[str, Any]:
     return _result_value(state, asset.result) | {
-        "origin": f"{asset.result.inputs}{skeleton_note(asset.downloads.skeleton)}",
-        "outdated": (asset.result.inputs, asset.downloads.skeleton) != (state.inputs, state.assets.skeleton),
+        "origin": f"{asset.result.inputs}{skeleton_note(asset.skeleton)}",
+        "outdated": (asset.result.inputs, asset.skeleton) != (state.inputs, state.assets.skeleton),
         "folder": file_url(folder),
         "files": sorted(file.name for file in folder.glob("*")),
-        "loopNote": asset.downloads.loop_note,
+        "loopNote": asset.loop_note,
     }
 
 
