@@ -91,10 +91,8 @@ def from_origin(asset: RiggedAsset) -> RiggedAsset:
 def in_place(asset: RiggedAsset) -> RiggedAsset:
     """A level asset without its travel and turning. It faces as it does at rest, which for a named rig is +Z."""
     motion, roots = asset.motion, asset.motion.translations[:, 0]
-    path, turns = (
-        _trend(motion.times, roots) * HORIZONTAL,
-        about_y(_trend(motion.times, headings(asset)[:, None])[:, 0]),
-    )
+    path = _trend(motion.times, roots) * HORIZONTAL
+    turns = about_y(_trend(motion.times, headings(asset)[:, None])[:, 0])
     rotations, translations = motion.rotations.copy(), motion.translations.copy()
     rotations[:, 0] = to_quaternions(turns.mT @ to_matrices(rotations[:, 0]))
     translations[:, 0] = np.vecmat(roots - path, turns)

@@ -46,11 +46,9 @@ def geodesic_farthest_points(graph: sparse.csr_array, count: int) -> tuple[list[
 
 def medial_axis(mesh: Mesh) -> tuple[Points, Int[np.ndarray, " vertex"]]:
     """The shrinking-ball method: the centre of each vertex's largest inscribed ball, and the vertex opposite."""
-    points, tree, normals = (
-        mesh.vertices,
-        KDTree(mesh.vertices),
-        normalise(laplacian_smooth(mesh, mesh.vertex_normals(), 2)),
-    )
+    points = mesh.vertices
+    tree = KDTree(mesh.vertices)
+    normals = normalise(laplacian_smooth(mesh, mesh.vertex_normals(), 2))
     radii, opposite = np.full(len(points), np.ptp(mesh.bounds, axis=0).max() / 2), np.arange(len(points))
     for _ in range(9):
         nearest = tree.query(points - normals * radii[:, None], eps=0.03)[1]

@@ -37,11 +37,9 @@ from fourd_core.trajectory.scale_change import is_truncated, log_scale_change
 ENCODE_BATCH_SIZE, DECODE_BATCH_SIZE = 16, 8
 MIN_MASK_AREA = 16
 """In pixels. A smaller mask counts as empty."""
-OUTLINING, MAKING_SHAPES, MAKING_SINGLE_SHAPES = (
-    "Outlining the subject",
-    "Making shapes",
-    "Making shapes frame by frame",
-)
+OUTLINING = "Outlining the subject"
+MAKING_SHAPES = "Making shapes"
+MAKING_SINGLE_SHAPES = "Making shapes frame by frame"
 """Names of progress stages."""
 
 

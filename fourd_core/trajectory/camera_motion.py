@@ -121,11 +121,9 @@ def _ground_plane(tracks: Tracks, fit: Reconstruction, feet: Points, size: float
     chosen = near.any(axis=0) & (fit.inverse_distances > 0)
     if chosen.sum() < MIN_CORNERS:
         return None
-    directions, inverses, counts = (
-        fit.directions[chosen],
-        fit.inverse_distances[chosen],
-        tracks.seen.sum(axis=0)[chosen],
-    )
+    directions = fit.directions[chosen]
+    inverses = fit.inverse_distances[chosen]
+    counts = tracks.seen.sum(axis=0)[chosen]
     weights = counts.astype(float)
     for _ in range(12):
         plane = np.linalg.lstsq(directions * weights[:, None], inverses * weights)[0]

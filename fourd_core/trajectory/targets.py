@@ -39,10 +39,8 @@ class SilhouetteTarget:
     @classmethod
     def of(cls, mesh: Mesh, mask: Mask) -> "SilhouetteTarget":
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-        part, size = (
-            mask[top : top + height, left : left + width],
-            (min(width, MAX_MASK_SIDE), min(height, MAX_MASK_SIDE)),
-        )
+        part = mask[top : top + height, left : left + width]
+        size = (min(width, MAX_MASK_SIDE), min(height, MAX_MASK_SIDE))
         coverage = cv2.resize(part.astype(np.float32), size, interpolation=cv2.INTER_AREA)
         box = np.array([[left, top], [left + width, top + height]], float)
         return cls(

@@ -48,10 +48,8 @@ def rest_alignment(
     if name in HINGES and (end := points.get(first_child(plan, child))) is not None:
         hinge = np.cross(normalise(bone), normalise(end - points[child]))
         if np.linalg.norm(hinge) > MIN_BEND_SINE and turn @ normalise(hinge) @ HINGES[name] > -0.5:  # Not a bird's leg.
-            wanted, given = (
-                normalise(np.array([source.offsets[child], HINGES[name]])),
-                normalise(np.array([bone, hinge])),
-            )
+            wanted = normalise(np.array([source.offsets[child], HINGES[name]]))
+            given = normalise(np.array([bone, hinge]))
             return Rotation.align_vectors(wanted, given, [np.inf, 1])[0].as_matrix()
     return turn
 

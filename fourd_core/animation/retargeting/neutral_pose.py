@@ -25,10 +25,8 @@ def neutral_nodes(character: Character, plan: BodyPlan, node_of: NodeOf) -> Node
 
 def is_posed(nodes: NodeHierarchy, plan: BodyPlan, node_of: NodeOf) -> bool:
     """Whether the distances between its joints differ from those between their twins."""
-    points, twin_of = (
-        joint_points(nodes, node_of),
-        dict(zip(plan.joints, np.array(plan.joints)[plan.twins], strict=True)),
-    )
+    points = joint_points(nodes, node_of)
+    twin_of = dict(zip(plan.joints, np.array(plan.joints)[plan.twins], strict=True))
     pairs = np.array([(points[joint], points[twin_of[joint]]) for joint in points if twin_of[joint] in points])
     distances = np.linalg.norm(pairs[:, None] - pairs, axis=-1)
     return bool(np.abs(distances[..., 0] - distances[..., 1]).max() > MAX_ASYMMETRY * distances.max())

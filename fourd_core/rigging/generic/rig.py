@@ -36,9 +36,7 @@ def generic_rig(clip: ObservedClip, settings: RigSettings, progress: Progress) -
     texture = bake_texture(bones, poses, observations, keyframe, settings.texture_size, progress)
 
     nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, np.arange(len(clip.times)))
-    skin, motion = (
-        (bones.skin.nodes, bones.skin.weights.astype(np.float32)),
-        skeleton.motion(clip.times, poses[nearest]),
-    )
+    skin = (bones.skin.nodes, bones.skin.weights.astype(np.float32))
+    motion = skeleton.motion(clip.times, poses[nearest])
     asset = RiggedAsset(bones.mesh().textured(texture), skeleton.parents, skeleton.joints, *skin, motion)
     return asset, int(frames[keyframe])

@@ -86,10 +86,8 @@ class FrameTarget:
         normals = normals[candidates] @ self.axes
         edge_on = np.abs(normals[:, 2]) <= max(0.5, np.abs(normals[:, 2]).min())
         candidates, normals = candidates[edge_on], normals[edge_on]
-        size, outwards = (
-            self._pixel_size(pixels[candidates]).mean(),
-            sample_nearest(self.outwards, self.contour),
-        )
+        size = self._pixel_size(pixels[candidates]).mean()
+        outwards = sample_nearest(self.outwards, self.contour)
         chosen, gaps = nearest(
             np.hstack([size * self.contour, 0.7 * NORMAL_WEIGHT * np.pad(outwards, ((0, 0), (0, 1)))]),
             np.hstack([size * pixels[candidates, :2], 0.7 * NORMAL_WEIGHT * normals]),

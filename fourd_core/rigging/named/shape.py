@@ -38,10 +38,8 @@ def fit_shape(
 
     def normal_equations(pose: FramePose, target: FrameTarget) -> tuple[np.ndarray, np.ndarray, float]:
         matches = target.match(*body.posed_surface(pose), tolerance, MESH_WEIGHT)
-        vertices, directions = (
-            matches.vertices,
-            np.vecmat(matches.directions, body.linear_parts(pose, matches.vertices)),
-        )
+        vertices = matches.vertices
+        directions = np.vecmat(matches.directions, body.linear_parts(pose, matches.vertices))
         wanted = _without_depth_offsets(matches, body, target) + np.vecdot(directions, displacements[vertices])
         gather = sparse.csc_array((matches.weights, vertices, np.arange(len(vertices) + 1)), (count, len(vertices)))
         hessian = (gather @ (directions[:, :, None] * directions[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
