@@ -48,4 +48,4 @@ def _unpacked(bits: np.ndarray, like: Mask) -> Mask:
 
 
 def _share(part: Mask, whole: Mask) -> float:
-    return np.count_nonzero(part & whole) / max(np.count_nonzero(whole), 1)
+    return int(np.count_nonzero(part & whole)) / max(int(np.count_nonzero(whole)), 1)
