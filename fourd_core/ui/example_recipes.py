@@ -36,7 +36,7 @@ def _subject_value(state: VideoTabState) -> dict[str, Any]:
     """With the video as it is, since there is no outline to check."""
     value, comparison = subject_value(state), comparison_value(state)
     assert value and comparison
-    return value | {"pictures": comparison["pictures"], "scene": value["scene"] | {"skeleton": None}}
+    return value | {"verdict": None, "pictures": comparison["pictures"], "scene": value["scene"] | {"skeleton": None}}
 
 
 RECIPES = {

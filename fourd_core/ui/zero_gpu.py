@@ -53,7 +53,7 @@ class _Refused(Exception):
     def advice(self) -> str:
         if "Expired" in str(self):
             return "the visit's token expired while the job waited, so make it 4D again, and keep the page open"
-        too_long = any(words in str(self) for words in ("quota", "duration", "aborted"))
+        too_long = any(words in str(self) for words in ("quota", "GPU limit", "duration", "aborted"))
         return "trim the clip, or change the model" if too_long else "try again later, or change the model"
 
 

@@ -245,6 +245,8 @@ class VideoTabState:
             notes = (*notes, f"Kept but not used: {counted(outside, 'click')} outside the trim.")
         frames = counted(len(masks.areas), "frame")
         found = f"The subject was found {METHODS[masks.method]} in {len(masks.present)} of {frames}."
+        if others := len(masks.other_subjects):
+            notes = (*notes, f"The first frame shows {counted(others, 'other subject')}: press “Pick” to switch.")
         self.session.say(" ".join([found, *notes, *["Click to correct it, or make it 4D."] * (not self.is_making())]))
 
     def _click(self, progress: Progress, editor: MaskEditor, click: Click, clicked: TrimmedClip) -> None:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fourd_core.ui.verdict import verdict_value
 from fourd_core.ui.video.assets import AssetDownloads
 from fourd_core.ui.video.live import LiveRun
 from fourd_core.ui.video.results import VideoResult, skeleton_note
@@ -34,6 +35,8 @@ def subject_value(state: VideoTabState) -> dict[str, Any] | None:
         "clicks": len(editor.corrections),
         "untracked": not current,
         "newest": arrivals[-1] if arrivals else None,
+        "others": tracked.masks.other_subjects if current and tracked else (),
+        "verdict": live and _latest_verdict(state, live),
         "scene": live and _scene_value(live),
         "warnings": trimmed.frames.warnings or editor.clip.warnings,
     }
@@ -67,8 +70,9 @@ def asset_value(state: VideoTabState) -> dict[str, Any] | None:
     if (asset := state.assets.asset) is None:
         return None
     rig = asset.rig
-    note = f"{rig.faces:,} triangles, {rig.joints} joints, {rig.mean_overlap:.0%} overlap"
+    note = f"{rig.faces:,} triangles, {rig.joints} joints"
     return _downloads_value(state, asset, asset.folder) | {
+        "verdict": verdict_value(asset.run.report),
         "reason": rig.reason,
         "facing": asset.facing,
         "panes": [
@@ -88,6 +92,13 @@ def character_value(state: VideoTabState) -> dict[str, Any] | None:
         "panes": [{"label": character.source.name, "file": "preview.glb", "note": "shown on the spot"}],
         "warnings": character.warnings,
     }
+
+
+def _latest_verdict(state: VideoTabState, live: LiveRun) -> dict[str, Any] | None:
+    """The rig's once there is one, and the meshes' before that."""
+    if (asset := state.assets.asset) and asset.result.live is live:
+        return verdict_value(asset.run.report)
+    return verdict_value(result.generation) if (result := state.result) and result.live is live else None
 
 
 def _scene_value(live: LiveRun) -> dict[str, Any]:
