@@ -43,8 +43,7 @@ def benchmark(
 
     `options` are the fields of `BenchmarkSettings`. A killed run resumes from the clips that it finished.
     """
-    paths = expand_folders([Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)])
-    return run_benchmark(paths, Path(output), BenchmarkSettings(**options), progress)
+    return run_benchmark(expand_folders(inputs), Path(output), BenchmarkSettings(**options), progress)
 
 
 def run_benchmark(

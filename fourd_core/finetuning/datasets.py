@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from fourd_core.finetuning.held_out import HeldOutClip
 from fourd_core.finetuning.named_rigs import NamedRig
 from fourd_core.finetuning.recipes import FinetuneRecipe
 from fourd_core.formats.output_layout import frame_path
-from fourd_core.geometry.mesh import Mesh
 from fourd_core.skeleton.body_plans import JOINTS, PLAN_NAMES
 from fourd_core.swit.backbone import Backbone, Latents
 from fourd_core.swit.sampling import npy_bytes
@@ -28,55 +27,31 @@ from fourd_core.training.rendered import encode_clips, visible_clip
 JOINTS_SUFFIX = ".joints.npy"
 
 
-class ClipDataset(Protocol):
-    @property
-    def rig(self) -> NamedRig | None:
-        """The one that its joints come from."""
-
-    @property
-    def held_out(self) -> Sequence[HeldOutClip]:
-        """What it keeps back for scoring."""
-
-    def clips(self, count: int, length: int, rng: np.random.Generator) -> list[LatentClip]: ...
-
-
 @dataclass(frozen=True)
 class RenderedDataset:
     """A new clip, from a new side, every time."""
 
     backbone: Backbone[Any]
     source: Path
-    sample_poses: Callable[[int, np.random.Generator], Sequence[Mesh]]
-    """So many consecutive poses of the subject's own motion, upright and at a size of 1."""
+    sampler: Callable[[], AnimationSampler | MeshSequenceSampler]
+    """Of the subject's own motion."""
+    recipe: FinetuneRecipe
     rig: NamedRig | None = None
-    body_plan_share: float = 0.0
-    """Of the clips, in which `rig` plays its body plan's motion instead."""
     held_out: Sequence[HeldOutClip] = ()
+    """What it keeps back for scoring."""
 
     def clips(self, count: int, length: int, rng: np.random.Generator) -> list[LatentClip]:
         def render() -> list[RenderedFrame]:
-            if self.rig and rng.random() < self.body_plan_share:
+            if self.rig and rng.random() < self.recipe.body_plan_share:
                 poses = self.rig.sample_poses(length, rng)
             else:
-                poses = [LabelledMesh(pose) for pose in self.sample_poses(length, rng)]
+                own = self.sampler().sample_poses(length, self.recipe.pose_jitter, rng)
+                poses = [LabelledMesh(pose) for pose in own]
             visible = all(pose.mesh.face_vectors().any() for pose in poses)  # An animation may shrink it to nothing.
             return list(render_subject(poses, rng)) if visible else []
 
         clips = encode_clips(self.backbone, [visible_clip(render, self.source) for _ in range(count)])
         return [[replace(frame, body_plan=_plan_label(self.rig)) for frame in clip] for clip in clips]
-
-
-def rendered_dataset(
-    backbone: Backbone[Any],
-    source: Path,
-    sampler: Callable[[], AnimationSampler | MeshSequenceSampler],
-    recipe: FinetuneRecipe,
-    rig: NamedRig | None = None,
-) -> RenderedDataset:
-    def sample_poses(frames: int, rng: np.random.Generator) -> list[Mesh]:
-        return sampler().sample_poses(frames, recipe.pose_jitter, rng)
-
-    return RenderedDataset(backbone, source, sample_poses, rig, recipe.body_plan_share)
 
 
 @dataclass(frozen=True)
@@ -104,6 +79,9 @@ class VideoDataset:
         if self.rig:
             joints = torch.from_numpy(np.load(frame_path(self.latents, position, JOINTS_SUFFIX)))
         return LatentBatch(latents, positions[None, None], condition, joints[None, None], _plan_label(self.rig))
+
+
+ClipDataset = RenderedDataset | VideoDataset
 
 
 def _plan_label(rig: NamedRig | None) -> Int[Tensor, "1 1"]:

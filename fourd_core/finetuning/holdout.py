@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -34,27 +34,12 @@ TURN_DEGREES = 6
 MIN_FRAMES = 4
 
 
-class HoldoutSplit(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def folder(self) -> Path: ...
-
-    @property
-    def summary(self) -> str:
-        """How it was split, as a sentence for the user."""
-
-    def inputs(self, settings: FinetuneSettings, work: OutputFolder, progress: Progress) -> list[FinetuneInput]: ...
-
-    def validation(self, backbone: Backbone[Any], progress: Progress) -> ValidationClip: ...
-
-
 @dataclass(frozen=True)
 class RiggedSplit:
     name: str
     folder: Path
     summary: str
+    """How it was split, as a sentence for the user."""
     train_data: AnimationSampler
     held_out: Sequence[Mesh]
     path: Path
@@ -82,6 +67,9 @@ class VideoSplit:
 
     def validation(self, backbone: Backbone[Any], progress: Progress) -> ValidationClip:
         return ValidationClip(self.held_out, self.folder, backbone, GenerateSettings(fps=self.fps), progress)
+
+
+HoldoutSplit = RiggedSplit | VideoSplit
 
 
 def example_split(species: str, folder: Path) -> HoldoutSplit:

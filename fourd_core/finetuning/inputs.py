@@ -46,9 +46,8 @@ class RiggedInput:
 class VideoInput:
     path: Path
     settings: GenerateSettings
-    frames: FrameStore
     truth: Sequence[Mesh] | None = None
-    """One mesh for each of the frames."""
+    """One mesh for each frame that the settings select."""
     truth_key: object = None
     """A cache key for `truth`."""
 
@@ -56,7 +55,7 @@ class VideoInput:
 FinetuneInput = RiggedInput | VideoInput
 
 
-def expand_folders(inputs: Sequence[Path]) -> list[Path]:
+def expand_folders(inputs: str | Path | Sequence[str | Path]) -> list[Path]:
     """Replace each folder by the GLBs in it, unless it holds more images than GLBs and so is a clip's frames."""
 
     def expand(path: Path) -> list[Path]:
@@ -64,7 +63,7 @@ def expand_folders(inputs: Sequence[Path]) -> list[Path]:
         glbs, images = list(filter(is_glb, files)), [f for f in files if f.suffix.lower() in IMAGE_SUFFIXES]
         return glbs if glbs and len(images) <= len(glbs) else [path]
 
-    return [path for given in inputs for path in expand(given)]
+    return [path for given in ([inputs] if isinstance(inputs, str | Path) else inputs) for path in expand(Path(given))]
 
 
 def open_inputs(
@@ -112,12 +111,12 @@ def _open_videos(
 ) -> Iterator[VideoInput]:
     for index, path in enumerate(clips):
         clip_settings = replace(settings.for_clips(), masks=settings.masks[index] if settings.masks else None)
-        video = VideoInput(path, clip_settings, read_clip(folder, path, clip_settings, progress))
+        frames, truth, key = read_clip(folder, path, clip_settings, progress), None, None
         if settings.meshes:
             given, animation = settings.meshes[index], next(iter(settings.animation), None)
-            truth = _match_to_frames(open_sequence(given, animation), given, video.frames, path, settings.fps)
-            video = replace(video, truth=truth, truth_key=[fingerprint(given), animation])
-        yield video
+            truth = _match_to_frames(open_sequence(given, animation), given, frames, path, settings.fps)
+            key = [fingerprint(given), animation]
+        yield VideoInput(path, clip_settings, truth, key)
 
 
 def _match_to_frames(

@@ -53,7 +53,7 @@ def finetune(
     A killed run resumes from its work folder, which lies beside `output` until the run is finished.
     """
     settings, output = FinetuneSettings(**options), Path(output)
-    paths = expand_folders([Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)])
+    paths = expand_folders(inputs)
     if output.exists() and not has_kind(output, "adapter"):
         raise InputError(f"{output} is there already, and is not an adapter: choose another name.")
     accelerator = make_accelerator()

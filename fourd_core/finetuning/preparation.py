@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 
 from fourd_core.errors import InputError
-from fourd_core.finetuning.datasets import ClipDataset, RenderedDataset, VideoDataset, rendered_dataset, write_latents
+from fourd_core.finetuning.datasets import ClipDataset, RenderedDataset, VideoDataset, write_latents
 from fourd_core.finetuning.held_out import MAX_VIDEO_FRAMES, HeldOutClip, rendered_held_out
-from fourd_core.finetuning.inputs import FinetuneInput, RiggedInput, VideoInput
+from fourd_core.finetuning.inputs import FinetuneInput, RiggedInput
 from fourd_core.finetuning.named_rigs import rig_character
 from fourd_core.finetuning.pseudo_labels import EncodedClip, pseudo_labels
 from fourd_core.finetuning.recipes import FinetuneRecipe
-from fourd_core.finetuning.video_rig import fit_video_rig, rig_datasets
+from fourd_core.finetuning.validation import PreparedClip
+from fourd_core.finetuning.video_rig import rig_datasets
 from fourd_core.formats.lazy import LazySequence
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Mask
 from fourd_core.geometry.mesh import Mesh, subject_scale
 from fourd_core.pipelines.joints import joint_estimator
 from fourd_core.pipelines.sampling import choose_sampling
-from fourd_core.pipelines.stages import encode_crops, find_subject
+from fourd_core.pipelines.stages import encode_crops
 from fourd_core.progress import Progress, with_progress
 from fourd_core.render.raster import silhouette_iou
 from fourd_core.render.vertex_colors import project_colors
@@ -47,16 +48,14 @@ def build_datasets(
     if isinstance(source, RiggedInput):
         return [_character_dataset(source, backbone, recipe, progress)]
 
-    masks = find_subject(folder, source.path, source.frames, source.settings, progress)
-    crops = encode_crops(folder, source.frames, masks, backbone, source.settings, progress)
-    clip = _encoded_clip(crops, masks, backbone)
+    video = PreparedClip(source.path, folder.path, backbone, source.settings, progress)
+    clip = _encoded_clip(video.crops, video.masks, backbone)
     if source.truth is None:
-        if recipe.body_plan_share and (fitted := fit_video_rig(source, masks, crops, backbone, folder, progress)):
-            return rig_datasets(fitted, source.path, crops, backbone, recipe, folder, progress)
-        labels = _pseudo_label_stage(source, masks, clip, backbone, folder, progress)
-        return [VideoDataset(backbone, clip.conditions, labels, recipe.hop)]
+        if recipe.body_plan_share and (datasets := rig_datasets(video, recipe, progress)):
+            return datasets
+        return [VideoDataset(backbone, clip.conditions, _pseudo_label_stage(video, clip, progress), recipe.hop)]
 
-    placed = _align_truth(source, source.truth, masks, clip, folder, progress)
+    placed = _align_truth(video, source.truth, source.truth_key, progress)
     size, extent = float(np.median(placed.sizes)), 2 / subject_scale(placed.bounds)
 
     def encode(path: Path) -> None:
@@ -68,14 +67,15 @@ def build_datasets(
     frames = range(len(clip.crops))
     count = min(math.ceil(recipe.held_out * len(frames)), MAX_VIDEO_FRAMES, len(frames) - 1)
     learnt, kept = frames[: len(frames) - count], frames[len(frames) - count :]
-    parts = (LazySequence(read, kept) for read in (clip.crops.__getitem__, clip.conditions.__getitem__, placed.mesh))
-    conditions, held_out = LazySequence(clip.conditions.__getitem__, learnt), [HeldOutClip(*parts)] if kept else []
-    video_dataset = VideoDataset(backbone, conditions, latents, recipe.hop, held_out=held_out)
+    crops, conditions = LazySequence(clip.crops.__getitem__, kept), LazySequence(clip.conditions.__getitem__, kept)
+    held_out = [HeldOutClip(crops, conditions, LazySequence(placed.mesh, kept))] if kept else []
+    learnt_conditions = LazySequence(clip.conditions.__getitem__, learnt)
+    video_dataset = VideoDataset(backbone, learnt_conditions, latents, recipe.hop, held_out=held_out)
     if not recipe.render_truth:
         return [video_dataset]
     poses = LazySequence(lambda i: placed.mesh(i).transformed(clip.crops[i].rotation / size), learnt)
     sampler = MeshSequenceSampler(poses)
-    return [video_dataset, rendered_dataset(backbone, source.path, lambda: sampler, recipe)]
+    return [video_dataset, RenderedDataset(backbone, source.path, lambda: sampler, recipe)]
 
 
 def _character_dataset(
@@ -93,10 +93,10 @@ def _character_dataset(
         found, poses = (rig.plan.name, "its body plan's poses too") if rig else (GENERIC, "only its own poses")
         log.info("%s looks like %s, so it takes %s.", source.path, DESCRIPTIONS[found], poses)
     if not recipe.held_out:
-        return rendered_dataset(backbone, source.path, source.sampler, recipe, rig)
+        return RenderedDataset(backbone, source.path, source.sampler, recipe, rig)
     sampler = replace(source.sampler(), share=1 - recipe.held_out)
-    dataset = rendered_dataset(backbone, source.path, lambda: sampler, recipe, rig)
-    return replace(dataset, held_out=list(rendered_held_out(sampler, backbone)))
+    held_out = list(rendered_held_out(sampler, backbone))
+    return RenderedDataset(backbone, source.path, lambda: sampler, recipe, rig, held_out)
 
 
 def _encoded_clip(crops: CropStore, masks: MaskStore, backbone: Backbone[Any]) -> EncodedClip:
@@ -105,14 +105,8 @@ def _encoded_clip(crops: CropStore, masks: MaskStore, backbone: Backbone[Any]) -
     return EncodedClip(LazySequence(crops.crop, present), conditions, crops.folder.name)
 
 
-def _pseudo_label_stage(
-    video: VideoInput,
-    masks: MaskStore,
-    clip: EncodedClip,
-    backbone: Backbone[Any],
-    folder: OutputFolder,
-    progress: Progress,
-) -> Path:
+def _pseudo_label_stage(video: PreparedClip, clip: EncodedClip, progress: Progress) -> Path:
+    folder, masks, backbone = video.folder, video.masks, video.backbone
     sampling, mirror = choose_sampling(backbone, video.settings), None
     if isinstance(backbone, PixelAligned):
         flipped = encode_crops(folder, video.frames, masks, backbone, video.settings, progress, mirrored=True)
@@ -126,35 +120,28 @@ def _pseudo_label_stage(
     return folder.stage("consensus", key, make)
 
 
-def _align_truth(
-    video: VideoInput,
-    truth: Sequence[Mesh],
-    masks: MaskStore,
-    clip: EncodedClip,
-    folder: OutputFolder,
-    progress: Progress,
-) -> MeshStore:
+def _align_truth(video: PreparedClip, truth: Sequence[Mesh], truth_key: object, progress: Progress) -> MeshStore:
     """Each true mesh, translated to fit its mask, in its crop's frame and with its crop's colours."""
-    present, camera = masks.present, Camera.from_fov(*video.frames.size, video.settings.fov)
+    present, camera = video.masks.present, Camera.from_fov(*video.frames.size, video.settings.fov)
     scale = 1 / rms_radius(truth[present[0]])
 
     def mesh_and_mask(position: int) -> tuple[Mesh, Mask]:
-        return truth[present[position]].centred(scale), masks.mask(present[position])
+        return truth[present[position]].centred(scale), video.masks.mask(present[position])
 
     def shapes() -> Iterator[tuple[int, Mesh, float]]:
         times, ious = [video.frames.times[index] for index in present], []
         for position, (translation, _) in enumerate(fit_poses(mesh_and_mask, times, camera, OptimiserConfig())):
-            crop, (mesh, _) = clip.crops[position], mesh_and_mask(position)
+            crop, (mesh, _) = video.crops.crop(present[position]), mesh_and_mask(position)
             mesh = replace(mesh.transformed(crop.rotation.T, translation @ crop.rotation), textures=())
             ious.append(silhouette_iou(mesh, crop))
             yield position, project_colors(mesh, crop), rms_radius(mesh)
         if (mean := np.mean(ious)) < MIN_IOU:
             raise InputError(
-                f"The meshes given for {video.path} do not fit its subject (overlap {mean:.2f}): "
+                f"The meshes given for {video.source} do not fit its subject (overlap {mean:.2f}): "
                 "they must be in the camera's axes, with +Y up and +Z towards the camera."
             )
 
     def make(path: Path) -> None:
         MeshStore(path).write(with_progress(shapes(), "Placing the meshes", len(present), progress))
 
-    return MeshStore(folder.stage("truth", [clip.cache_key, video.truth_key], make))
+    return MeshStore(video.folder.stage("truth", [video.crops.folder.name, truth_key], make))

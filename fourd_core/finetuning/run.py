@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -15,7 +14,6 @@ from fourd_core.finetuning.inputs import FinetuneInput, VideoInput
 from fourd_core.finetuning.preparation import build_datasets
 from fourd_core.finetuning.recipes import FinetuneRecipe, finetune_recipe
 from fourd_core.finetuning.trainer import AdapterTrainer
-from fourd_core.joints.head import JointHead
 from fourd_core.joints.storage import JOINTS_FILE, has_joint_head, read_joint_head
 from fourd_core.pipelines.sampling import choose_sampling, stack_adapter
 from fourd_core.progress import Progress
@@ -23,7 +21,6 @@ from fourd_core.runs.output import OutputFolder
 from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.settings import FinetuneSettings, GenerateSettings
 from fourd_core.swit.adapter import Adapter
-from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig
 from fourd_core.training.checkpoint import TrainingHistory
 
@@ -40,12 +37,6 @@ def backbone_settings(settings: FinetuneSettings) -> GenerateSettings:
 
 def _is_video_alone(source: FinetuneInput) -> bool:
     return isinstance(source, VideoInput) and source.truth is None
-
-
-def _joint_head(backbone: Backbone[Any]) -> JointHead | None:
-    if has_joint_head(backbone):
-        return read_joint_head(backbone.folder / JOINTS_FILE, backbone.digest).to(backbone.device)
-    return None
 
 
 class FinetuneRun:
@@ -87,8 +78,9 @@ class FinetuneRun:
             window = replace(window, self_blocks=settings.self_blocks)
         elif settings.preset == "paper":
             window = replace(window, self_blocks="half")
-        learns_joints = self.recipe.joint_weight and any(dataset.rig for dataset in self.datasets)
-        head = _joint_head(self.backbone) if learns_joints else None
+        head = None
+        if self.recipe.joint_weight and any(dataset.rig for dataset in self.datasets) and has_joint_head(self.backbone):
+            head = read_joint_head(self.backbone.folder / JOINTS_FILE, self.backbone.digest).to(self.backbone.device)
         self._trainer = AdapterTrainer(
             self.backbone, self.base_sampling.adapters, window, self.recipe, loading.dtype == "bfloat16", head
         )
@@ -104,9 +96,8 @@ class FinetuneRun:
 
     def train(self, folder: Path, accelerator: Accelerator) -> Iterator[TrainingHistory]:
         """Yields before the first step, and after each."""
-        for history in self._trainer.train(
-            self.datasets, 60 * (self.settings.minutes or math.inf), folder, accelerator
-        ):
+        seconds = 60 * (self.settings.minutes or math.inf)
+        for history in self._trainer.train(self.datasets, seconds, folder, accelerator):
             self.history = history
             yield history
 

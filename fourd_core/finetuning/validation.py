@@ -1,4 +1,4 @@
-"""A clip to try adapters on: read once, then made into meshes by the stages that `generate` runs."""
+"""Clips to learn from or to try adapters on: read once, then made into meshes by the stages that `generate` runs."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,8 +12,9 @@ from fourd_core.errors import InputError
 from fourd_core.formats.images import Rgba
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.mesh import Mesh, subject_scale
-from fourd_core.metrics.alignment import SurfaceSamples, align_samples, sample_surfaces
-from fourd_core.metrics.sequences import Scores, SequenceComparison, compare
+from fourd_core.metrics.alignment import SurfaceSamples, align_samples, fit_alignment, sample_surfaces
+from fourd_core.metrics.figures import error_coloured
+from fourd_core.metrics.sequences import Scores, SequenceComparison, chamfer, compare
 from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes, measure_scale_change, read_clip
 from fourd_core.progress import Progress, silent
 from fourd_core.runs.output import OutputFolder
@@ -26,10 +27,7 @@ from fourd_core.synthetic.rendering.clean import CameraSetup, render_clip
 RENDER_FPS = 15
 
 
-class ValidationClip:
-    true_meshes: Sequence[Mesh] = ()
-    """In the subject frame, for a rendered clip."""
-
+class PreparedClip:
     def __init__(
         self, source: Path, scratch: Path, backbone: Backbone[Any], settings: GenerateSettings, progress: Progress
     ) -> None:
@@ -39,6 +37,15 @@ class ValidationClip:
         self.masks = find_subject(self.folder, source, self.frames, settings, progress)
         self.scale_change = measure_scale_change(self.folder, self.frames, self.masks, progress)
         self.crops = encode_crops(self.folder, self.frames, self.masks, backbone, settings, progress)
+
+    def meshes(self, sampling: SamplingConfig, progress: Progress = silent) -> PlacedMeshes:
+        raw = make_shapes(self.folder, self.masks, self.crops, self.backbone, sampling, self.settings, progress)
+        return PlacedMeshes(raw, self.frames.times, self.scale_change)
+
+
+class ValidationClip(PreparedClip):
+    true_meshes: Sequence[Mesh] = ()
+    """In the subject frame, for a rendered clip."""
 
     @classmethod
     def rendered(
@@ -58,10 +65,6 @@ class ValidationClip:
         validation.true_meshes = [mesh.centred(scale) for mesh in meshes]
         return validation
 
-    def meshes(self, sampling: SamplingConfig, progress: Progress = silent) -> PlacedMeshes:
-        raw = make_shapes(self.folder, self.masks, self.crops, self.backbone, sampling, self.settings, progress)
-        return PlacedMeshes(raw, self.frames.times, self.scale_change)
-
     @property
     def middle_frame(self) -> int:
         return self.masks.present[len(self.masks.present) // 2]
@@ -77,6 +80,15 @@ class ValidationClip:
         if (shape := backbone.decode(latents, crop, condition, None, **sampling.decode_options)) is None:
             raise InputError(f"{backbone.label} made no surface for this subject.")
         return shape.mesh.transformed(crop.rotation)
+
+    def score_middle_frame(self, sampling: SamplingConfig) -> tuple[Mesh, float]:
+        """That frame's mesh, aligned with the true one and coloured by its error, and their Chamfer distance."""
+        pair = self.middle_mesh(sampling), self.true_meshes[self.middle_frame]
+        predicted, true = (sample_surfaces([mesh], EvaluateSettings.points, seed) for seed, mesh in enumerate(pair))
+        transform, true_transform = fit_alignment(predicted, true, "clip")
+        [true_points] = true_transform(true.points)
+        coloured = error_coloured(pair[0].transformed(transform.linear, transform.translations[0]), true_points)
+        return coloured, chamfer(transform(predicted.points)[0], true_points)
 
     def score(self, meshes: Iterable[Mesh]) -> Scores:
         return self.compare(meshes).scores

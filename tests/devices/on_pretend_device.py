@@ -116,14 +116,11 @@ def test_an_adapter_trains_with_the_cpus_losses(name, tiny_folder, tmp_path):
     recipe = finetune_recipe(FinetuneSettings(), BACKBONES[name].finetune, has_truth=True)
     recipe = replace(recipe, steps=2, rank=2, frames=2, clips=1, shards=1)
 
-    def poses(frames, rng):
-        return AnimationSampler(horse, horse.animations).sample_poses(frames, 1.0, rng)
-
     def losses(device):
         tokens = {"tokens": 24} if name == "triposg" else {}
         loaded = load_backbone(GenerateSettings(backbone=backbone, device=device, dtype="float32", **tokens))
         trainer = AdapterTrainer(loaded, (), AttentionWindow(3), recipe, bfloat16=False)
-        dataset = RenderedDataset(loaded, Path("horse"), poses)
+        dataset = RenderedDataset(loaded, Path("horse"), lambda: AnimationSampler(horse, horse.animations), recipe)
         *_, history = trainer.train([dataset], np.inf, tmp_path / device, make_accelerator())
         return history.losses
 

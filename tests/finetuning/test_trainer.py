@@ -26,7 +26,7 @@ SHORT = replace(DEFAULT, steps=40, learning_rate=0.02, rank=4, frames=2, shards=
 def horse_dataset(backbone):
     horse = creature("horse", cells=40)
     sampler = AnimationSampler(horse, horse.animations[:1])
-    return RenderedDataset(backbone, Path("horse"), lambda frames, rng: sampler.sample_poses(frames, 1.0, rng))
+    return RenderedDataset(backbone, Path("horse"), lambda: sampler, DEFAULT)
 
 
 @pytest.fixture(scope="module")

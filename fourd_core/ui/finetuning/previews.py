@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fourd_core.finetuning.scoring import score_middle_frame
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.camera import orbit_rotation
 from fourd_core.geometry.mesh import Mesh, subject_scale
@@ -39,7 +38,7 @@ def render_preview(validation: ValidationClip, sampling: SamplingConfig, folder:
     """Coloured by its error where there is a true mesh."""
     if not validation.true_meshes:
         return Preview(_render(_normalised(validation.middle_mesh(sampling)), folder))
-    mesh, chamfer = score_middle_frame(validation, sampling)
+    mesh, chamfer = validation.score_middle_frame(sampling)
     return Preview(_render(mesh, folder), chamfer)
 
 

@@ -8,12 +8,11 @@ from PIL import Image
 
 from fourd_core.finetuning.holdout import HoldoutSplit
 from fourd_core.finetuning.run import FinetuneRun
-from fourd_core.finetuning.scoring import score_clip
 from fourd_core.finetuning.validation import RENDER_FPS, ValidationClip
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import Mesh
-from fourd_core.metrics.sequences import Scores
+from fourd_core.metrics.sequences import Scores, flicker
 from fourd_core.progress import Progress
 from fourd_core.render.raster import Fragments
 from fourd_core.render.shading import albedo
@@ -70,9 +69,10 @@ def write_result(
 ) -> FinetuneResult:
     validation, times, panes = subject.validation, subject.validation.frames.times, []
     for label, sampling in (("Before", run.base_sampling), ("After", run.tuned_sampling())):
-        scored = score_clip(validation, sampling, _renamed(progress, f"Making “{label}”"))
-        panes.append(ComparisonPane(label, scored.flicker, scored.scores))
-        write_flip_book(folder / panes[-1].file, scored.meshes, times)
+        meshes = list(validation.meshes(sampling, _renamed(progress, f"Making “{label}”")))
+        scores = validation.score(meshes) if validation.true_meshes else None
+        panes.append(ComparisonPane(label, flicker(mesh.vertices for mesh in meshes), scores))
+        write_flip_book(folder / panes[-1].file, meshes, times)
     if validation.true_meshes:
         panes.append(ComparisonPane("Truth"))
         write_flip_book(folder / panes[-1].file, map(with_vertex_colors, validation.true_meshes), times)
