@@ -94,7 +94,7 @@ class RigSettings(_RigOptions):
         if self.bones is not None and self.skeleton in ("human", "quadruped"):
             conflict = "{bones} is for a generic rig, so it cannot go with {skeleton} {}."
             raise InputError(naming_settings(conflict, self.skeleton))
-        _require_within(self, faces=(500, MAX_FACES), bones=(1, MAX_BONES), texture_size=(128, MAX_TEXTURE))
+        require_within(self, faces=(500, MAX_FACES), bones=(1, MAX_BONES), texture_size=(128, MAX_TEXTURE))
 
     @property
     def generic(self) -> bool:
@@ -168,8 +168,8 @@ class GenerateSettings(_RigOptions, _SamplingOptions, _ClipOptions):
         require(self, "fps", self.fps is None or 0 < self.fps <= MAX_FPS, f"above 0 and at most {MAX_FPS}")
         require(self, "start", 0 <= self.start < math.inf, "0 or more")
         require(self, "end", self.end is None or self.end > self.start, "later than {start}")
-        _require_within(self, steps=(1, MAX_STEPS), guidance=(0, 100), tokens=(16, MAX_TOKENS), key_cache=(0, math.inf))
-        _require_within(self, resolution=(16, MAX_RESOLUTION), max_frames=(1, math.inf), slow_motion=(0.001, 1000))
+        require_within(self, steps=(1, MAX_STEPS), guidance=(0, 100), tokens=(16, MAX_TOKENS), key_cache=(0, math.inf))
+        require_within(self, resolution=(16, MAX_RESOLUTION), max_frames=(1, math.inf), slow_motion=(0.001, 1000))
         TrajectorySettings(fov=self.fov, height=self.height)
         self.for_rig()
 
@@ -237,7 +237,7 @@ class FinetuneSettings(_ClipOptions):
         if not isinstance(self.backbone, str | Path):
             raise InputError(f"Fine-tuning takes a backbone's name or folder, not a {type(self.backbone).__name__}.")
         _normalise(self)
-        _require_within(
+        require_within(
             self, steps=(1, MAX_TRAINING_STEPS), rank=(1, MAX_RANK), batch=(1, MAX_CHUNK), chunk=(1, MAX_CHUNK)
         )
         for name in ("minutes", "learning_rate"):
@@ -265,7 +265,7 @@ class EvaluateSettings:
 
     def __post_init__(self) -> None:
         _normalise(self)
-        _require_within(self, points=(10, MAX_POINTS))
+        require_within(self, points=(10, MAX_POINTS))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -282,7 +282,7 @@ class BenchmarkSettings(_SamplingOptions):
     def __post_init__(self) -> None:
         _normalise(self)
         require(self, "azimuth", bool(self.azimuth) and all(map(math.isfinite, self.azimuth)), "one angle or more")
-        _require_within(self, clips=(1, math.inf), frames=(2, MAX_CHUNK))
+        require_within(self, clips=(1, math.inf), frames=(2, MAX_CHUNK))
         self.for_clips()
 
     def for_clips(self) -> GenerateSettings:
@@ -350,7 +350,7 @@ def _converted(value: Any, kind: Any) -> Any:
     return kind(value) if kind in KIND_NAMES and not (kind is float and type(value) is int) else value
 
 
-def _require_within(settings: object, **limits: tuple[float, float]) -> None:
+def require_within(settings: object, **limits: tuple[float, float]) -> None:
     for name, (least, most) in limits.items():
         expected = f"at least {least:,}" if most == math.inf else f"from {least:,} to {most:,}"
         require(settings, name, (value := getattr(settings, name)) is None or least <= value <= most, expected)

@@ -22,10 +22,7 @@ def train_few_shot(support_set: Mapping[str, Sequence[Recording]], progress: Pro
     def example(recording: Recording, label: int) -> LabelledRecording:
         return LabelledRecording(Path(), lambda settings, pool: recording, label)
 
-    examples = tuple(
-        example(each, label) for label, recordings in enumerate(support_set.values()) for each in recordings
-    )
+    examples = tuple(example(each, label) for label, own in enumerate(support_set.values()) for each in own)
     split = split_dataset(DataSource("own recordings", ActionDataset(tuple(support_set), examples)), FEW_SHOT)
-    return train_recogniser(
-        split, FEW_SHOT, ActionTrainer(RecordingCache(RecordingSettings(), None), Path(), make_accelerator(), progress)
-    )
+    trainer = ActionTrainer(RecordingCache(RecordingSettings(), None), Path(), make_accelerator(), progress)
+    return train_recogniser(split, FEW_SHOT, trainer)

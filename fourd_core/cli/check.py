@@ -2,16 +2,16 @@
 
 import logging
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fourd_core.backbones.registry import cost_warning, load_backbone, record_check
+from fourd_core.cli.terminal import progress_bars
+from fourd_core.errors import InputError
 from fourd_core.finetuning.validation import ValidationClip
 from fourd_core.geometry.crop import mask_iou
 from fourd_core.pipelines.generate import MEMORY_ADVICE
 from fourd_core.pipelines.sampling import choose_sampling
-from fourd_core.progress import Progress
 from fourd_core.render.raster import depth_peel
 from fourd_core.runtime.devices import explain_out_of_memory
 from fourd_core.settings import GenerateSettings
@@ -27,27 +27,20 @@ MAX_CHAMFER = 0.08
 """Trained compact weights give about half of this, and random or zeroed ones about twice as much."""
 
 
-@dataclass(frozen=True)
-class CheckResult:
-    iou: float
-    """Of the mesh's silhouette and the mask."""
-    chamfer: float | None
-    """To the true mesh, for a view-aligned backbone, whose mesh fills the mask whatever its weights are."""
-
-    @property
-    def passed(self) -> bool:
-        return self.iou >= MIN_IOU and (self.chamfer is None or self.chamfer <= MAX_CHAMFER)
-
-
-def check_backbone(progress: Progress, **options: Any) -> CheckResult:
+def check_backbone(**options: Any) -> None:
     settings, horse = GenerateSettings(**options, window=1), creature("horse", cells=100)
     if warning := cost_warning(settings, frames=1):
         log.warning(warning)
-    with explain_out_of_memory(MEMORY_ADVICE), tempfile.TemporaryDirectory() as scratch:
+    with explain_out_of_memory(MEMORY_ADVICE), tempfile.TemporaryDirectory() as scratch, progress_bars() as progress:
         backbone, poses = load_backbone(settings, progress), looped_poses(horse, horse.animations[0], frames=1, fps=1)
         clip = ValidationClip.rendered(poses, VIEW, Path(scratch), backbone, progress)
         meshes = clip.meshes(choose_sampling(backbone, settings), progress)
         iou = mask_iou(depth_peel(meshes.raw.mesh(0), VIEW.camera).faces[..., 0] >= 0, clip.masks.mask(0))
-        result = CheckResult(iou, clip.score(meshes).cd if backbone.view_aligned else None)
-    record_check(settings, result.passed)
-    return result
+        # A view-aligned backbone's mesh fills the mask whatever its weights are.
+        chamfer = clip.score(meshes).cd if backbone.view_aligned else None
+    record_check(settings, passed := iou >= MIN_IOU and (chamfer is None or chamfer <= MAX_CHAMFER))
+    print(f"Silhouette IoU {iou:.2f}; {MIN_IOU} passes.")
+    if chamfer is not None:
+        print(f"Chamfer distance {chamfer:.3f}; {MAX_CHAMFER} or less passes.")
+    if not passed:
+        raise InputError(f"The weights of {settings.backbone} load, but the shape that they make is not the horse's.")

@@ -1,4 +1,7 @@
-"""One dataclass for each command, which tyro turns into its flags. Heavy imports wait until a command runs."""
+"""One dataclass for each command, which tyro turns into its flags. Heavy imports wait until a command runs.
+
+A field that is declared again only to say how it is parsed keeps the help that settings.py gives it.
+"""
 
 import json
 from dataclasses import asdict, dataclass, fields
@@ -46,7 +49,6 @@ class Generate(GenerateSettings):
     output: Annotated[Path, arg(aliases=["-o"], metavar="DIR")]
     """The folder to write: a new one, an empty one, or an earlier run's."""
     point: Annotated[tuple[float, float] | None, POINT] = None
-    """A pixel on the subject in the first frame, from the top left of the upright, full-size picture."""
     backbone: str = "auto"
     """compact, triposg, or a folder with either's weights. auto is triposg on a GPU with enough memory."""
 
@@ -154,13 +156,9 @@ class Finetune(FinetuneSettings):
     output: Annotated[Path, arg(aliases=["-o"], metavar="FILE")]
     """The adapter to write, such as horse.safetensors."""
     animation: Annotated[UseAppendAction[tuple[str, ...]], arg(metavar="NAME")] = ()
-    """Part of the name of a GLB's animation to learn from. Give it again for more; without it, all are used."""
     meshes: Annotated[UseAppendAction[tuple[Path, ...]], arg(metavar="TRUTH")] = ()
-    """A video's true meshes, one for each frame, in the camera's axes. Give it once for each video."""
     masks: Annotated[UseAppendAction[tuple[Path, ...]], arg(metavar="DIR")] = ()
-    """A folder or zip with one mask for each frame. Give it once for each video."""
     point: Annotated[tuple[float, float] | None, POINT] = None
-    """A pixel on the subject in the first frame."""
 
     def run(self) -> None:
         inputs, options = expand_wildcards(self.inputs), _options(self, FinetuneSettings)
@@ -224,7 +222,6 @@ class Benchmark(BenchmarkSettings):
     output: Annotated[Path, arg(aliases=["-o"], metavar="DIR")]
     """The folder to write: a new one, an empty one, or an earlier benchmark's."""
     animation: Annotated[UseAppendAction[tuple[str, ...]], arg(metavar="NAME")] = ()
-    """Part of the name of an animation to film. Give it again for more."""
     backbone: str = "auto"
     """compact, triposg, or a folder with either's weights. auto is triposg on a GPU with enough memory."""
 
@@ -242,7 +239,6 @@ class Recognize(RecognizeSettings):
     files: Annotated[Positional[tuple[str, ...]], arg(metavar="FILE")]
     """A video; .npy, .npz or .mat; a folder or zip of PLY, PCD, XYZ or depth PNGs; an output folder; or a GLB."""
     model: str = "msr"
-    """msr, utd, or the file of a recogniser or segmenter."""
     json: bool = False
     """Print a JSON list, with one object for each file."""
 

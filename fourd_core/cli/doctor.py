@@ -3,7 +3,6 @@
 import platform
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,13 +19,6 @@ from fourd_core.runtime.hub import DINOV2, SAM2, TRIPOSG, HubModel, fetch, local
 from fourd_core.settings import GenerateSettings
 
 MIN_MEMORY = 4e9
-
-
-@dataclass(frozen=True)
-class Diagnostic:
-    what: str
-    ready: bool
-    why: str
 
 
 def download(triposg: bool, rembg: bool, progress: Progress) -> Iterator[str]:
@@ -53,31 +45,32 @@ def describe_machine() -> str:
     return ", ".join(facts)
 
 
-def diagnostics() -> Iterator[Diagnostic]:
+def diagnostics() -> Iterator[str]:
     """Nothing is downloaded or loaded."""
     enough = psutil.virtual_memory().total >= MIN_MEMORY
-    yield Diagnostic("Memory", enough, f"{MIN_MEMORY / 1e9:.0f} GB is enough for the compact backbone.")
+    yield _line("Memory", enough, f"{MIN_MEMORY / 1e9:.0f} GB is enough for the compact backbone.")
     yield _model_diagnostic("Video to 4D, paths and fine-tuning", DINOV2)
     yield _model_diagnostic("Finding a subject in scenery", SAM2)
-    yield Diagnostic("Recognising actions", True, "Its models come with fourd.")
+    yield _line("Recognising actions", True, "Its models come with fourd.")
     for spec in BACKBONES.values():
         if spec.needs_gpu:
             why = obstacle(spec, GenerateSettings())
             wait = cost_warning(GenerateSettings(backbone=spec.name), frames=48) or ""
-            yield Diagnostic(spec.label, not why, f"It {why or 'is the default'}. {wait}")
-    yield _optional("USD export", has_usd(), "Run `pip install usd-core`.")
+            yield _line(spec.label, not why, f"It {why or 'is the default'}. {wait}")
+    yield _line("USD export", has_usd(), "" if has_usd() else "Run `pip install usd-core`.")
     if torch.cuda.is_available():
-        yield _optional("Silhouettes by nvdiffrast", bool(find_spec("nvdiffrast")), "The CPU draws them.")
+        found = bool(find_spec("nvdiffrast"))
+        yield _line("Silhouettes by nvdiffrast", found, "" if found else "The CPU draws them.")
 
 
-def _model_diagnostic(what: str, model: HubModel) -> Diagnostic:
+def _model_diagnostic(what: str, model: HubModel) -> str:
     try:
         folder = local_folder(model)
     except InputError as error:
-        return Diagnostic(what, False, str(error))
+        return _line(what, False, str(error))
     missing = f"{model} is downloaded at first use, or by `fourd download`."
-    return Diagnostic(what, bool(folder), f"{model.repository} is here." if folder else missing)
+    return _line(what, bool(folder), f"{model.repository} is here." if folder else missing)
 
 
-def _optional(what: str, ready: bool, otherwise: str) -> Diagnostic:
-    return Diagnostic(what, ready, "" if ready else otherwise)
+def _line(what: str, ready: bool, why: str) -> str:
+    return f"{'yes' if ready else 'no':<5}{what:<36}{why}".rstrip()

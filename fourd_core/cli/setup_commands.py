@@ -7,7 +7,6 @@ from typing import Annotated
 from tyro.conf import Positional, arg
 
 from fourd_core.cli.terminal import progress_bars
-from fourd_core.errors import InputError
 from fourd_core.settings import Dtype, GenerateSettings
 
 
@@ -36,8 +35,7 @@ class Doctor:
         from fourd_core.cli.doctor import describe_machine, diagnostics
 
         print(describe_machine(), end="\n\n")
-        for diagnostic in diagnostics():
-            print(f"{'yes' if diagnostic.ready else 'no':<5}{diagnostic.what:<36}{diagnostic.why}".rstrip())
+        print(*diagnostics(), sep="\n")
 
 
 @dataclass(frozen=True)
@@ -78,15 +76,9 @@ class Check:
     """The models' precision."""
 
     def run(self) -> None:
-        from fourd_core.cli.check import MAX_CHAMFER, MIN_IOU, check_backbone
+        from fourd_core.cli.check import check_backbone
 
-        with progress_bars() as progress:
-            result = check_backbone(progress, **asdict(self))
-        print(f"Silhouette IoU {result.iou:.2f}; {MIN_IOU} passes.")
-        if result.chamfer is not None:
-            print(f"Chamfer distance {result.chamfer:.3f}; {MAX_CHAMFER} or less passes.")
-        if not result.passed:
-            raise InputError(f"The weights of {self.backbone} load, but the shape that they make is not the horse's.")
+        check_backbone(**asdict(self))
 
 
 @dataclass(frozen=True)

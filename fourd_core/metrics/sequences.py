@@ -61,10 +61,6 @@ class SequenceComparison:
     feature_gaps: Series
 
 
-def score(predicted: Sequence[Points], truth: Sequence[Points]) -> Scores:
-    return compare(predicted, truth).scores
-
-
 def compare(predicted: Sequence[Points], truth: Sequence[Points]) -> SequenceComparison:
     """ΔCD and occupancy KL are 0 for a single frame."""
     predicted_trees, true_trees = ([point_tree(points) for points in sequence] for sequence in (predicted, truth))

@@ -88,7 +88,7 @@ class ShardCache:
 
     def ensure(self, shard: int) -> Path:
         """The file of the recipe's `shard`th shard, which is made if it is missing."""
-        recipe, index = self.recipe, self.recipe.shard_index(shard)
+        recipe, index = self.recipe, self.recipe.first_shard + shard
         path = self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}-v{SHARD_VERSION}.safetensors"
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):

@@ -1,6 +1,6 @@
 """The training set of the compact backbone and its joint head: subjects rendered at random, and encoded."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,17 +21,13 @@ HARD_FRAME_SHARE, HARD_CLIP_SHARE = 0.2, 0.55
 """Of single frames and of clips, that get blur, mask errors and occluders which differ from frame to frame."""
 
 
+@dataclass(frozen=True)
 class SyntheticDataset:
-    def __init__(
-        self, subjects: SubjectSampler, recipe: Recipe, gap_tokens: bool, device: torch.device, dtype: torch.dtype
-    ) -> None:
-        self.subjects, self.recipe, self.gap_tokens, self.device, self.dtype = (
-            subjects,
-            recipe,
-            gap_tokens,
-            device,
-            dtype,
-        )
+    subjects: SubjectSampler
+    recipe: Recipe
+    gap_tokens: bool
+    device: torch.device
+    dtype: torch.dtype
 
     def shard(self, index: int) -> list[LatentBatch]:
         """Seeded by its index, so any process makes the same one."""

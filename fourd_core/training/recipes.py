@@ -44,19 +44,14 @@ class Recipe:
     step_batches: int = 1
     """Batches in a step; or one for each device, if that is more."""
     seed: int = 0
-
-    def shard_index(self, shard: int) -> int:
-        """The index that seeds and names the recipe's `shard`th shard."""
-        return shard
+    first_shard = 0
+    """The index that seeds and names its first shard. It is an option only of a `CompactRecipe`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompactRecipe(Recipe):
     first_shard: int = 96
     """The index of the first shard. A run that goes on from another one needs data that the other has not seen."""
-
-    def shard_index(self, shard: int) -> int:
-        return self.first_shard + shard
 
 
 @dataclass(frozen=True, kw_only=True)

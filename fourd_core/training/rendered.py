@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from fourd_core.backbones.compact.encoder import CompactEncoder
 from fourd_core.errors import InputError
-from fourd_core.geometry.camera import Camera
-from fourd_core.geometry.crop import Crop, Image, Mask
 from fourd_core.geometry.mesh import subject_scale
 from fourd_core.joints.coordinates import to_crop_coordinates
-from fourd_core.swit.backbone import Latents, Shape
+from fourd_core.swit.backbone import Backbone, Shape
 from fourd_core.synthetic.rendering.domain_randomisation import RenderedFrame
 from fourd_core.training.batches import LatentBatch, LatentClip
 
@@ -21,17 +19,7 @@ ENCODE_BATCH_SIZE = 256
 MIN_PIXELS = 50
 MAX_ATTEMPTS = 50
 
-
-class FrameEncoder(Protocol):
-    """The part of `Backbone` that makes training data."""
-
-    def crop(self, image: Image, mask: Mask, camera: Camera) -> Crop: ...
-
-    def encode_images(self, crops: Sequence[Crop]) -> list[Any]: ...
-
-    def token_positions(self, condition: Any) -> Tensor: ...
-
-    def encode(self, shape: Shape, crop: Crop, condition: Any) -> Latents: ...
+FrameEncoder = Backbone[Any] | CompactEncoder
 
 
 def visible_clip(render: Callable[[], list[RenderedFrame]], subject: object) -> list[RenderedFrame]:

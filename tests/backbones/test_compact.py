@@ -7,7 +7,6 @@ from transformers import Dinov2Model
 from fourd_core.backbones.compact.condition import BACKGROUND
 from fourd_core.geometry.mesh import concatenate_meshes
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
-from fourd_core.metrics.sequences import score
 from fourd_core.render.raster import depth_peel
 from fourd_core.runtime.features import load_pretrained, normalise_images
 from fourd_core.runtime.hub import DINOV2, fetch

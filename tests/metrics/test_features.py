@@ -12,7 +12,7 @@ from fourd_core.geometry.farthest_points import farthest_points, farthest_points
 from fourd_core.geometry.grouping import ball_query, gather_points
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
 from fourd_core.metrics.pointnet import shipped_pointnet
-from fourd_core.metrics.sequences import dtw_distance, score
+from fourd_core.metrics.sequences import compare, dtw_distance
 from tests.clips import ball, walk
 
 
@@ -53,9 +53,9 @@ def poses():
 
 def scored(predicted, alignment="clip", scale=1.0):
     sides = ([mesh.transformed(scale) for mesh in meshes] for meshes in (predicted, poses()))
-    return score(
+    return compare(
         *map(list, align_samples(*(sample_surfaces(side, 4000, seed) for seed, side in enumerate(sides)), alignment))
-    )
+    ).scores
 
 
 def test_the_features_rank_the_same_then_turned_then_another_shape():

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
-from fourd_core.metrics.sequences import flicker, score
+from fourd_core.metrics.sequences import compare, flicker
 from tests.clips import ball, walk
 
 
@@ -41,13 +41,13 @@ def by_definition(predicted, truth):
 def test_scores_follow_their_definitions(seed, size):
     rng = np.random.default_rng(seed)
     predicted, truth = list(rng.random((3, 60, 3)) * size), list(rng.random((3, 90, 3)) * size)
-    assert astuple(score(predicted, truth))[:6] == pytest.approx(by_definition(predicted, truth))
+    assert astuple(compare(predicted, truth).scores)[:6] == pytest.approx(by_definition(predicted, truth))
 
 
 def scored(predicted, truth, alignment):
-    return score(
+    return compare(
         *map(list, align_samples(sample_surfaces(predicted, 2000, 0), sample_surfaces(truth, 2000, 1), alignment))
-    )
+    ).scores
 
 
 def test_distances_are_not_squared():

@@ -10,7 +10,7 @@ from torch import nn
 from fourd_core.actions.model.config import MaskingStrategy, ModelConfig, Objective
 from fourd_core.actions.model.decoder import Decoder, DecoderPredictions
 from fourd_core.actions.model.encoder import OFFSET_SCALE, build_encoder
-from fourd_core.actions.model.losses import Scalar, alignment_loss, geometry_loss, motion_loss
+from fourd_core.actions.model.losses import Scalar, alignment_loss, geometry_loss
 from fourd_core.actions.model.masking import TubeMask, sample_mask, visible_tubes
 from fourd_core.actions.model.preprocessing import PointClips
 from fourd_core.actions.model.tubes import MOTION_SCALE, Tubes, build_tubes
@@ -53,7 +53,7 @@ class MaskedAutoencoder(nn.Module):
             targets = self.momentum(masked_batch.unmasked).float()
             losses["alignment"] = alignment_loss(predictions["alignment"].mean(dim=2), targets.mean(dim=2))
         if "motion" in predictions:
-            losses["motion"] = motion_loss(predictions["motion"], masked.motion / MOTION_UNIT)
+            losses["motion"] = nn.functional.l1_loss(predictions["motion"], masked.motion / MOTION_UNIT)
         return losses
 
     def predict(self, masked_batch: MaskedBatch) -> DecoderPredictions:

@@ -1,4 +1,4 @@
-"""Pre-training's three losses."""
+"""Pre-training's losses for geometry and alignment."""
 
 import torch
 from jaxtyping import Float
@@ -16,10 +16,6 @@ def geometry_loss(predicted: Patches, true: Patches) -> Scalar:
     """The squared Chamfer distance, in both directions."""
     squares = sum((predicted[..., :, None, axis] - true[..., None, :, axis]).square() for axis in range(3))
     return squares.min(dim=-1).values.mean() + squares.min(dim=-2).values.mean()  # type: ignore[union-attr]
-
-
-def motion_loss(predicted: Float[Tensor, "*tube 3"], true: Float[Tensor, "*tube 3"]) -> Scalar:
-    return (predicted - true).abs().mean()
 
 
 def alignment_loss(predicted: StepFeatures, targets: StepFeatures) -> Scalar:

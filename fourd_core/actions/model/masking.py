@@ -9,12 +9,14 @@ from torch import Tensor
 
 from fourd_core.actions.model.config import STRIDE, MaskingStrategy, ModelConfig
 from fourd_core.actions.model.preprocessing import PointClips
-from fourd_core.actions.model.tubes import Anchors, Tubes, group_tubes, nearest_anchors, remove_points
+from fourd_core.actions.model.tubes import Anchors, Tubes, group_tubes, nearest_anchors
 
 SALIENCY_RADIUS = 0.15
 """The width of the Gaussian that spreads a tube's motion saliency to the tubes near it."""
 STATIC_WEIGHT = 0.25
 """The sampling weight of a static tube. The step's most salient tube has this plus 1."""
+FAR_AWAY = 100.0
+"""The coordinate that masked points are moved to, outside every ball query."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def masked_points(clips: PointClips, anchors: Anchors, mask: TubeMask) -> Bool[T
 
 def visible_tubes(clips: PointClips, anchors: Anchors, mask: TubeMask, model_config: ModelConfig) -> Tubes:
     """Tubes overlap, so they are grouped again, and their motion measured, without the masked anchors' points."""
-    remaining = remove_points(clips, masked_points(clips, anchors, mask))
+    remaining = clips.masked_fill(masked_points(clips, anchors, mask)[..., None], FAR_AWAY)
     return group_tubes(remaining, anchors.take_along_dim(mask.visible[..., None], dim=2), model_config)
 
 

@@ -14,6 +14,7 @@ from fourd_core.actions.model.autoencoder import MaskedAutoencoder
 from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.encoder import Encoder, build_encoder
 from fourd_core.actions.model.recogniser import ActionClassifier, Recogniser
+from fourd_core.actions.model.supervised import SupervisedModel
 from fourd_core.errors import InputError, reading, writing
 from fourd_core.formats.weights import MALFORMED, WeightFile, has_kind, read_weights, write_weights
 from fourd_core.runtime.hub import shipped
@@ -38,19 +39,12 @@ def check_destination(path: Path) -> Path:
         return path
 
 
-def write_autoencoder(path: Path, model: MaskedAutoencoder, provenance: dict[str, Any]) -> None:
-    """Without the momentum encoder, which only training needs."""
-    tensors = {name: tensor for name, tensor in model.state_dict().items() if not name.startswith("momentum.")}
-    metadata = {"architecture": asdict(model.encoder.model_config), "objectives": model.decoder.objectives}
-    with writing(path):
-        write_weights(path, ENCODER, WeightFile(tensors, metadata | {"provenance": provenance}))
-
-
-def write_encoder(path: Path, encoder: Encoder, provenance: dict[str, Any]) -> None:
-    """One that was not pre-trained as an autoencoder, and so has no decoder."""
-    metadata = {"architecture": asdict(encoder.model_config), "objectives": (), "provenance": provenance}
-    with writing(path):
-        write_weights(path, ENCODER, WeightFile(encoder.state_dict(prefix="encoder."), metadata))
+def write_encoder(path: Path, model: MaskedAutoencoder | SupervisedModel, provenance: dict[str, Any]) -> None:
+    """With its decoder, if it has one. Only training needs the momentum encoder and the supervised heads."""
+    tensors = {name: x for name, x in model.state_dict().items() if name.startswith(("encoder.", "decoder."))}
+    objectives = model.decoder.objectives if isinstance(model, MaskedAutoencoder) else ()
+    metadata = {"architecture": asdict(model.encoder.model_config), "objectives": objectives, "provenance": provenance}
+    write_weights(path, ENCODER, WeightFile(tensors, metadata))
 
 
 def read_autoencoder(path: Path) -> MaskedAutoencoder:
@@ -73,8 +67,7 @@ def write_recogniser(path: Path, recogniser: Recogniser) -> None:
         "either_hand": recogniser.either_hand,
         "rejection_cosine": recogniser.rejection_cosine,
     }
-    with writing(path):
-        write_weights(path, RECOGNISER, WeightFile(recogniser.network.state_dict(), metadata))
+    write_weights(path, RECOGNISER, WeightFile(recogniser.network.state_dict(), metadata))
 
 
 def read_recogniser(path: Path) -> Recogniser:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 from einops import rearrange, repeat
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from fourd_core.actions.model.config import STRIDE, ModelConfig
@@ -21,8 +21,6 @@ MOTION_SCALE = 0.1
 """The speed of a fast hand, in subject heights per frame."""
 POINT_SPACING = 0.025
 """About the spacing of a frame's points. A displacement under this is no motion."""
-FAR_AWAY = 100.0
-"""The coordinate that masked points are moved to, outside every ball query."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +72,6 @@ def nearest_anchors(clips: PointClips, anchors: Anchors) -> Int[Tensor, "clip fr
     """Each point's nearest anchor, among those of its step."""
     centres = repeat(anchors, "clip step anchor xyz -> (clip step stride) anchor xyz", stride=STRIDE)
     return nearest_centres(clips.flatten(0, 1), centres).unflatten(0, clips.shape[:2])
-
-
-def remove_points(clips: PointClips, masked: Bool[Tensor, "clip frame point"]) -> PointClips:
-    return clips.masked_fill(masked[..., None], FAR_AWAY)
 
 
 def _adjacent_frames(clips: PointClips) -> list[PointClouds]:

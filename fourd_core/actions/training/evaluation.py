@@ -38,14 +38,10 @@ def logits_and_labels(
     return logits, torch.tensor([example.label for example in examples])
 
 
-def accuracy(recogniser: Recogniser, examples: Sequence[LabelledRecording], trainer: ActionTrainer) -> float:
-    logits, labels = logits_and_labels(recogniser, examples, trainer)
-    return float((logits[:, :-1].argmax(dim=1) == labels).float().mean())
-
-
 def summary(recogniser: Recogniser, examples: Sequence[LabelledRecording], trainer: ActionTrainer) -> str:
     if not recogniser.network.per_frame:
-        return f"{accuracy(recogniser, examples, trainer):.1%} of {len(examples)} recordings."
+        logits, labels = logits_and_labels(recogniser, examples, trainer)
+        return f"{(logits[:, :-1].argmax(dim=1) == labels).float().mean():.1%} of {len(examples)} recordings."
     scores = segmentation_scores(recogniser, examples, trainer)
     f1_scores = ", ".join(f"F1@{100 * iou:.0f} {f1:.1%}" for iou, f1 in zip(IOU_THRESHOLDS, scores.f1, strict=True))
     return f"{scores.accuracy:.1%} of frames, edit score {scores.edit:.1%}, {f1_scores}."

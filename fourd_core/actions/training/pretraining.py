@@ -12,7 +12,7 @@ from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.encoder import Encoder
 from fourd_core.actions.model.losses import Scalar
 from fourd_core.actions.model.preprocessing import PointClips
-from fourd_core.actions.model.storage import write_autoencoder, write_encoder
+from fourd_core.actions.model.storage import write_encoder
 from fourd_core.actions.model.supervised import SupervisedModel
 from fourd_core.actions.model.tubes import build_tubes
 from fourd_core.actions.training.augmentation import spatial_warp
@@ -27,9 +27,6 @@ SYNTHETIC_SHARE = 0.75
 """Of a batch that also has recordings."""
 SPARSE_STEPS, SPARSE_ANCHORS = 0.75, 0.6
 """Supervised pre-training takes this share of its steps with this share of the anchors, which saves time."""
-
-StepCallback = Callable[[int, Encoder], object]
-"""Takes the number of steps done, and the encoder as it then is."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,6 @@ def pretrain(
     trainer: ActionTrainer,
     output: Path,
     synthetic: SyntheticSource | None = None,
-    on_step: StepCallback = lambda step, encoder: None,
 ) -> None:
     """With the paper's objectives, which use no label. The subjects that are held out are those of the first source."""
     examples = [
@@ -68,9 +64,8 @@ def pretrain(
 
     def sample_clips(step: int) -> PointClips:
         parts = [recorded.whole_actions(step).clips] if examples else []
-        return torch.cat(
-            parts + ([rendered.batch(step, rendered_count, recipe.seed, device).clips] if rendered else [])
-        )
+        parts += [rendered.batch(step, rendered_count, recipe.seed, device).clips] if rendered else []
+        return torch.cat(parts)
 
     def loss(prepared: nn.Module, step: int) -> Scalar:
         clips, rng = sample_clips(step), recorded.rng(step, purpose=1)
@@ -81,11 +76,10 @@ def pretrain(
             return torch.stack(list(prepared(masked_batch).values())).sum()
 
     data = fingerprints(examples) + ([rendered.fingerprint] if rendered else [])
-    for step in trainer.fit(model, loss, recipe, data, dict(model.momentum.named_parameters("momentum"))):
+    for _ in trainer.fit(model, loss, recipe, data, dict(model.momentum.named_parameters("momentum"))):
         model.ema_update(recipe.momentum)
-        on_step(step, model.encoder)
     if trainer.accelerator.is_main_process:
-        write_autoencoder(output, model, {"recipe": asdict(recipe), **_credits(sources, synthetic)})
+        write_encoder(output, model, {"recipe": asdict(recipe), **_credits(sources, synthetic)})
 
 
 def pretrain_supervised(
@@ -93,8 +87,9 @@ def pretrain_supervised(
     recipe: SupervisedRecipe,
     trainer: ActionTrainer,
     output: Path,
-    on_step: StepCallback = lambda step, encoder: None,
+    on_step: Callable[[int, Encoder], object] = lambda step, encoder: None,
 ) -> None:
+    """`on_step` takes the number of steps done, and the encoder as it then is."""
     model_config, device = new_model_config(recipe), trainer.accelerator.device
     rendered = synthetic.clips(model_config, trainer)
     torch.manual_seed(recipe.seed)
@@ -111,7 +106,7 @@ def pretrain_supervised(
     for step in trainer.fit(model, loss, recipe, [rendered.fingerprint]):
         on_step(step, model.encoder)
     if trainer.accelerator.is_main_process:
-        write_encoder(output, model.encoder, {"recipe": asdict(recipe), **_credits((), synthetic)})
+        write_encoder(output, model, {"recipe": asdict(recipe), **_credits((), synthetic)})
 
 
 def _credits(sources: Sequence[DataSource], synthetic: SyntheticSource | None) -> dict[str, list[str]]:

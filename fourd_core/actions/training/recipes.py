@@ -1,10 +1,11 @@
 """Training settings. The defaults made the shipped weights."""
 
+import math
 from dataclasses import dataclass
 
 from fourd_core.actions.model.config import MaskingStrategy, ModelPreset, Objective, SupervisedTarget
 from fourd_core.errors import InputError
-from fourd_core.settings import MAX_TRAINING_STEPS, require
+from fourd_core.settings import MAX_TRAINING_STEPS, require, require_within
 
 SYNTHETIC_CLIPS = 24_576
 LEARNING_RATE = 3e-3
@@ -33,9 +34,8 @@ class ActionRecipe:
 
     def __post_init__(self) -> None:
         least = 0 if isinstance(self, RecogniserRecipe) and not self.needs_steps else 1
-        require(self, "steps", least <= self.steps <= MAX_TRAINING_STEPS, f"from {least} to {MAX_TRAINING_STEPS:,}")
+        require_within(self, steps=(least, MAX_TRAINING_STEPS), clips=(2, 4096))
         require(self, "learning_rate", 0 < self.learning_rate <= 1, "above 0, and at most 1")
-        require(self, "clips", 2 <= self.clips <= 4096, "from 2 to 4,096")
         require(self, "seed", self.seed >= 0, "0 or more")
 
 
@@ -115,14 +115,10 @@ class RecogniserRecipe(ActionRecipe):
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)
         super().__post_init__()
-        require(self, "rejection_cosine", -1 <= (self.rejection_cosine or 0) <= 1, "from -1 to 1")
-        require(self, "start_share", 0 <= (self.start_share or 0) <= 1, "from 0 to 1")
+        require_within(self, rejection_cosine=(-1, 1), start_share=(0, 1), temperature=(0.01, 100))
         require(self, "label_share", 0 < self.label_share <= 1, "above 0, and at most 1")
         require(self, "held_share", 0 <= self.held_share < 1, "at least 0, and under 1")
-        require(self, "shots", self.shots is None or self.shots >= 1, "at least 1")
-        require(self, "ways", self.ways is None or self.ways >= 2, "at least 2")
-        require(self, "window", self.window is None or 2 <= self.window <= 4096, "from 2 to 4,096")
-        require(self, "temperature", 0.01 <= (self.temperature or 0) <= 100, "from 0.01 to 100")
+        require_within(self, shots=(1, math.inf), ways=(2, math.inf), window=(2, 4096))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -83,11 +83,8 @@ class CapsuleBody:
         mesh = Mesh(ball.vertices + centre, ball.faces, np.tile(color, (len(ball.vertices), 1)))
         self.spheres.append((len(self.names) - 1, mesh))
 
-    def character(self, cells: int) -> Character:
-        """The skinned mesh, with no animations yet. `cells` across the longest side sets its detail."""
-        return self.rigged(*self.skinned_surface(cells))
-
     def skinned_surface(self, cells: int) -> tuple[Mesh, Float[np.ndarray, "vertex bone"]]:
+        """`cells` across the longest side sets its detail."""
         surface = self._surface(cells)
         distances = np.stack([shape.distance(surface.vertices) for shape in self.shapes], axis=1)
         distances -= distances.min(axis=1, keepdims=True)

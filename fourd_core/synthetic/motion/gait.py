@@ -35,7 +35,7 @@ class CreatureSpec:
     gaits: tuple[Gait, ...]
 
     def build(self, cells: int) -> Character:
-        return self.animated(self.body.character(cells))
+        return self.animated(self.body.rigged(*self.body.skinned_surface(cells)))
 
     def animated(self, character: Character) -> Character:
         return replace(character, animations=tuple(self._animation(character, gait) for gait in self.gaits))
