@@ -153,13 +153,13 @@ def test_nothing_that_is_scored_is_learnt_from(source, quick, glb, frame_folder,
         (video, rendered), [held_out], rng = run.datasets, run.held_out, np.random.default_rng(0)
         assert (len(video.conditions), len(held_out.conditions)) == (3, 1)
         assert not any(torch.equal(x.tan_half_fov, held_out.conditions[0].tan_half_fov) for x in video.conditions)
-        assert len({round(mesh.area(), 4) for mesh in rendered.sample_poses(9, rng)}) == 3
+        assert len({round(mesh.area(), 4) for mesh in rendered.sampler().sample_poses(9, 0, rng)}) == 3
         return
     monkeypatch.setattr(Character, "pose", lambda self, *at: times.extend(at[1:]) or pose(self, *at))
     run = video_run(glb, tmp_path)
     scored = min(sorted(times)[-12:])
     times.clear()
-    run.datasets[0].sample_poses(30, np.random.default_rng(0))
+    run.datasets[0].sampler().sample_poses(30, run.recipe.pose_jitter, np.random.default_rng(0))
     assert len(times) >= 30 and max(times) < scored
 
 
