@@ -16,7 +16,7 @@ TRUNK_LENGTHS = (0.12, 0.25)
 """The same for its length in the picture, in half-widths of the crop. One that points at the camera has no lean."""
 SURE, MIN_PERSON = 0.45, 0.2
 """A reading that is less sure than the first is tried at the other quarter turns, unless it is hardly a person."""
-MIN_GAIN = 0.05
+MIN_GAIN = 0.02
 """Another quarter turn must be this much surer."""
 NECK, HIPS = HUMAN.indices("Neck", "Hips")
 

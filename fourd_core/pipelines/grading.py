@@ -18,7 +18,7 @@ from fourd_core.skeleton.tracks import JointTracks
 
 Finding = tuple[Grade, str]
 
-CONFIDENCES = {"human": (0.4, 0.2), "quadruped": (0.25, 0.12)}
+CONFIDENCES = (0.5, 0.25)
 """Of the joints that are in view, on average. Under the first a result is rough, and under the second poor."""
 SIDES = (60, 30)
 """The same for the root of the mask's area, in pixels."""
@@ -75,7 +75,7 @@ def _joints(run: Run) -> Iterator[Finding]:
             )  # fmt: skip
         return
     confidence = float(tracks.mean_confidences[run.masks.present].mean())
-    if (grade := _grade(confidence, CONFIDENCES[plan])) != "good":
+    if (grade := _grade(confidence, CONFIDENCES)) != "good":
         yield grade, (
             "Its joints are hard to place, so its pose is uncertain: film it in good light, with its limbs apart and "
             "nothing in front of it."

@@ -24,14 +24,15 @@ from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
 from fourd_core.skeleton.tracks import JointTracks
 
-MIN_CONFIDENCE = {"human": 0.15, "quadruped": 0.2}
+MIN_CONFIDENCE = 0.2
 """Joints that are less sure than this, on average, give no named rig."""
 GOOD_FIT, MAX_LOST = 0.89, 0.5
 """With a poorer fit, or a larger share of its frames lost, a named rig is compared with a generic one."""
 BETTER_FIT, FEWER_LOST = 0.05, 0.4
 """The generic rig is kept if it is this much better in either, and no worse in the other."""
 MAX_GENERIC_TURN = np.radians(120)
-"""It cannot follow a larger turn, so there a poor fit alone is no reason to try it."""
+"""It cannot follow a larger turn, so there a poor fit alone is no reason to try it. Nor is it for a person, whose
+rig is worth more for its names."""
 RIDER_HEIGHT, RIDER_GAP = 0.7, 0.1
 """What stands this high on a quadruped's back, as a share of its trunk's length, is no hump. Horns that
 reach over the back leave a larger gap under them."""
@@ -71,14 +72,14 @@ def _choose_for_joints(clip: ObservedClip, joints: JointTracks, settings: RigSet
     fit, plan = fit_skeleton(joints, clip.times, clip.rays, measure_spins(clip, joints)), joints.plan
     if settings.skeleton == plan.name:
         return _named(clip, fit, settings, f"A {plan.name} rig was asked for.", progress)
-    if joints.mean_confidences[clip.meshed_frames].mean() < MIN_CONFIDENCE[plan.name]:
+    if joints.mean_confidences[clip.meshed_frames].mean() < MIN_CONFIDENCE:
         reason = f"The subject looks like {DESCRIPTIONS[plan.name]}, but its joints are too uncertain."
         return _generic(clip, settings, reason, progress)
     if plan is QUADRUPED and _height_over_back(clip, fit) > RIDER_HEIGHT:
         return _generic(clip, settings, "The animal carries something tall, such as a rider.", progress)
     named = _named(clip, fit, settings, f"The subject looks like {DESCRIPTIONS[plan.name]}.", progress)
     turn = np.ptp(np.unwrap(trunk_headings(plan, fit.positions)))
-    if named.lost.mean() <= MAX_LOST and (named.fit >= GOOD_FIT or turn > MAX_GENERIC_TURN):
+    if named.lost.mean() <= MAX_LOST and (named.fit >= GOOD_FIT or plan is HUMAN or turn > MAX_GENERIC_TURN):
         return named
     generic = _generic(clip, settings, f"A generic rig fits the clip clearly better than a {plan.name} one.", progress)
     gains = np.array([generic.fit - named.fit, named.lost.mean() - generic.lost.mean()])

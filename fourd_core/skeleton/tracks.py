@@ -7,11 +7,13 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from fourd_core.skeleton.body_plans import FACING_JOINTS, HUMAN, BodyPlan
+from fourd_core.skeleton.priors import PRIORS
 
 Framing = Literal["whole", "upper body", "head"]
 
 MIN_SEEN_SHARE = 0.08
 """A joint that is in view in fewer of the frames than this counts as never seen."""
+MAX_ZOOM = 1.8
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,18 @@ class JointTracks:
 
     @property
     def mean_confidences(self) -> Float[np.ndarray, " frame"]:
-        return self.limb_means(self.confidences)
+        """The limbs', as if the subject stood at full length.
+
+        A confidence is of being within a share of the crop, which asks far more of a subject that is folded or close.
+        """
+        prior, seen = PRIORS[self.plan.name].joints, np.where(self.in_view[..., None], self.positions, np.nan)
+        usual, lengths = (
+            np.linalg.norm(np.diff(x[..., self.plan.bones, :], axis=-2), axis=-1) for x in (prior, self.positions)
+        )
+        full_length = np.ptp(prior, axis=0).max() * lengths.sum(axis=(1, 2)) / usual.sum()
+        extents = np.fmax.reduce(np.fmax.reduce(seen, axis=1)[:, :2] - np.fmin.reduce(seen, axis=1)[:, :2], axis=1)
+        zooms = np.fmin(full_length / (extents + 1e-9), MAX_ZOOM).clip(1)
+        return self.limb_means(1 - (1 - self.confidences) ** (zooms[:, None] ** 2))
 
     @property
     def ever_seen(self) -> Bool[np.ndarray, " joint"]:

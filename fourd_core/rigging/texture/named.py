@@ -6,7 +6,7 @@ from operator import iadd
 import cv2
 import numpy as np
 
-from fourd_core.geometry.mesh import Texture, normalise
+from fourd_core.geometry.mesh import Points, Texture, normalise
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.observation import Observation, ObservedClip
@@ -43,7 +43,8 @@ def paint_body(
     azimuths, scores, facing = np.transpose(list(views))
     sides = np.round((azimuths - azimuths[scores.argmax()]) / (2 * np.pi) * SIDES) % SIDES
     keyframes = [positions[np.where(sides == side, scores, -1).argmax()] for side in np.unique(sides)]
-    face = positions[(scores * (1.05 + facing) ** 2).argmax()]
+    clear = _clear_of_hands(body, list(frame_poses.values()), clip.rays[clip.meshed_frames[positions]])
+    face = positions[(scores * (1.05 + facing) ** 2 * clear).argmax()]
 
     averaged = [positions[i] for i in evenly_spaced(len(positions), MEAN_FRAMES)]
     sums = reduce(iadd, with_progress(thread_map(samples, averaged), "Painting the texture", len(averaged), progress))
@@ -55,6 +56,16 @@ def paint_body(
     portrait, on_head = samples(face), atlas.texels.interpolate(body.share(head)[:, None])
     sums += FACE_WEIGHT * on_head * portrait[:, 3:] * portrait
     return atlas.texture(fill_unseen(body, atlas.texels, sums)), int(clip.meshed_frames[face])
+
+
+def _clear_of_hands(body: Body, poses: list[FramePose], rays: Points) -> np.ndarray:
+    """For each pose, near 0 where a hand is over the head in the picture, and else 1. No hand is fitted exactly."""
+    if body.skeleton.prior.plan is not HUMAN:
+        return np.ones(len(poses))
+    ends = HUMAN.indices("Head", "HeadTop_End", "LeftHand_End", "RightHand_End")
+    base, top, *hands = np.array([pose.positions[ends] for pose in poses]).swapaxes(0, 1)
+    across = np.linalg.norm(np.cross(hands - (base + top) / 2, normalise(rays)), axis=2).min(axis=0)
+    return np.interp(across / np.linalg.norm(top - base, axis=1), (0.7, 1.1), (0.05, 1))
 
 
 def _view(body: Body, pose: FramePose, observation: Observation, head: str) -> tuple[float, float, float]:
