@@ -73,23 +73,26 @@ def score(clip: Path, click: bool = False) -> tuple[float, float]:
         return float(np.mean([mask_iou(a, b) if (a | b).any() else 1 for a, b in pairs])), seconds
 
 
-def scores(clip: Path) -> list[tuple[float, float]]:
-    results = [score(clip, click=True), score(clip)]
-    with patch("fourd_core.masks.sam.track_with_skipping", map):
-        results.append(score(clip))
-    with patch.object(Sam, "propagate", propagate_with_dinov2):
-        results.append(score(clip))
+def scores(clip: Path, controls: bool) -> list[tuple[float, float]]:
+    results = [score(clip)]
+    if controls:
+        results.append(score(clip, click=True))
+        with patch("fourd_core.masks.sam.track_with_skipping", map):
+            results.append(score(clip))
+        with patch.object(Sam, "propagate", propagate_with_dinov2):
+            results.append(score(clip))
     tqdm.write(f"{clip.name}: {np.round(results, 3).tolist()}")
     return results
 
 
-def main(footage: Literal["real", "rendered"] = "real") -> None:
+def main(footage: Literal["real", "rendered"] = "real", controls: bool = True) -> None:
+    """Without `controls`, only the default is run: no click."""
     videos = data_folder() / "videos"
     with (videos / "index.csv").open(encoding="utf-8") as file:
         names = [r["name"] for r in csv.DictReader(file) if (r["has_masks"], r["real_or_rendered"]) == ("yes", footage)]
     load_models(GenerateSettings(), silent)
-    results = np.array([scores(videos / name) for name in tqdm(names)])
-    header = ["Clip", "One click", "No click", "SAM on every frame", "DINOv2 alone"]
+    results = np.array([scores(videos / name, controls) for name in tqdm(names)])
+    header = ["Clip", "No click", *["One click", "SAM on every frame", "DINOv2 alone"] * controls]
     rows = [(name, *ious) for name, ious in zip(names, results[..., 0], strict=True)]
     ious, seconds = results.mean(axis=0).T
     print_table(header, [*rows, ("Mean", *ious), ("Mean time (s)", *(f"{each:.1f}" for each in seconds))], digits=3)

@@ -111,14 +111,24 @@ def tiles(clip: ValidationClip, raw: RawJoints, earlier: ValidationClip | None) 
         )
 
 
-def main(backbone: str = "compact", earlier: str | None = None, work: Path = Path("runs/real")) -> None:
-    """`work` keeps the masks between runs, and receives sheet.png. `earlier` names other weights to draw beside."""
+def main(
+    clips: tuple[str, ...] = (), backbone: str = "compact", earlier: str | None = None, work: Path = Path("runs/real")
+) -> None:
+    """All the clips, unless some are named.
+
+    `work` keeps the masks between runs, and receives sheet.png. `earlier` names other weights to draw beside.
+    """
     plans, scores, pictures = [], [], []
-    for name, subject in subjects().items():
+    for name in clips or subjects():
         clip, truth = open_clip(name, backbone, work)
         raw = raw_joints(clip)
         plans.append(
-            [name, TRUE_PLANS.get(subject, GENERIC), raw.body_plan, float(raw.plan_probabilities.mean(axis=0).max())]
+            [
+                name,
+                TRUE_PLANS.get(subjects()[name], GENERIC),
+                raw.body_plan,
+                float(raw.plan_probabilities.mean(axis=0).max()),
+            ]
         )
         if truth:
             scores.append([name, *joint_scores(clip, raw, truth)])

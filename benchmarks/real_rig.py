@@ -46,16 +46,18 @@ def four_sides(asset: RiggedAsset, ray: Vector, frame: int) -> Iterator[Image]:
         yield draw_on_cpu(TILE, mesh.transformed(orbit_rotation(azimuth, 0), np.array([0, 0, -5.2])))
 
 
-def main(clips: tuple[str, ...] = (), backbone: str = "compact", work: Path = Path("runs/real")) -> None:
+def main(
+    clips: tuple[str, ...] = (), backbone: str = "compact", work: Path = Path("runs/real"), control: bool = True
+) -> None:
     """All the clips, unless some are named. `work` keeps their masks and meshes between runs, and receives rigs.png:
-    each clip's middle frame, and then its generic rig and its chosen one from four sides."""
+    each clip's middle frame, and then its generic rig, which is the `control`, and its chosen one from four sides."""
     rows, pictures = [], []
     for name in clips or subjects():
         run, truth = open_clip(name, backbone, work)
         meshes = run.meshes(choose_sampling(run.backbone, run.settings))
         tracks, _ = choose_joints(raw_joints(run), run.frames, run.masks, meshes, run.settings)
         clip, rigs = observed_clip(run.frames, run.masks, meshes, run.settings.fov), list[ChosenRig]()
-        while not rigs or rigs[-1].asset.plan:
+        while not rigs or (control and rigs[-1].asset.plan):
             start = time.process_time()
             rigs.append(choose_rig(clip, tracks, RigSettings(skeleton="generic" if rigs else "auto"), silent))
             seconds = time.process_time() - start

@@ -6,6 +6,7 @@ from transformers import Dinov2Model
 
 from fourd_core.backbones.compact.condition import BACKGROUND
 from fourd_core.geometry.mesh import concatenate_meshes
+from fourd_core.metrics import sequences
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
 from fourd_core.render.raster import depth_peel
 from fourd_core.runtime.features import load_pretrained, normalise_images
@@ -28,9 +29,8 @@ def through_the_latent(backbone, mesh):
 
 def chamfer(mesh, truth):
     """Two samplings of one surface differ too, which is the floor."""
-    return score(
-        *map(list, align_samples(sample_surfaces([mesh], 10_000, 0), sample_surfaces([truth], 10_000, 1), "clip"))
-    ).cd
+    (ours,), (theirs,) = align_samples(sample_surfaces([mesh], 10_000, 0), sample_surfaces([truth], 10_000, 1), "clip")
+    return sequences.chamfer(ours, theirs)
 
 
 def test_the_latent_holds_the_shape_and_its_size(backbone):

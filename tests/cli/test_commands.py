@@ -20,7 +20,7 @@ def test_generate_takes_every_flag_and_keeps_its_streams_apart(frame_folder, tmp
     flags += " --faces 600 --bones 4 --texture-size 128"
     main(["generate", str(frame_folder), "-o", str(tmp_path), *flags.split()])
     out, err = capsys.readouterr()
-    assert out.startswith("Wrote 3 meshes")
+    assert out.startswith(("Good: ", "Rough: ")) and "\nWrote 3 meshes" in out
     assert "Backbone: compact" in err
     assert "Warning: The compact backbone has no guidance" in err
     settings = json.loads((tmp_path / "report.json").read_text())["settings"]
@@ -35,7 +35,7 @@ def test_export_takes_an_earlier_folder(finished, tmp_path):
 
 def test_trajectory_takes_an_earlier_folder(earlier, capsys):
     main(["trajectory", str(earlier), "--fov", "32", "--height", "1.6"])
-    assert "field of view 32° (given)" in capsys.readouterr().out
+    assert "Field of view 32° (given)" in capsys.readouterr().out
     assert json.loads((earlier / "report.json").read_text())["trajectory"]["unit"] == "metre"
 
 

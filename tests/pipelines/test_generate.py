@@ -96,7 +96,8 @@ def test_one_poor_image_gives_a_result_and_warnings_in_a_folder_that_looks_like_
     image = save_frames(tmp_path / "frames", [walk().pictures[0][1::5, 101::5]]) / "0.png"
     result = generate(image, "2026-12-27T13:40", **SMALL_RIG)
     assert (result.times, result.flicker) == ((0,), None)
-    assert all(warning in " ".join(result.warnings) for warning in ("cuts the subject off", "very small"))
+    assert "cuts the subject off" in " ".join(result.warnings)
+    assert result.quality.grade == "poor" and "pixels across" in result.quality.reasons[0]
     assert trimesh.load_mesh(result.folder / "meshes/00000.ply").is_volume
     assert [len(read(video)) for video in tmp_path.glob("*/*.mp4")] == [1, 1]
 
