@@ -19,7 +19,7 @@ from fourd_core.rigging.texture.named import paint_body
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import RigSettings
 from fourd_core.skeleton.asset import RiggedAsset
-from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, QUADRUPED
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED
 from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
 from fourd_core.skeleton.tracks import JointTracks
