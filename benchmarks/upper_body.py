@@ -29,7 +29,7 @@ def score(name: str, backbone: str, work: Path) -> tuple[list[object], np.ndarra
     folder = data_folder() / "videos" / name
     truth = json.loads((folder / "joints.json").read_bytes())
     frames = list(read_frames(folder / "video.mp4", FrameSelection(), print))
-    names, points, images = list(truth["joints"]), true_points(truth), [frames[i].image for i in truth["frames"]]
+    names, points, images = list(truth["joints"]), true_points(truth), [frames[i].pixels for i in truth["frames"]]
     camera = Camera.from_fov(images[0].shape[1], images[0].shape[0], truth["fov"])
     hips = camera.project(points[:, [names.index(hip) for hip in HUMAN.hips]].mean(axis=1))
     cropped = Camera(camera.width, int(hips[:, 1].min()), camera.focal)

@@ -20,19 +20,21 @@ from fourd_core.masks.components import deepest_point
 from fourd_core.masks.sam import EncodedImage, Sam
 from fourd_core.runtime.features import Dinov2
 from fourd_core.runtime.hub import shipped
-from fourd_core.skeleton.body_plans import BODY_PLANS, PLAN_NAMES, BodyPlan
+from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, PLAN_NAMES, BodyPlan
 
 MIN_PLAN_PROBABILITY = 0.6
 SURE_PROBABILITY, SURE_CONFIDENCE = 0.85, 0.3
-ROUNDS, JUDGED = 4, 3
+ROUNDS, JUDGED = 4, 4
 """A mask grows so many times at most, and each time so many candidates are judged."""
 MIN_GROWTH, MIN_KEPT = 0.01, 0.9
 """A candidate adds this share of the mask's area, apart from a thin rim, and holds this share of the mask."""
 RIM = 0.03
 """As a share of the root of the mask's area."""
-MIN_STABILITY = 0.6
-TOLERATED_LOSS = 0.02
-"""A candidate replaces the mask unless its score is lower by more than this share."""
+STABLE, MIN_STABILITY = 0.6, 0.4
+PLAIN_RATIO, DOUBTFUL_RATIO, CONFIDENCE_SLACK = 0.98, 1.4, 0.05
+"""A candidate replaces the mask if its score is so many times the mask's. It is doubtful if it is unstable, or if its
+joints are less sure by more than the slack, as when it takes in someone else's hand."""
+CHEST, HEAD, TOP = HUMAN.indices("Spine2", "Head", "HeadTop_End")
 BOX_MARGINS = (0.04, 0.15)
 OVERSHOOT = 0.3
 """A limb's end is also probed this far beyond its last main joint, as a share of the bone before that."""
@@ -78,6 +80,8 @@ class BodyReading:
         seen = self.in_view > 0.5
         edges = np.append(parents[seen[children] & ~seen[parents]], children[seen[parents] & ~seen[children]])
         points = self.pixels[np.unique(edges)]
+        if self.plan is HUMAN and not seen[CHEST]:  # A face alone says little of where its chest is.
+            points = np.vstack([points, 2 * self.pixels[HEAD] - self.pixels[TOP]])
         return points[self.outside(points)]
 
 
@@ -109,12 +113,16 @@ def whole_body(mask: Mask, image: Image, encoded: EncodedImage, sam: Sam, judge:
         return mask
     for _ in range(ROUNDS):
         larger = [(stability, judge.read(image, mask)) for stability, mask in _distinct(_larger(reading, encoded, sam))]
-        least = (1 - TOLERATED_LOSS) * reading.score
-        kept = [(stability, each) for stability, each in larger if each.plan is reading.plan and each.score > least]
+        kept = [(stability, each) for stability, each in larger if _is_more_of(reading, each, stability)]
         if not kept:
             break
         _, reading = max(kept, key=lambda candidate: candidate[0] * candidate[1].score)
     return reading.mask
+
+
+def _is_more_of(reading: BodyReading, larger: BodyReading, stability: float) -> bool:
+    plain = stability > STABLE and larger.mean_confidence > reading.mean_confidence - CONFIDENCE_SLACK
+    return larger.plan is reading.plan and larger.score > reading.score * (PLAIN_RATIO if plain else DOUBTFUL_RATIO)
 
 
 def _larger(reading: BodyReading, encoded: EncodedImage, sam: Sam) -> Iterator[tuple[float, Mask]]:

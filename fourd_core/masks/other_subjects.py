@@ -11,7 +11,7 @@ MIN_AREA_SHARE, MIN_AREA = 0.08, 24**2
 MAX_OVERLAP = 0.2
 """Of a candidate's area, with the subject and with those already found."""
 MAX_JUDGED = 4
-MIN_PROBABILITY, MIN_CONFIDENCE = 0.85, 0.25
+MIN_PROBABILITY, MIN_CONFIDENCE = 0.85, 0.36
 
 
 def other_subjects(image: Image, subject: Mask, candidates: Iterable[Mask], judge: BodyJudge) -> list[tuple[int, int]]:

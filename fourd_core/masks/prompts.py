@@ -7,7 +7,7 @@ import numpy as np
 
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.crop import Image, Mask, mask_iou
-from fourd_core.masks.bodies import MIN_STABILITY, BodyJudge, whole_body
+from fourd_core.masks.bodies import STABLE, BodyJudge, whole_body
 from fourd_core.masks.components import connected_components, deepest_point, with_margin
 from fourd_core.masks.saliency import SIDE, SaliencyMap, appearance_saliency, saliency_map
 from fourd_core.masks.sam import EncodedImage, MaskProposal, Point, Sam
@@ -76,7 +76,7 @@ def objects_beside(frames: FrameStore, subject: Mask, sam: Sam, dinov2: Dinov2) 
     saliency = _without(appearance_saliency(frames.image(0), dinov2), taken)
     if cv2.GaussianBlur(saliency, (0, 0), 2).max() > MIN_OTHER_SALIENCY:
         proposals = sam.propose(sam.encode(frames.image(0)), _saliency_peaks(saliency, frames.size))
-        stable = (each for each in proposals if each.stability > MIN_STABILITY)
+        stable = (each for each in proposals if each.stability > STABLE)
         yield from (each.mask(subject.shape) for each in sorted(stable, key=lambda each: -_score(each, saliency)))
 
 
