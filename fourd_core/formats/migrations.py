@@ -64,6 +64,7 @@ def migrate_joints(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 RELEASED_NETWORKS = {
     "7a8730c61b0d34f2": "compact-2",
+    "263c2f7d35db708d": "compact-3",
 }
 """The folders under `weights/` of the compact networks that released adapters were trained on, by digest."""
 

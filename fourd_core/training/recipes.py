@@ -58,11 +58,11 @@ class CompactRecipe(Recipe):
 class BaseRecipe(CompactRecipe):
     """The network and its joint head, mostly on single frames."""
 
-    steps: int = 1900
+    steps: int = 1700
     learning_rate: float = 1.1e-3
     clips: int = 32
     frames: int = 1
-    shards: int = 42
+    shards: int = 32
     visits_per_shard: float = 3.6
     pure_noise: float = 0.9
     """Any trace of a few thousand clean pixels gives the overall shape away, so only pure noise teaches it."""
@@ -99,7 +99,7 @@ class TemporalRecipe(CompactRecipe):
     learning_rate: float = 4e-4
     clips: int = 6
     frames: int = 5
-    shards: int = 16
+    shards: int = 12
     visits_per_shard: float = 1.0
     token_share: float = 0.5
     shared_noise: float = 0.5
