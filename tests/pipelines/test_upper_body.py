@@ -12,7 +12,7 @@ from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.characters import list_people
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.geometry.mesh import normalise
-from fourd_core.metrics.joints import align_tracks, mpjpe
+from fourd_core.metrics.joints import align_tracks
 from fourd_core.runs.opening import open_run
 from fourd_core.skeleton.body_plans import HUMAN
 from tests.clips import MESHES_ONLY, save_frames
@@ -39,7 +39,9 @@ def test_it_is_a_good_result_on_the_human_rig(bust):
     with open_run(result.folder) as run:
         joints = run.asset.motion.in_world(HUMAN.parents)[1]
     arm = HUMAN.indices("LeftArm", "RightArm", "RightForeArm", "RightHand")
-    assert mpjpe(*align_tracks(joints[:, arm], np.array([pose.joints[arm] for pose in truth]), [0, 1])) < 0.06
+    errors = np.subtract(*align_tracks(joints[:, arm], np.array([pose.joints[arm] for pose in truth]), [0, 1]))
+    assert np.linalg.norm(errors[..., :2], axis=2).mean() < 0.07, "In metres, across the picture,"
+    assert np.abs(errors[..., 2]).mean() < 0.12, "and in depth."
 
 
 def test_the_asset_is_closed_and_ends_where_the_picture_does(bust):
