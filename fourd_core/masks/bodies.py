@@ -23,7 +23,6 @@ from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, PLAN_NAMES, BodyPlan
 
 MIN_PLAN_PROBABILITY = 0.6
-SURE_PROBABILITY, SURE_CONFIDENCE = 0.85, 0.3
 ROUNDS, JUDGED = 4, 4
 """A mask grows so many times at most, and each time so many candidates are judged."""
 MIN_GROWTH, MIN_KEPT = 0.01, 0.9
@@ -58,10 +57,6 @@ class BodyReading:
     @property
     def mean_confidence(self) -> float:
         return float(np.average(self.confidences, weights=self.in_view + 1e-6))
-
-    @property
-    def is_surely_body(self) -> bool:
-        return self.probability > SURE_PROBABILITY and self.mean_confidence > SURE_CONFIDENCE
 
     @property
     def score(self) -> float:

@@ -19,8 +19,6 @@ CANDIDATE_POINTS = 8
 NEIGHBOUR_SECONDS = 0.08
 MIN_SCORE, CLEAR_SCORE = 0.05, 0.5
 """Below the first, nothing in the clip is taken for a subject. Above the second, no further frame is tried."""
-MIN_BODY_SCORE = 0.2
-"""Nor is one above this, if the proposal is surely a person or a quadruped."""
 MIN_OTHER_SALIENCY = 0.45
 SALIENCY_THRESHOLDS = (0.25, 0.5)
 """Fractions of a proposal's mean saliency. An adjoining region above one may be a part that the proposal lacks."""
@@ -54,13 +52,9 @@ def likeliest_subject(
     sampled = sorted({int((i + 0.5) / CANDIDATE_FRAMES * len(frames)) for i in range(CANDIDATE_FRAMES)})
     candidates = []
     for index in with_progress(sampled, "Looking for the subject", len(sampled), progress):
-        image, saliency = sam.encode(picture := frames.image(index)), _frame_saliency(frames, index, dinov2)
+        image, saliency = sam.encode(frames.image(index)), _frame_saliency(frames, index, dinov2)
         proposal = _best(sam.propose(image, _saliency_peaks(saliency, frames.size)), saliency)
-        score = _score(proposal, saliency)
-        is_body = (
-            CLEAR_SCORE >= score > MIN_BODY_SCORE and judge.read(picture, proposal.mask(image.shape)).is_surely_body
-        )
-        candidates.append((score + is_body, index, image, saliency, proposal))
+        candidates.append((_score(proposal, saliency), index, image, saliency, proposal))
         if candidates[-1][0] > CLEAR_SCORE:
             break
     score, index, image, saliency, proposal = max(candidates, key=lambda candidate: candidate[0])
