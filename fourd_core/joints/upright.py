@@ -16,6 +16,8 @@ TRUNK_LENGTHS = (0.12, 0.25)
 """The same for its length in the picture, in half-widths of the crop. One that points at the camera has no lean."""
 SURE, MIN_PERSON = 0.45, 0.2
 """A reading that is less sure than the first is tried at the other quarter turns, unless it is hardly a person."""
+MIN_CLIP_PERSON = 0.8
+"""Over the clip. A horse with a rider is half a person to the network, and stays level."""
 MIN_GAIN = 0.02
 """Another quarter turn must be this much surer."""
 NECK, HIPS = HUMAN.indices("Neck", "Hips")
@@ -40,7 +42,7 @@ def upright_rolls(read: Reader, times: Float[np.ndarray, " frame"]) -> Float[np.
             estimate, roll = surest if _sureness(surest[0]) > _sureness(estimate) + MIN_GAIN else (estimate, roll)
         rolls.append(_stood_upright(estimate, roll))
         people.append(_person_probability(estimate))
-    return np.interp(times, times[keys], np.unwrap(rolls[1:])) * (np.mean(people) > 0.5)
+    return np.interp(times, times[keys], np.unwrap(rolls[1:])) * (np.mean(people) > MIN_CLIP_PERSON)
 
 
 def _stood_upright(estimate: JointEstimate, roll: float) -> float:

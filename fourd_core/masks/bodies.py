@@ -111,7 +111,8 @@ def whole_body(mask: Mask, image: Image, encoded: EncodedImage, sam: Sam, judge:
         kept = [(stability, each) for stability, each in larger if _is_more_of(reading, each, stability)]
         if not kept:
             break
-        _, reading = max(kept, key=lambda candidate: candidate[0] * candidate[1].score)
+        # Scattered specks of a body score nearly as well as all of it, so the area counts a little too.
+        _, reading = max(kept, key=lambda pair: pair[0] * pair[1].score * pair[1].mask.sum() ** 0.25)
     return reading.mask
 
 

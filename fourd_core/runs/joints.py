@@ -13,11 +13,13 @@ from fourd_core.formats.migrations import migrate_joints
 from fourd_core.formats.stage_store import StageStore
 from fourd_core.formats.tables import write_table
 from fourd_core.geometry.camera import Camera
-from fourd_core.skeleton.body_plans import HUMAN, PLAN_NAMES, BodyPlan
+from fourd_core.skeleton.body_plans import HUMAN, PLAN_NAMES, QUADRUPED, BodyPlan
 from fourd_core.skeleton.contacts import Times, frame_rate
 from fourd_core.skeleton.tracks import JointTracks
 
 COLUMNS = ("frame", "time", "joint", "x", "y", "z", "u", "v", "confidence")
+RIDDEN_RATIO = 0.3
+"""Of a quadruped's probability to a person's. For a person alone it is under a tenth."""
 IN_VIEW_SECONDS = 0.06
 """The smoothing of the probability that a joint is in view."""
 
@@ -41,8 +43,11 @@ class RawJoints:
 
     @property
     def body_plan(self) -> str:
-        """The likeliest over the whole clip."""
-        return PLAN_NAMES[int(self.plan_probabilities.mean(axis=0).argmax())]
+        """The likeliest over the whole clip. What is partly a person and partly a quadruped is a ridden animal."""
+        chances = dict(zip(PLAN_NAMES, self.plan_probabilities.mean(axis=0).tolist(), strict=True))
+        likeliest = max(chances, key=chances.__getitem__)
+        ridden = likeliest == HUMAN.name and chances[QUADRUPED.name] > RIDDEN_RATIO * chances[HUMAN.name]
+        return QUADRUPED.name if ridden else likeliest
 
     def tracks(self, plan: BodyPlan, camera: Camera, times: Times) -> JointTracks:
         """That plan's, still in the camera frame, with the network's own guesses at those out of view."""

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -12,6 +13,7 @@ from fourd_core.formats.bvh import read_bvh
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.metrics.joints import align_tracks, mpjpe
 from fourd_core.render.skeleton import SIDE_COLORS
+from fourd_core.runs.opening import open_run
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
 from fourd_core.synthetic.bodies.creatures import creature
@@ -103,3 +105,9 @@ def test_every_backbone_gets_the_same_joints(backbone, request, frame_folder, tm
     assert np.abs(theirs - ours)[..., 3:5].mean() < 1
     if backbone != "triposg":
         assert_inside_the_meshes(tmp_path / "theirs", theirs, 0.1)
+
+
+@pytest.mark.parametrize(("chances", "plan"), [((0.54, 0.44, 0.02), "quadruped"), ((0.6, 0.05, 0.35), "human")])
+def test_half_a_person_and_half_a_quadruped_is_a_ridden_animal(earlier, chances, plan):
+    with open_run(earlier) as run:
+        assert replace(run.joints.read(), plan_probabilities=np.array([chances])).body_plan == plan
