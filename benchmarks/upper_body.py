@@ -47,7 +47,8 @@ def score(name: str, backbone: str, work: Path) -> tuple[list[object], np.ndarra
         found = run.tracks.positions, run.asset.motion.in_world(run.asset.parents)[1]
         errors = [mpjpe(*align_tracks(each[:, HUMAN.indices(*ARM_JOINTS)], true_arms, [0, 1])) for each in found]
         in_view = run.tracks.in_view[:, HUMAN.indices(*ARM_JOINTS)].mean()
-        row = [name, run.report.rig.skeleton, run.report.framing, float(in_view), *map(round, errors)]
+        row = [name, run.report.rig.skeleton, run.report.framing, float(in_view), round(errors[0])]
+        row += [round(errors[1]) if run.asset.plan else ""]
         return row, np.hstack(list(tiles(run)))
 
 

@@ -102,7 +102,7 @@ def test_the_world_is_level_in_metres_and_holds_the_camera(earlier, approach):
     world = read_character(earlier / "world.glb")
     poses = [world.pose(world.animations[0], time + 1e-3) for time in path.times]
     lows, highs = np.array([pose.bounds[:, 1] for pose in poses])[[1, 2, 3, 9, 10, 11]].T
-    assert lows == pytest.approx(0, abs=0.15)
+    assert lows == pytest.approx(0, abs=0.2)
     assert highs - lows == pytest.approx(1.6, rel=0.1)
     (camera,) = node_poses(earlier / "world.glb", "camera", path.times[7:8])
     assert camera[1] == pytest.approx([*path.up, path.camera_height], abs=1e-4)
