@@ -5,6 +5,7 @@ import numpy as np
 from fourd_core.geometry.camera import Camera
 from fourd_core.render.shading import Light, render_rgba
 from fourd_core.rigging.observation import Observation, ObservedClip
+from fourd_core.skeleton.body_plans import FACING_JOINTS
 from fourd_core.skeleton.tracks import JointTracks
 
 FPS = 15
@@ -25,8 +26,11 @@ def swinging(skeleton, count, turn=0.0):
 
 
 def tracks_of(skeleton, poses):
+    """All in view and with a confidence of 1, and with nothing known of the facings or the face."""
     positions = np.array([pose.positions for pose in skeleton.frame_poses(poses)])
-    return JointTracks.certain(skeleton.prior.plan, positions)
+    plan, everywhere = skeleton.prior.plan, np.ones(positions.shape[:2], bool)
+    facings, face = (np.zeros((len(positions), len(rows), 3)) for rows in (FACING_JOINTS, plan.landmark_rows))
+    return JointTracks(plan, positions, positions[..., :2], everywhere * 1.0, everywhere, ~everywhere, facings, face)
 
 
 def observed(meshes):

@@ -49,14 +49,11 @@ class BodyReading:
     pixels: Float[np.ndarray, "joint 2"]
     confidences: Float[np.ndarray, " joint"]
     in_view: Float[np.ndarray, " joint"]
+    mean_confidence: float
 
     @property
     def is_body(self) -> bool:
         return self.probability > MIN_PLAN_PROBABILITY
-
-    @property
-    def mean_confidence(self) -> float:
-        return float(np.average(self.confidences, weights=self.in_view + 1e-6))
 
     @property
     def score(self) -> float:
@@ -89,11 +86,10 @@ class BodyJudge:
         crop = self.estimator.backbone.crop(image, mask, camera)
         estimate = self.estimator.read(crop)
         probability, name = max((float(estimate.plan_probabilities[PLAN_NAMES.index(x)]), x) for x in BODY_PLANS)
-        rows = BODY_PLANS[name].rows
-        pixels = camera.project(estimate.in_camera_frame(crop)[0][rows])[:, :2]
-        return BodyReading(
-            mask, BODY_PLANS[name], probability, pixels, estimate.confidences[rows], estimate.in_view[rows]
-        )
+        plan = BODY_PLANS[name]
+        pixels = camera.project(estimate.in_camera_frame(crop)[0][plan.rows])[:, :2]
+        confidences, in_view = estimate.confidences[plan.rows], estimate.in_view[plan.rows]
+        return BodyReading(mask, plan, probability, pixels, confidences, in_view, estimate.mean_confidence(plan))
 
 
 @lru_cache(1)
@@ -123,13 +119,13 @@ def _is_more_of(reading: BodyReading, larger: BodyReading, stability: float) -> 
 
 def _larger(reading: BodyReading, encoded: EncodedImage, sam: Sam) -> Iterator[tuple[float, Mask]]:
     """The stablest first. SAM is asked for the object that has the joints and the points beyond, and for its box."""
-    mask, centre = reading.mask, deepest_point(reading.mask)
+    mask, centre, missing = reading.mask, deepest_point(reading.mask), reading.missing
     ends, before = (reading.pixels[reading.plan.indices(*reading.plan.limb_joints[start:][:2])] for start in (-2, -4))
     beyond = ends + OVERSHOOT * (ends - before)
     feet_seen = reading.in_view[reading.plan.indices(*reading.plan.limb_joints[-2:])] > 0.5
-    probes = np.vstack([reading.missing, beyond[feet_seen & reading.outside(beyond)]])
+    probes = np.vstack([missing, beyond[feet_seen & reading.outside(beyond)]])
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    corners = np.vstack([reading.missing, (x, y), (x + width, y + height)])
+    corners = np.vstack([missing, (x, y), (x + width, y + height)])
     box = np.array([corners.min(axis=0), corners.max(axis=0)])
     boxes = box + np.multiply.outer(BOX_MARGINS, [[-1], [1]]) * np.ptp(box, axis=0).max()
     proposals = sam.propose_in_boxes(encoded, boxes.clip(0, mask.shape[::-1]), centre)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Bool, Float
 
-from fourd_core.skeleton.body_plans import FACING_JOINTS, HUMAN, BodyPlan
+from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.priors import PRIORS
 
 Framing = Literal["whole", "upper body", "head"]
@@ -33,13 +33,6 @@ class JointTracks:
     """The forward direction at each of a person's `FACING_JOINTS`. It is short where it is in doubt."""
     landmarks: Float[np.ndarray, "frame landmark 3"]
     """The plan's `FACE_LANDMARKS`."""
-
-    @classmethod
-    def certain(cls, plan: BodyPlan, positions: Float[np.ndarray, "frame joint 3"]) -> "JointTracks":
-        """All in view and with a confidence of 1, and with nothing known of the facings or the face."""
-        everywhere, facings = np.ones(positions.shape[:2], bool), np.zeros((len(positions), len(FACING_JOINTS), 3))
-        face = np.zeros((len(positions), len(plan.landmark_rows), 3))
-        return cls(plan, positions, positions[..., :2], everywhere * 1.0, everywhere, ~everywhere, facings, face)
 
     def __getitem__(self, frames: np.ndarray) -> "JointTracks":
         return replace(self, **{name: array[frames] for name, array in vars(self).items() if name != "plan"})
@@ -71,7 +64,7 @@ class JointTracks:
 
     @property
     def ever_seen(self) -> Bool[np.ndarray, " joint"]:
-        return self.in_view.mean(axis=0) >= MIN_SEEN_SHARE
+        return _ever_seen(self.in_view)
 
     @property
     def framing(self) -> Framing:
@@ -80,7 +73,11 @@ class JointTracks:
 
 def framing_of(plan: BodyPlan, in_view: Bool[np.ndarray, "frame joint"]) -> Framing:
     """A person is whole if a knee is seen, and is only a head if neither the chest nor a shoulder is."""
-    seen = set(np.compress(in_view.mean(axis=0) >= MIN_SEEN_SHARE, plan.joints))
+    seen = set(np.compress(_ever_seen(in_view), plan.joints))
     if plan != HUMAN or seen & {"LeftLeg", "RightLeg"} or "Head" not in seen:
         return "whole"
     return "upper body" if seen & {"Spine2", "LeftArm", "RightArm"} else "head"
+
+
+def _ever_seen(in_view: Bool[np.ndarray, "frame joint"]) -> Bool[np.ndarray, " joint"]:
+    return in_view.mean(axis=0) >= MIN_SEEN_SHARE

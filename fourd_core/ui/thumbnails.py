@@ -10,7 +10,6 @@ from fourd_core.formats.frame_store import FrameStore
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.crop import Image, Mask, scaled_size
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runs.stores import MaskStore
 
 LONGEST_SIDE = 768
 OUTLINE_COLOR = (255, 196, 40)
@@ -32,8 +31,8 @@ def write_thumbnail(path: Path, image: Image, mask: Mask | None = None) -> Path:
     return path
 
 
-def write_thumbnails(folder: Path, frames: FrameStore, masks: MaskStore | None, progress: Progress) -> list[Path]:
+def write_thumbnails(folder: Path, frames: FrameStore, progress: Progress) -> list[Path]:
     return [
-        write_thumbnail(frame_path(folder, index, ".jpg"), frames.image(index), masks.mask(index) if masks else None)
+        write_thumbnail(frame_path(folder, index, ".jpg"), frames.image(index))
         for index in with_progress(range(len(frames)), "Drawing the frames", len(frames), progress)
     ]

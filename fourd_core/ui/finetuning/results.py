@@ -76,7 +76,7 @@ def write_result(
     if validation.true_meshes:
         panes.append(ComparisonPane("Truth"))
         write_flip_book(folder / panes[-1].file, map(with_vertex_colors, validation.true_meshes), times)
-    pictures = write_thumbnails(folder, validation.frames, None, progress)
+    pictures = write_thumbnails(folder, validation.frames, progress)
     return FinetuneResult(adapter, subject, times, pictures, panes, folder, run.warnings)
 
 

@@ -71,7 +71,7 @@ class MaskEditor:
     def read(self, trim: Trim, progress: Progress) -> TrimmedClip:
         if self.trimmed is None or self.trimmed.trim != trim:
             frames = prepare_frames(self.clip.path, self.output, trim.settings(), progress)
-            pictures = write_thumbnails(self._session.new_folder("frames"), frames, None, progress)
+            pictures = write_thumbnails(self._session.new_folder("frames"), frames, progress)
             self.trimmed = TrimmedClip(trim, frames, pictures)
         return self.trimmed
 
