@@ -25,6 +25,7 @@ class LibraryClip:
     """From a T-pose, for the joints of `HUMAN` in its order."""
     hips: Points
     """In metres, with the floor near y = 0."""
+    description: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,4 +48,5 @@ def _clips(folder: Path, split: str, order: list[int]) -> Iterator[LibraryClip]:
     for row in rows:
         with np.load(folder / f"subject_{int(row['subject']):03d}.npz") as arrays:
             rotations, hips = (arrays[f"{row['clip']}_{part}"].astype(np.float32) for part in ("rotations", "hips"))
-        yield LibraryClip(row["clip"], row["action"], rotations[:, order] / UNITS_PER_RADIAN, hips / UNITS_PER_METRE)
+        motion = rotations[:, order] / UNITS_PER_RADIAN, hips / UNITS_PER_METRE
+        yield LibraryClip(row["clip"], row["action"], *motion, row.get("description", ""))
