@@ -176,6 +176,15 @@ class GenerateSettings(_RigOptions, _SamplingOptions, _ClipOptions):
     def for_rig(self) -> RigSettings:
         return RigSettings(faces=self.faces, bones=self.bones, texture_size=self.texture_size, skeleton=self.skeleton)
 
+    @property
+    def coarse(self) -> bool:
+        """Whether one person's joints are all that is wanted, for which coarser masks and fewer readings do."""
+        return False
+
+
+class PoseSettings(GenerateSettings):
+    coarse = True
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrajectorySettings:

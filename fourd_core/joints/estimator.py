@@ -17,7 +17,7 @@ from fourd_core.joints.head import JointHead
 from fourd_core.joints.storage import JOINTS_FILE, read_joint_head
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.swit.adapter import Adapter, merge_adapters
-from fourd_core.swit.backbone import Backbone, FolderBackbone
+from fourd_core.swit.backbone import Backbone, FlowTransformer, FolderBackbone
 from fourd_core.swit.sampling import SamplingConfig
 from fourd_core.swit.stream import StreamingDenoiser
 from fourd_core.swit.window import AttentionWindow
@@ -89,10 +89,14 @@ class JointEstimator:
     def _head(self) -> JointHead:
         return read_joint_head(self.backbone.folder / JOINTS_FILE, self.backbone.digest).to(self.backbone.device)
 
+    @cached_property
+    def _network(self) -> FlowTransformer[CompactCondition, Any]:
+        return merge_adapters(self.backbone.network, self.adapters)
+
     @torch.no_grad()
     def estimate(self, conditions: Sequence[CompactCondition]) -> Iterator[JointEstimate]:
         backbone = self.backbone
-        stream = StreamingDenoiser(merge_adapters(backbone.network, self.adapters), self.window, conditions, budget=0)
+        stream = StreamingDenoiser(self._network, self.window, conditions, budget=0)
         zeros = torch.zeros(backbone.latent_shape, device=backbone.device)
         for _, state in stream.final_states((zeros[condition.token_positions] for condition in conditions), sigma=1.0):
             output = self._head(state)

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from fourd_core.joints.estimator import JointEstimate
 from fourd_core.skeleton.body_plans import HUMAN, PLAN_NAMES
 
-KEY_SECONDS = 0.2
+KEY_SECONDS, COARSE_KEY_SECONDS = 0.2, 0.7
 """The roll is measured this often, and interpolated between."""
 LEANS = np.radians([25, 45])
 """A trunk that leans less than the first is left as it is, and one that leans more than the second is stood up."""
@@ -26,9 +26,12 @@ Reader = Callable[[int, float], JointEstimate]
 """Reads a frame, by its position among the times, through a crop with that roll."""
 
 
-def upright_rolls(read: Reader, times: Float[np.ndarray, " frame"]) -> Float[np.ndarray, " frame"]:
+def upright_rolls(
+    read: Reader, times: Float[np.ndarray, " frame"], coarse: bool = False
+) -> Float[np.ndarray, " frame"]:
     """In radians, clockwise in the picture from its own up to the crop's. All 0 unless the subject is a person."""
-    keys = np.union1d(np.unique(times // KEY_SECONDS, return_index=True)[1], len(times) - 1).tolist()
+    interval = COARSE_KEY_SECONDS if coarse else KEY_SECONDS
+    keys = np.union1d(np.unique(times // interval, return_index=True)[1], len(times) - 1).tolist()
     level = {key: read(key, 0.0) for key in dict.fromkeys((keys[0], keys[len(keys) // 2], keys[-1]))}
     if max(map(_person_probability, level.values())) < MIN_PERSON:
         return np.zeros(len(times))

@@ -22,7 +22,7 @@ from fourd_core.runtime.features import Dinov2
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, PLAN_NAMES, BodyPlan
 
-MIN_PLAN_PROBABILITY = 0.6
+MIN_PLAN_PROBABILITY, PLAINLY = 0.6, 0.9
 ROUNDS, JUDGED = 4, 4
 """A mask grows so many times at most, and each time so many candidates are judged."""
 MIN_GROWTH, MIN_KEPT = 0.01, 0.9
@@ -90,6 +90,9 @@ class BodyJudge:
         pixels = camera.project(estimate.in_camera_frame(crop)[0][plan.rows])[:, :2]
         confidences, in_view = estimate.confidences[plan.rows], estimate.in_view[plan.rows]
         return BodyReading(mask, plan, probability, pixels, confidences, in_view, estimate.mean_confidence(plan))
+
+    def is_person(self, image: Image, mask: Mask) -> bool:
+        return bool(mask.any()) and (reading := self.read(image, mask)).plan is HUMAN and reading.probability > PLAINLY
 
 
 @lru_cache(1)

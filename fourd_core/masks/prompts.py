@@ -46,9 +46,12 @@ def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dino
 
 
 def likeliest_subject(
-    frames: FrameStore, sam: Sam, dinov2: Dinov2, judge: BodyJudge, progress: Progress
+    frames: FrameStore, sam: Sam, dinov2: Dinov2, judge: BodyJudge, progress: Progress, any_person: bool = False
 ) -> dict[int, Mask]:
-    """The best candidate on a few frames spread through the clip, since the subject may enter late; or none."""
+    """The best candidate on a few frames spread through the clip, since the subject may enter late; or none.
+
+    With `any_person`, the search ends at the first candidate that is plainly a person.
+    """
     sampled = sorted({int((i + 0.5) / CANDIDATE_FRAMES * len(frames)) for i in range(CANDIDATE_FRAMES)})
     candidates = []
     for index in with_progress(sampled, "Looking for the subject", len(sampled), progress):
@@ -56,6 +59,13 @@ def likeliest_subject(
         proposal = _best(sam.propose(image, _saliency_peaks(saliency, frames.size)), saliency)
         candidates.append((_score(proposal, saliency), index, image, saliency, proposal))
         if candidates[-1][0] > CLEAR_SCORE:
+            break
+        if (
+            any_person
+            and candidates[-1][0] > MIN_SCORE
+            and judge.is_person(frames.image(index), proposal.mask(image.shape))
+        ):
+            candidates = candidates[-1:]
             break
     score, index, image, saliency, proposal = max(candidates, key=lambda candidate: candidate[0])
     if score <= MIN_SCORE:

@@ -15,7 +15,7 @@ from fourd_core.masks.frame_skipping import track_with_skipping
 from fourd_core.masks.image_encoder import ImageFeatures, encode_image
 from fourd_core.masks.mask_decoder import BOTTOM_RIGHT, POSITIVE_POINT, TOP_LEFT, decode_masks, embed_points
 from fourd_core.masks.tracker import Tracker
-from fourd_core.masks.tracking_crop import TrackingCrop
+from fourd_core.masks.tracking_crop import COARSE_TOKENS, TOKENS, TrackingCrop
 from fourd_core.runtime.features import normalise_images
 from fourd_core.runtime.pretrained import Layers
 
@@ -80,9 +80,15 @@ class Sam:
         pairs = zip(masks.logits.flatten(0, 1).float().cpu().numpy(), masks.confidences.flatten().tolist(), strict=True)
         return [MaskProposal(*pair) for pair in pairs]
 
-    def propagate(self, key_image: Image, key_mask: Mask, images: Iterable[Image]) -> Iterator[Mask]:
-        """The key mask's subject in each of `images`, in constant memory, tracked in a crop that follows it."""
-        crop = TrackingCrop.around(key_mask)
+    def propagate(
+        self, key_image: Image, key_mask: Mask, images: Iterable[Image], coarse: bool = False
+    ) -> Iterator[Mask]:
+        """The key mask's subject in each of `images`, in constant memory, tracked in a crop that follows it.
+
+        A `coarse` crop has fewer pixels, and no frame is skipped: optical flow loses a quick hand at a low frame rate.
+        """
+        tokens = COARSE_TOKENS if coarse else TOKENS
+        crop = TrackingCrop.around(key_mask, tokens=tokens)
         with torch.inference_mode():
             prompt = cv2.resize(key_mask[crop.box].astype(np.float32), crop.size, interpolation=cv2.INTER_AREA) > 0.5
             key = self._encode(key_image[crop.box], crop.size)
@@ -93,10 +99,10 @@ class Sam:
             nonlocal crop
             logits, mask = tracker.track(self._encode(image[crop.box], crop.size)), np.zeros(image.shape[:2], bool)
             mask[crop.box] = MaskProposal(logits.float().cpu().numpy(), 1.0).mask(mask[crop.box].shape)
-            crop = TrackingCrop.around(mask, crop)
+            crop = TrackingCrop.around(mask, crop, tokens)
             return mask
 
-        return track_with_skipping(track, images)
+        return map(track, images) if coarse else track_with_skipping(track, images)
 
     @torch.inference_mode()
     def _encode(self, image: Image, size: tuple[int, int]) -> ImageFeatures:

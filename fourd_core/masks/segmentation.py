@@ -68,7 +68,9 @@ def find_masks(frames: FrameStore, settings: GenerateSettings, progress: Progres
     found = _segment(view, point and view.to_crop(point), settings, progress)
 
     def find_others(subject: Mask) -> list[tuple[int, int]]:
-        points = found.find_others(subject[slice(*view.rows), slice(*view.columns)]) if shown[0] == 0 else []
+        if shown[0] or settings.coarse:
+            return []
+        points = found.find_others(subject[slice(*view.rows), slice(*view.columns)])
         return [(x + view.columns[0], y + view.rows[0]) for x, y in points]
 
     return SegmentationResult(found.method, view.to_clip(found.masks), find_others)
@@ -101,14 +103,14 @@ def _segment(
     sam, dinov2 = load_models(settings, progress)
     judge = load_judge(dinov2)
     if point is None:
-        keys = likeliest_subject(frames, sam, dinov2, judge, progress)
+        keys = likeliest_subject(frames, sam, dinov2, judge, progress, any_person=settings.coarse)
     else:
         keys = {0: clicked_subject(frames, 0, point, sam, dinov2, judge)}
 
     def find_others(subject: Mask) -> list[tuple[int, int]]:
         return other_subjects(frames.image(0), subject, objects_beside(frames, subject, sam, dinov2), judge)
 
-    return SegmentationResult("sam", _propagate(frames, keys, sam, redraw=True), find_others)
+    return SegmentationResult("sam", _propagate(frames, keys, sam, not settings.coarse, settings.coarse), find_others)
 
 
 def _frame_by_frame(
@@ -156,7 +158,9 @@ def _key_masks(frames: FrameStore, folder: Path) -> dict[int, Mask]:
     return keys
 
 
-def _propagate(frames: FrameStore, keys: dict[int, Mask], sam: Sam, redraw: bool) -> Iterator[tuple[int, Mask]]:
+def _propagate(
+    frames: FrameStore, keys: dict[int, Mask], sam: Sam, redraw: bool, coarse: bool = False
+) -> Iterator[tuple[int, Mask]]:
     """Propagate each key mask to the frames nearest to it. With `redraw`, SAM also refines the key's own frame."""
     sources = [key for key in keys if keys[key].any()]
     yield from ((key, mask) for key, mask in keys.items() if not (redraw and key in sources))
@@ -167,4 +171,6 @@ def _propagate(frames: FrameStore, keys: dict[int, Mask], sam: Sam, redraw: bool
         assigned = [index for index in remaining if min(sources, key=lambda source: abs(source - index)) == key]
         for run in ([i for i in assigned if i >= key], [i for i in assigned[::-1] if i < key]):
             if run:
-                yield from zip(run, sam.propagate(frames.image(key), keys[key], map(frames.image, run)), strict=True)
+                yield from zip(
+                    run, sam.propagate(frames.image(key), keys[key], map(frames.image, run), coarse), strict=True
+                )

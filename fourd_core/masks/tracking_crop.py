@@ -7,7 +7,7 @@ import numpy as np
 
 from fourd_core.geometry.crop import Mask
 
-TOKENS = 640
+TOKENS, COARSE_TOKENS = 640, 200
 """About how many of SAM's 16-pixel tokens cover a crop. The time for a frame is in proportion."""
 MAX_SIDE = 512
 MARGIN = 0.22
@@ -27,17 +27,17 @@ class TrackingCrop:
     """The width and height that it is resized to."""
 
     @classmethod
-    def around(cls, mask: Mask, previous: "TrackingCrop | None" = None) -> "TrackingCrop":
+    def around(cls, mask: Mask, previous: "TrackingCrop | None" = None, tokens: int = TOKENS) -> "TrackingCrop":
         """The subject's box with a margin, within the picture; the whole picture once the subject is lost."""
         if not mask.any():
-            return cls((slice(0, mask.shape[0]), slice(0, mask.shape[1])), _resized(np.array(mask.shape), 2 * TOKENS))
+            return cls((slice(0, mask.shape[0]), slice(0, mask.shape[1])), _resized(np.array(mask.shape), 2 * tokens))
         x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
         sides = np.maximum(np.array([height, width]) + 2 * MARGIN * max(width, height), MIN_SHARE * max(mask.shape))
         if previous:
             sides = np.maximum(sides, [ZOOM_IN_RATE * (span.stop - span.start) for span in previous.box])
         sides = np.minimum(np.ceil(sides), mask.shape).astype(int)
         top, left = (np.array([y + height / 2, x + width / 2]) - sides / 2).clip(0, mask.shape - sides).astype(int)
-        size = _resized(sides, TOKENS)
+        size = _resized(sides, tokens)
         if previous and np.allclose(size, previous.size, rtol=MAX_STRETCH, atol=0):
             size = previous.size
         return cls((slice(top, top + sides[0]), slice(left, left + sides[1])), size)

@@ -101,7 +101,7 @@ def encode_crops(
     camera, present = Camera.from_fov(*frames.size, settings.fov), masks.present
 
     def encoded(store: CropStore) -> Iterator[None]:
-        crop_frame = _cropper(frames, masks, backbone, camera, progress)
+        crop_frame = _cropper(frames, masks, backbone, camera, settings.coarse, progress)
         for start in range(0, len(present), ENCODE_BATCH_SIZE):
             indices = present[start : start + ENCODE_BATCH_SIZE]
             crops = list(thread_map(crop_frame, indices))
@@ -116,7 +116,7 @@ def encode_crops(
 
 
 def _cropper(
-    frames: FrameStore, masks: MaskStore, backbone: Backbone[Any], camera: Camera, progress: Progress
+    frames: FrameStore, masks: MaskStore, backbone: Backbone[Any], camera: Camera, coarse: bool, progress: Progress
 ) -> Callable[[int], Crop]:
     """Crops a frame, by its index. A person is stood upright, for a backbone that was trained so."""
     if not (has_joint_head(backbone) and backbone.upright_people):
@@ -130,7 +130,7 @@ def _cropper(
         progress("Finding which way is up", position, len(present))
         return estimator.read(crop(present[position], roll))
 
-    rolls = dict(zip(present, upright_rolls(read, np.array(frames.times)[present]), strict=True))
+    rolls = dict(zip(present, upright_rolls(read, np.array(frames.times)[present], coarse), strict=True))
     return lambda index: crop(index, rolls[index])
 
 

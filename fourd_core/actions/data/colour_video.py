@@ -1,31 +1,35 @@
-"""Ordinary video as a recording: the person's fitted skeleton poses a body in front of a virtual depth camera.
+"""Ordinary video as a recording: the mean body is laid on the person's joints, and scanned from the front.
 
 This is the one place where actions use the video stack.
 """
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Int
-from scipy.spatial.transform import Rotation
+from jaxtyping import Float, Int
 
+from fourd_core.actions.data.posed_body import PosableBody, facing_forwards, interpolate
 from fourd_core.actions.model.preprocessing import PointFrames
-from fourd_core.pipelines.person import film_person
+from fourd_core.pipelines.person import film_person, mean_person
 from fourd_core.progress import Progress
-from fourd_core.synthetic.motion.posing import anchor_lower_foot, grounded_positions
-from fourd_core.synthetic.sensors.kinect import BodySurface, Sensor, scan
+from fourd_core.synthetic.sensors.kinect import BodySurface
 
-SENSOR = Sensor(Rotation.identity(), noise=0.004, grazing=0.1)
-CHUNK_FRAMES = 256
+
+@cache
+def mean_body() -> PosableBody:
+    return PosableBody(BodySurface.of(mean_person()))
 
 
 def scan_video(
-    path: Path, fps: float, end: float | None, pool: int, progress: Progress
-) -> tuple[PointFrames, Int[np.ndarray, " frame"], float]:
-    """`pool` points of each frame that has the person, those frames' numbers, and the frame rate."""
-    filmed = film_person(path, fps, end, progress)
-    body, rotations, rng = BodySurface.of(filmed.person), filmed.rotations, np.random.default_rng(0)
-    positions = anchor_lower_foot(grounded_positions(rotations, body.joints))
-    chunks = (slice(start, start + CHUNK_FRAMES) for start in range(0, len(positions), CHUNK_FRAMES))
-    points = np.concatenate([scan(body, rotations[each], positions[each], SENSOR, pool, rng) for each in chunks])
-    return points, filmed.frame_indices, filmed.fps
+    path: Path, fps: float, end: float | None, pool: int, progress: Progress, work: Path | None
+) -> tuple[PointFrames, Int[np.ndarray, " frame"], Float[np.ndarray, "frame joint 2"], bool]:
+    """At `fps`: `pool` points of each frame that has the person, those frames' numbers, and a `Sighting`'s fields."""
+    filmed = film_person(path, end, progress, work)
+    tracks, read = filmed.tracks, filmed.frame_indices
+    among_read = np.arange(round((read[-1] + 1) / filmed.fps * fps)) * filmed.fps / fps
+    frames = np.flatnonzero(np.isin((among_read + 1e-6).astype(int), read))
+    places = np.interp(among_read[frames], read, np.arange(len(read)))
+    positions = interpolate(facing_forwards(tracks.positions, filmed.fps), places)
+    pixels = interpolate(np.where(tracks.in_view[..., None], tracks.pixels, np.nan), places)
+    return mean_body().scan(positions, pool, np.random.default_rng(0)), frames, pixels, tracks.framing == "whole"

@@ -40,12 +40,23 @@ MIN_POINTS = 8
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """Where a colour video shows the person, in each of its recording's frames."""
+
+    pixels: Float[np.ndarray, "frame joint 2"]
+    """As shares of the picture's width and height. NaN for a joint that is out of view."""
+    legs_in_view: bool
+
+
+@dataclass(frozen=True)
 class Recording:
     points: Float[np.ndarray, "frame point 3"]
     """A random sample of each frame, in random order, in the camera frame's axes. The unit and origin are free."""
     frame_indices: Int[np.ndarray, " frame"]
     """Each frame's index in the file. Empty frames are left out."""
     fps: float
+    person: Sighting | None = None
+    """If it is from a colour video."""
 
     @property
     def seconds(self) -> float:
@@ -61,14 +72,16 @@ def read_recording(
     return make_recording(clouds, settings.fps or fps, path, pool)
 
 
-def read_colour_video(path: Path, pool: int = POOL, progress: Progress = silent, end: float | None = None) -> Recording:
-    """Up to the time `end`."""
+def read_colour_video(
+    path: Path, pool: int = POOL, progress: Progress = silent, end: float | None = None, work: Path | None = None
+) -> Recording:
+    """Up to the time `end`. A `work` folder keeps the masks and joints, for another reading."""
     from fourd_core.actions.data.colour_video import scan_video  # Only a video loads the video stack.
 
-    length = probe_clip(path)
-    fps = min(length.fps, MESH_FPS)
-    check_length(path, round(min(length.seconds, end or length.seconds) * fps))
-    return Recording(*scan_video(path, fps, end, pool, progress))
+    seconds = probe_clip(path).seconds
+    check_length(path, round(min(seconds, end or seconds) * MESH_FPS))
+    points, frames, pixels, legs_in_view = scan_video(path, MESH_FPS, end, pool, progress, work)
+    return Recording(points, frames, MESH_FPS, Sighting(pixels, legs_in_view))
 
 
 def make_recording(clouds: Iterable[Points], fps: float, name: object, pool: int = POOL) -> Recording:

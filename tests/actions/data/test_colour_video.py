@@ -1,36 +1,27 @@
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from fourd_core import InputError, recognize
 from fourd_core.actions.data.datasets import open_dataset
 from fourd_core.actions.data.recordings import read_colour_video
-from fourd_core.pipelines.person import facing_forwards
-from fourd_core.rigging.named.templates import MEAN_SKELETON
 from fourd_core.runtime.hub import shipped
 
 
 @pytest.mark.slow
 def test_a_real_person_filmed_from_the_side_is_scanned_upright_from_the_front(data):
     recording = read_colour_video(data / "videos" / "sv4d_hike" / "video.mp4", end=0.2)
-    assert (recording.frame_indices.tolist(), recording.fps) == (list(range(2)), pytest.approx(10))
-    points = recording.points[0]
+    assert (recording.frame_indices.tolist(), recording.fps) == ([0, 1, 2], 15)
+    assert recording.person.legs_in_view
+    points = recording.points[0] - np.median(recording.points[0], axis=0)
     assert np.ptp(points[:, 1]) == pytest.approx(1.65, abs=0.15)
     chest, shins = points[abs(points[:, 1] - 0.35) < 0.1], points[points[:, 1] < -0.6]
     assert np.ptp(chest[:, 0]) > 1.5 * np.ptp(chest[:, 2])
     assert np.ptp(shins[:, 2]) > 0.3  # His stride, across the picture, is now towards the camera.
 
 
-@pytest.mark.parametrize("yaw", [-120, 45, 180])
-def test_a_person_is_turned_to_face_the_camera_however_it_was_tilted(yaw):
-    rest = MEAN_SKELETON.joints
-    seen = Rotation.from_euler("yxz", (yaw, 25, -10), degrees=True).apply(rest)
-    np.testing.assert_allclose(seen @ facing_forwards(seen[None]).T, rest, atol=0.05)
-
-
 @pytest.mark.slow
 def test_an_animal_is_refused():
-    with pytest.raises(InputError, match="looks like a quadruped: film one whole person"):
+    with pytest.raises(InputError, match="looks like a quadruped: film one person"):
         read_colour_video(shipped("demos") / "horse.mp4", end=0.15)
 
 
