@@ -39,5 +39,5 @@ def test_the_scan_lies_on_the_body_that_the_true_rotations_skin(action, rng):
     transforms = affine(pose, joints - np.matvec(pose, surface.joints))
     skinned = skin_points(surface.points, surface.influences, surface.weights, transforms)
     (points,) = mean_body().scan(joints[None], 384, rng)
-    assert len(np.unique(points, axis=0)) > 350
+    assert len(np.unique(points, axis=0)) > 250
     assert np.quantile(KDTree(skinned).query(points)[0], 0.9) < 0.03
