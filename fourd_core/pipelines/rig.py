@@ -104,7 +104,7 @@ def make_rig(
         AssetStore(path).write(chosen.asset, asdict(_summarise(chosen, clip)))
 
     tracks = joints and [joints.plan.name, zlib.crc32(joints.positions.tobytes())]
-    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make))
+    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make, version=2))
 
 
 def describe_rig(rigged: AssetStore) -> Rig:
@@ -123,7 +123,7 @@ def _summarise(chosen: ChosenRig, clip: ObservedClip) -> Rig:
         joints=len(asset.joints),
         key_frame=chosen.keyframe,
         mean_overlap=chosen.mean_iou,
-        psnr=float(np.mean([quality.psnr for quality in chosen.qualities])),
+        psnr=chosen.psnr,
         lost_frames=lost_frames,
         warnings=(warning,) if lost_frames else (),
         skeleton=asset.plan.name if asset.plan else GENERIC,

@@ -7,10 +7,11 @@ from jaxtyping import Bool
 
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.generic.rig import generic_rig
-from fourd_core.rigging.named.bust import cut_bust, fitting_scale
+from fourd_core.rigging.named.bust import fitting_scale
+from fourd_core.rigging.named.details import finish_body
 from fourd_core.rigging.named.fit import fit_body, track_body
-from fourd_core.rigging.named.fusion import remesh
-from fourd_core.rigging.named.protrusions import with_protrusions
+from fourd_core.rigging.named.portrait import find_portrait
+from fourd_core.rigging.named.remeshing import EVERYWHERE
 from fourd_core.rigging.named.spin import measure_spins
 from fourd_core.rigging.observation import ObservedClip
 from fourd_core.rigging.quality import FrameQuality, frame_quality, pose_lost, tracking_lost
@@ -31,8 +32,11 @@ GOOD_FIT, MAX_LOST = 0.89, 0.5
 BETTER_FIT, FEWER_LOST = 0.05, 0.4
 """The generic rig is kept if it is this much better in either, and no worse in the other."""
 MAX_GENERIC_TURN = np.radians(120)
-"""It cannot follow a larger turn, so there a poor fit alone is no reason to try it. Nor is it for a person, whose
-rig is worth more for its names."""
+"""It cannot follow a larger turn, so there a poor fit alone is no reason to try it. Nor is it for a lifelike
+person: the mean body is right on the sides that no frame shows, and the rig is worth more for its names."""
+GOOD_PSNR, BETTER_PSNR = 20.0, 1.5
+"""In decibels. A toy or a cartoon is compared if its renders match worse than the first, and the generic rig is kept if
+its own are better by the second."""
 RIDER_HEIGHT, RIDER_GAP = 0.7, 0.1
 """What stands this high on a quadruped's back, as a share of its trunk's length, is no hump. Horns that
 reach over the back leave a larger gap under them."""
@@ -46,6 +50,12 @@ class ChosenRig:
     lost: Bool[np.ndarray, " meshed"]
     """For each frame that has a mesh, as are `qualities`."""
     reason: str
+    toy: bool = False
+    """Whether it is a person's rig on a body that is not lifelike."""
+
+    @property
+    def psnr(self) -> float:
+        return float(np.mean([quality.psnr for quality in self.qualities]))
 
     @property
     def mean_iou(self) -> float:
@@ -79,11 +89,13 @@ def _choose_for_joints(clip: ObservedClip, joints: JointTracks, settings: RigSet
         return _generic(clip, settings, "The animal carries something tall, such as a rider.", progress)
     named = _named(clip, fit, settings, f"The subject looks like {DESCRIPTIONS[plan.name]}.", progress)
     turn = np.ptp(np.unwrap(trunk_headings(plan, fit.positions)))
-    if named.lost.mean() <= MAX_LOST and (named.fit >= GOOD_FIT or plan is HUMAN or turn > MAX_GENERIC_TURN):
+    doubted = named.psnr < GOOD_PSNR if named.toy else plan is QUADRUPED and named.fit < GOOD_FIT
+    if named.lost.mean() <= MAX_LOST and (not doubted or turn > MAX_GENERIC_TURN):
         return named
     generic = _generic(clip, settings, f"A generic rig fits the clip clearly better than a {plan.name} one.", progress)
     gains = np.array([generic.fit - named.fit, named.lost.mean() - generic.lost.mean()])
-    return generic if (gains >= 0).all() and (gains > (BETTER_FIT, FEWER_LOST)).any() else named
+    better = (gains > (BETTER_FIT, FEWER_LOST)).any() or (named.toy and generic.psnr > named.psnr + BETTER_PSNR)
+    return generic if (gains >= 0).all() and better else named
 
 
 def _generic(clip: ObservedClip, settings: RigSettings, reason: str, progress: Progress) -> ChosenRig:
@@ -95,15 +107,16 @@ def _generic(clip: ObservedClip, settings: RigSettings, reason: str, progress: P
 def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: str, progress: Progress) -> ChosenRig:
     body, poses, bust = fit_body(clip, fit, progress)
     poses = track_body(clip, fit, body, poses, progress)
-    body = with_protrusions(clip, body, poses)
-    body = cut_bust(body, bust.box, settings.faces) if bust else remesh(body, settings.faces).on_floor()
-    texture, keyframe = paint_body(clip, body, poses, settings.texture_size, progress)
+    portrait = find_portrait(clip, body, poses) if body.lifelike else None
+    body = finish_body(clip, body, poses, portrait and portrait.face, bust.box if bust else EVERYWHERE, settings.faces)
+    texture, keyframe = paint_body(clip, body, poses, portrait, settings.texture_size, progress)
+    body = body if bust else body.on_floor()
     plan, motion = fit.skeleton.prior.plan, fit.skeleton.animation(clip.times, poses)
     asset = RiggedAsset(body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.skin, motion, plan)
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.term.positions, axis=-1)
     lost = pose_lost(qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
-    return ChosenRig(asset, keyframe, qualities, lost, reason)
+    return ChosenRig(asset, keyframe, qualities, lost, reason, plan is HUMAN and portrait is None)
 
 
 def _qualities(asset: RiggedAsset, clip: ObservedClip, progress: Progress) -> list[FrameQuality]:

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask, crop_subject, mask_iou
 from fourd_core.geometry.mesh import Matrix, Mesh, Points, Vector
-from fourd_core.render.raster import depth_peel
+from fourd_core.render.raster import DepthLayers, depth_peel
 
 SIDE = 256
 MARGIN = 0.15
@@ -62,11 +62,13 @@ class Observation:
     def unproject(self, pixels: PixelCoordinates, depths: Float[np.ndarray, " point"]) -> Points:
         return self.crop_camera.rays(pixels) * depths[:, None] @ self.crop.rotation.T - self.origin
 
+    def layers(self, mesh: Mesh) -> DepthLayers:
+        """The mesh's nearest face at each of the crop's pixels."""
+        return depth_peel(mesh.transformed(self.crop.rotation.T, self.origin @ self.crop.rotation), self.crop_camera)
+
     def depths(self, mesh: Mesh) -> Float[np.ndarray, "side side"]:
         """The mesh's depth map in the crop, which is infinite on the background."""
-        return depth_peel(
-            mesh.transformed(self.crop.rotation.T, self.origin @ self.crop.rotation), self.crop_camera
-        ).depths[..., 0]
+        return self.layers(mesh).depths[..., 0]
 
     def iou(self, mesh: Mesh) -> float:
         return mask_iou(np.isfinite(self.depths(mesh)), self.crop_mask)

@@ -3,7 +3,7 @@ from scipy.spatial import KDTree
 
 from fourd_core.cli.main import main
 from fourd_core.formats.weights import read_weights
-from fourd_core.rigging.named.templates import KIND, MEAN_BODY_FILE
+from fourd_core.rigging.named.mean_face import KIND, MEAN_BODY_FILE
 from fourd_core.runtime.hub import shipped
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial import KDTree
 
-from fourd_core.geometry.mesh import Mesh, Points, normalise
+from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes, normalise
 from fourd_core.geometry.surface import laplacian_smooth
+from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton
 from fourd_core.skeleton.skinning import (
     Influences,
@@ -25,6 +26,11 @@ SPREAD_ANGLE = 0.16
 """In radians. Legs are this far out while a body is voxelised, so that they do not merge."""
 NORMAL_WEIGHT = 0.015
 """The scale of normals against positions when weights are transferred, which keeps one thigh's from the other."""
+MAX_HEAD_SHARE = 0.2
+"""Of its height, for the head's bone of a lifelike body. An adult's is 0.12."""
+MAX_HEAD_WIDTH, MAX_VOLUME = 0.75, 0.033
+"""Nor is a body lifelike if its face reaches this many such bones to the side, and it also fills this share of the
+cube of its height. An adult fills 0.015."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,23 @@ class Body:
 
     def with_vertices(self, vertices: Points) -> "Body":
         return replace(self, mesh=self.mesh.with_vertices(vertices))
+
+    @property
+    def lifelike(self) -> bool:
+        """Whether it is a person with a person's proportions, and not a cartoon or a toy."""
+        if self.skeleton.prior.plan is not HUMAN:
+            return False
+        (base, top), height = (
+            self.skeleton.joints[HUMAN.indices("Head", "HeadTop_End"), 1],
+            np.ptp(self.skeleton.joints[:, 1]),
+        )
+        x, y, _ = self.mesh.vertices[self.share("Head") > 0.5].T
+        wide = np.abs(x[y < (base + top) / 2]).max(initial=0) > MAX_HEAD_WIDTH * (top - base)
+        return bool(top - base < MAX_HEAD_SHARE * height and not (wide and self.mesh.volume() > MAX_VOLUME * height**3))
+
+    def joined(self, mesh: Mesh, weights: SkinWeights) -> "Body":
+        """With a part that overlaps it, for `remesh` to merge."""
+        return Body(self.skeleton, concatenate_meshes([self.mesh, mesh]), np.vstack([self.weights, weights]))
 
     def share(self, *roots: str) -> Float[np.ndarray, " vertex"]:
         """Each vertex's weight on these joints, on their twins, and on all below them."""

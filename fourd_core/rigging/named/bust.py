@@ -7,8 +7,9 @@ from jaxtyping import Bool, Float
 
 from fourd_core.geometry.mesh import Points
 from fourd_core.rigging.named.body import Body
-from fourd_core.rigging.named.fusion import FINE, PosedFrames, remesh
+from fourd_core.rigging.named.fusion import PosedFrames
 from fourd_core.rigging.named.matches import FrameTarget
+from fourd_core.rigging.named.remeshing import remesh
 from fourd_core.rigging.observation import sample_nearest
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.tracks import JointTracks
@@ -58,17 +59,7 @@ def bust_of(body: Body, frames: PosedFrames, tracks: JointTracks, faces: int) ->
     )
     bottom = np.clip(-furthest(-y, ~on_arm), knee[1], y[on_arm].min(initial=neck[1]))
     box = np.array([[-right, bottom, -np.inf], [left, np.inf, np.inf]])
-    return Bust(cut_bust(body, box, faces), box)
-
-
-def cut_bust(body: Body, box: Float[np.ndarray, "2 3"], faces: int) -> Body:
-    """Closed and flat where it is cut."""
-    bust = remesh(body, faces, box)
-    vertices, (low, high) = bust.mesh.vertices, box
-    vertices = np.where(
-        vertices < low + 2 * FINE, low + FINE, np.where(vertices > high - 2 * FINE, high - FINE, vertices)
-    )
-    return bust.with_vertices(vertices)
+    return Bust(remesh(body, faces, box), box)
 
 
 def _shown(points: Points, target: FrameTarget) -> Bool[np.ndarray, " point"]:

@@ -56,19 +56,25 @@ class FrameTarget:
         contour = contour[np.random.default_rng(0).permutation(len(contour))[:CONTOUR_POINTS]]
         self.contour = contour[observation.in_image(observation.unproject(contour, np.ones(len(contour))), BORDER)]
 
-    def match(self, points: Points, normals: Points, tolerance: float, mesh_weight: float) -> Matches:
-        """For a posed body's vertices. Matches much further apart than `tolerance` count for little."""
+    def match(self, points: Points, normals: Points, tolerance: float, mesh_weight: float | np.ndarray) -> Matches:
+        """For a posed body's vertices, each of which may have its own `mesh_weight`. Matches much further apart than
+        `tolerance` count for little."""
         pixels, in_image = self.observation.project(points), np.flatnonzero(self.observation.in_image(points))
         terms = [self._outside(pixels, in_image)]
         if len(in_image) and len(self.points):
-            terms += [self._mesh(points, normals, in_image, mesh_weight), self._contour(pixels, normals, in_image)]
+            terms += [
+                self._mesh(points, normals, in_image, np.broadcast_to(mesh_weight, len(points))),
+                self._contour(pixels, normals, in_image),
+            ]
         vertices, directions, distances, gaps, weights = map(np.concatenate, zip(*terms, strict=True))
         return Matches(vertices, directions, distances, weights / (1 + (gaps / tolerance) ** 2))
 
     def _features(self, points: Points, normals: Points) -> np.ndarray:
         return np.hstack([points @ self.axes * (1, 1, DEPTH_WEIGHT), NORMAL_WEIGHT * normals])
 
-    def _mesh(self, points: Points, normals: Points, candidates: np.ndarray, weight: float) -> tuple[np.ndarray, ...]:
+    def _mesh(
+        self, points: Points, normals: Points, candidates: np.ndarray, weight: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """Symmetric point-to-plane ICP."""
         candidates = candidates[:: max(round(len(points) / BODY_POINTS), 1)]
         features = self._features(points[candidates], normals[candidates])
@@ -78,7 +84,7 @@ class FrameTarget:
         vertices = candidates[ours]
         directions = normalise(self.normals[theirs] + normals[vertices])
         distances = np.einsum("md,md->m", self.points[theirs] - points[vertices], directions)
-        weights = weight / (MESH_POINTS + BODY_POINTS) * self.trust[theirs]
+        weights = weight[vertices] / (MESH_POINTS + BODY_POINTS) * self.trust[theirs]
         return vertices, directions, distances, np.concatenate([out, back]) / 1.5, weights
 
     def _contour(self, pixels: Points, normals: Points, candidates: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -4,7 +4,7 @@ They move too much between frames to win a vote voxel by voxel. So each is taken
 kept if the other frames' masks have something there too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,17 +12,18 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects, label
 
-from fourd_core.geometry.mesh import Mesh, Points, concatenate_meshes
+from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.geometry.neighbours import nearest
 from fourd_core.geometry.voxels import VoxelGrid
 from fourd_core.render.voxelise import voxelise
 from fourd_core.rigging.named.body import Body
-from fourd_core.rigging.named.fusion import BARE
-from fourd_core.rigging.observation import Observation, ObservedClip, sample_nearest
-from fourd_core.rigging.template import decimate, evenly_spaced
-from fourd_core.skeleton.kinematics import FramePose, PoseSequence
+from fourd_core.rigging.named.fusion import BARE, HAND_REACH
+from fourd_core.rigging.observation import Observation, sample_nearest
+from fourd_core.rigging.template import decimate
+from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.kinematics import FramePose
 
-FRAMES, PART_FACES = 9, 600
+PART_FACES = 600
 SPACING, CLEARANCE, MIN_LENGTH = 0.014, 0.012, 0.06
 """The voxels' size; how far outside the body's silhouette a part begins; and how far out it must reach."""
 OVERLAP = 0.03
@@ -55,18 +56,14 @@ class _View:
         return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 3).clip(max=1e4) * pixel_size
 
 
-def with_protrusions(clip: ObservedClip, body: Body, poses: PoseSequence) -> Body:
+def with_protrusions(body: Body, frames: Sequence[tuple[FramePose, Observation]]) -> Body:
     """They overlap its mesh, for `remesh` to join."""
-    positions = evenly_spaced(len(clip.meshed_frames), FRAMES)
-    frame_poses = body.skeleton.frame_poses(poses[clip.meshed_frames[positions]])
-    views = [
-        _View(body, pose, clip.observations(i).crop_only()) for i, pose in zip(positions, frame_poses, strict=True)
-    ]
+    views = [_View(body, *frame) for frame in frames]
     typical = sorted(views, key=lambda view: view.uncovered.sum())[len(views) // 2]
-    parts = [body]
-    parts += [part for part in _candidates(typical) if np.median([view.agreement(part) for view in views]) > AGREEMENT]
-    weights = np.vstack([part.weights for part in parts])
-    return Body(body.skeleton, concatenate_meshes([part.mesh for part in parts]), weights)
+    for part in _candidates(typical):
+        if np.median([view.agreement(part) for view in views]) > AGREEMENT:
+            body = body.joined(part.mesh, part.weights)
+    return body
 
 
 def _candidates(view: _View) -> Iterator[Body]:
@@ -84,12 +81,16 @@ def _candidates(view: _View) -> Iterator[Body]:
 
 
 def _attached(view: _View, piece: Mesh, base: Points) -> Iterator[Body]:
-    """At rest, and rigid with the vertex that its `base` is next to in the picture; nothing if that is on a limb."""
+    """At rest, and rigid with the vertex that its `base` is next to in the picture; nothing if that is on a limb,
+    or if it is near a hand."""
     body, axes = view.body, view.observation.crop.rotation * (1, 1, 0.25)
     posed = body.posed(view.pose)
     vertices, distances = nearest(base @ axes, posed.vertices @ axes)
     vertex = vertices[point := distances.argmin()]
-    if body.share(*BARE[body.skeleton.prior.plan.name])[vertex] < 0.5:
+    plan = body.skeleton.prior.plan
+    hands = view.pose.positions[HUMAN.indices("LeftHand_End", "RightHand_End")] if plan is HUMAN else np.empty((0, 3))
+    held = (np.linalg.norm((hands - base[point]) @ axes, axis=1) < HAND_REACH).any()
+    if body.share(*BARE[plan.name])[vertex] < 0.5 and not held:
         linear = np.linalg.inv(body.linear_parts(view.pose, vertices[[point]])[0])
         anchor = body.mesh.vertices[vertex] - OVERLAP * body.normals[vertex]
         mesh = piece.transformed(linear, anchor - linear @ base[point])

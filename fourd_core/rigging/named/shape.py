@@ -11,10 +11,13 @@ from fourd_core.geometry.surface import neighbour_mean
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.matches import FrameTarget, Matches
 from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import FramePose
 from fourd_core.skeleton.priors import MIRROR
 
 MESH_WEIGHT = 2e5
+HEAD_TRUST = 0.15
+"""The share of that on a person's head and neck, which the meshes make too thick where no outline shows them."""
 SYMMETRY = 0.9
 """The weight that a vertex gives to its twin's matches, against its own."""
 MAX_TWIN_DISTANCE = 0.15
@@ -27,7 +30,8 @@ KNOWN_PARTS = {
     "human": {"LeftArm": 12.0, "LeftHand": 30.0, "Head": 3.0, "LeftFoot": 3.0},
     "quadruped": {"left_front_knee": 2.0, "left_hock": 2.0, "tail_base": 1.0},
 }
-"""How much less the matches count on parts whose template is more to be trusted than the frames."""
+"""How much less the matches count on parts whose template is more to be trusted than the frames. A toy has
+none."""
 
 
 def fit_shape(
@@ -35,9 +39,10 @@ def fit_shape(
 ) -> Body:
     """One least-squares step. `body` is `template` as it has been displaced so far."""
     count, displacements = len(body.weights), body.mesh.vertices - template.mesh.vertices
+    mesh_weights = MESH_WEIGHT * (1 - (1 - HEAD_TRUST) * body.share("Neck") if body.lifelike else 1)
 
     def normal_equations(pose: FramePose, target: FrameTarget) -> tuple[np.ndarray, np.ndarray, float]:
-        matches = target.match(*body.posed_surface(pose), tolerance, MESH_WEIGHT)
+        matches = target.match(*body.posed_surface(pose), tolerance, mesh_weights)
         vertices = matches.vertices
         directions = np.vecmat(matches.directions, body.linear_parts(pose, matches.vertices))
         wanted = _without_depth_offsets(matches, body, target) + np.vecdot(directions, displacements[vertices])
@@ -52,7 +57,8 @@ def fit_shape(
     distances, twins = KDTree(template.mesh.vertices).query(template.mesh.vertices * MIRROR)
     symmetry = SYMMETRY * (distances < MAX_TWIN_DISTANCE)[:, None]
     known = KNOWN_PARTS[body.skeleton.prior.plan.name].items()
-    scales = 1 / total / sum((factor * body.share(root) for root, factor in known), np.ones(count))[:, None]
+    toy = body.skeleton.prior.plan is HUMAN and not body.lifelike
+    scales = 1 / total / sum((factor * body.share(root) for root, factor in known if not toy), np.ones(count))[:, None]
     hessians = (hessians + symmetry[..., None] * hessians[twins] * np.outer(MIRROR, MIRROR)) * scales[..., None]
     gradients = (gradients + symmetry * gradients[twins] * MIRROR) * scales
     hessians += SLIDING * stiffness * (np.eye(3) - template.normals[:, :, None] * template.normals[:, None])

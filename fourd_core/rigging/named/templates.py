@@ -11,13 +11,14 @@ from fourd_core.geometry.mesh import Mesh, Points
 from fourd_core.geometry.surface import laplacian_smooth
 from fourd_core.geometry.voxels import VoxelGrid
 from fourd_core.rigging.named.body import Body
+from fourd_core.rigging.named.capsules import capsule_distance
+from fourd_core.rigging.named.mean_face import KIND, MEAN_BODY_FILE, MeanFace
 from fourd_core.rigging.template import decimate
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.priors import HUMAN_PRIOR, MIRROR
 from fourd_core.skeleton.skinning import limit_influences
 
-MEAN_BODY_FILE, KIND = "mean-body.safetensors", "mean body"
 FACES = 3000
 """Few enough that half precision holds the vertices' indices exactly."""
 MEAN_SKELETON = NamedSkeleton(HUMAN_PRIOR, HUMAN_PRIOR.joints)
@@ -44,8 +45,9 @@ def template_for(skeleton: NamedSkeleton) -> Body:
     return _mean_body().on_skeleton(skeleton) if skeleton.prior is HUMAN_PRIOR else _quadruped(skeleton)
 
 
-def write_mean_body(path: Path, body: Body, people: int) -> None:
+def write_mean_body(path: Path, body: Body, face: MeanFace, people: int) -> None:
     arrays = {"vertices": body.mesh.vertices, "faces": body.mesh.faces, "weights": body.weights}
+    arrays |= {"face_radii": face.radii, "face_tints": face.tints}
     write_weights(path, KIND, WeightFile({name: torch.tensor(x) for name, x in arrays.items()}, {"people": people}))
 
 
@@ -68,7 +70,7 @@ def _quadruped(skeleton: NamedSkeleton) -> Body:
     def closeness(points: Points) -> np.ndarray:
         """To each capsule of the point's own side. Their sum is over 1 inside the body."""
         left = np.where(points[:, :1] < 0, points * MIRROR, points).astype(np.float32)
-        distances = [_capsule_distance(left / size, ends[a] / size, ends[b] / size, *r) for _, a, b, *r in CAPSULES]
+        distances = [capsule_distance(left / size, ends[a] / size, ends[b] / size, *r) for _, a, b, *r in CAPSULES]
         return np.exp(-np.transpose(distances) / BLEND).clip(1e-20)
 
     grid = VoxelGrid.around(Mesh(skeleton.joints, np.zeros((0, 3), int)).bounds, 0.034 * size, 0.27 * size)
@@ -77,10 +79,3 @@ def _quadruped(skeleton: NamedSkeleton) -> Body:
     weights = closeness(mesh.vertices) @ np.eye(len(plan.joints))[carriers]
     weights = np.where(mesh.vertices[:, :1] < 0, weights[:, plan.twins], weights) / weights.sum(axis=1, keepdims=True)
     return Body(skeleton, mesh, limit_influences(laplacian_smooth(mesh, weights, 3)))
-
-
-def _capsule_distance(points: Points, start: np.ndarray, end: np.ndarray, first: float, last: float) -> np.ndarray:
-    offsets, axis = points - start.astype(np.float32), (end - start).astype(np.float32)
-    along = (offsets @ axis / (axis @ axis + 1e-9)).clip(0, 1)
-    apart = offsets - along[:, None] * axis
-    return np.sqrt(np.einsum("pd,pd->p", apart, apart)) - first - along * (last - first)

@@ -17,6 +17,8 @@ from fourd_core.rigging.observation import SIDE, VISIBILITY_TOLERANCE, Observati
 
 GUTTER = 3
 """Texels between charts."""
+CHART_SHARE = 0.015
+"""The most of the surface that one chart takes. Larger ones are several times as slow to grow."""
 EDGE_FALLOFF = 1.5, 4.0
 """Distances from the mask's edge, in input pixels, between which a pixel's weight rises from almost 0 to 1."""
 COSINE_EXPONENT, IOU_EXPONENT = 3, 8
@@ -34,13 +36,16 @@ class Atlas:
         self.size, self.uv = size, unwrap(mesh, size)
         self.texels = _texels(mesh, self.uv, size)
 
-    def sample(self, posed: Mesh, observation: Observation) -> WeightedColors:
-        """From the full-size frame. The weight is 0 where a texel is hidden."""
+    def sample(self, posed: Mesh, observation: Observation, trust: np.ndarray | None = None) -> WeightedColors:
+        """From the full-size frame. The weight is 0 where a texel is hidden, and is scaled by the `trust` in each of
+        the pixels of `observation`'s own crop."""
         extent = max(cv2.boundingRect(observation.mask.view(np.uint8))[2:])
         observation = replace(observation, side=max(min(extent * 3 // 2, self.size), SIDE))
         depths = observation.depths(posed)
         weights = _pixel_weights(observation, depths)
         weights *= mask_iou(np.isfinite(depths), observation.crop_mask) ** IOU_EXPONENT
+        if trust is not None:
+            weights *= cv2.resize(trust, weights.shape)
         cosine = np.einsum("vd,vd->v", posed.vertex_normals(), -normalise(posed.vertices + observation.origin))
         vertices = np.column_stack([observation.project(posed.vertices), cosine]).astype(np.float32)
         texels = self.texels
@@ -54,10 +59,11 @@ class Atlas:
 
 
 def unwrap(mesh: Mesh, size: int) -> Float[np.ndarray, "face 3 2"]:
-    atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
+    atlas, charting, packing = xatlas.Atlas(), xatlas.ChartOptions(), xatlas.PackOptions()
     packing.resolution, packing.padding = size, GUTTER
     atlas.add_mesh(mesh.vertices * 100, mesh.faces)  # It drops faces under a fixed area.
-    atlas.generate(pack_options=packing)
+    charting.max_chart_area = CHART_SHARE * mesh.area() * 100**2
+    atlas.generate(charting, packing)
     _, faces, uv = atlas[0]
     return uv[faces]
 

@@ -70,7 +70,7 @@ def _mirrored(mesh: Mesh, texels: Fragments, observed: WeightedColors) -> Weight
     )
 
 
-def _at_vertices(mesh: Mesh, texels: Fragments, sums: WeightedColors) -> Float[np.ndarray, "vertex 4"]:
+def at_vertices(mesh: Mesh, texels: Fragments, sums: WeightedColors) -> Float[np.ndarray, "vertex 4"]:
     rows = np.arange(0, texels.corners.size + 1, 3)
     barycentrics = sparse.csr_array(
         (texels.weights.ravel(), texels.corners.ravel(), rows), (len(sums), len(mesh.vertices))
@@ -80,6 +80,6 @@ def _at_vertices(mesh: Mesh, texels: Fragments, sums: WeightedColors) -> Float[n
 
 def _harmonic_fill(mesh: Mesh, texels: Fragments, sums: WeightedColors) -> Float[np.ndarray, "texel 3"]:
     """The smoothest colouring of the surface that agrees with the observed texels."""
-    known = _at_vertices(mesh, texels, sums) + 1e-6 * sums.mean(axis=0) / sums[:, 3].mean()
+    known = at_vertices(mesh, texels, sums) + 1e-6 * sums.mean(axis=0) / sums[:, 3].mean()
     system = sparse.diags_array(1 + known[:, 3]) - neighbour_mean(mesh)
     return texels.interpolate(splu(system.tocsc().astype(float)).solve(known[:, :3].astype(float)))

@@ -6,18 +6,21 @@ from operator import iadd
 import cv2
 import numpy as np
 
-from fourd_core.geometry.mesh import Points, Texture, normalise
+from fourd_core.geometry.mesh import Mesh, Texture, normalise
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.named.body import Body
+from fourd_core.rigging.named.portrait import CANDIDATES, Portrait, clear_of_hands
 from fourd_core.rigging.observation import Observation, ObservedClip
 from fourd_core.rigging.template import evenly_spaced
 from fourd_core.rigging.texture.atlas import IOU_EXPONENT, Atlas, WeightedColors
+from fourd_core.rigging.texture.ownership import own_pixels
+from fourd_core.rigging.texture.skin import skin_colors
 from fourd_core.rigging.texture.unseen import fill_unseen
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import FramePose, PoseSequence
 
-CANDIDATES, MEAN_FRAMES, SIDES = 24, 12, 6
+MEAN_FRAMES, SIDES = 9, 6
 KEYFRAME_WEIGHT, FACE_WEIGHT = 5.0, 60.0
 """Against the mean's. An even average would blur the texture, so one frame has nearly all the say in the face."""
 COLOR_TOLERANCE = 60.0
@@ -25,55 +28,48 @@ COLOR_TOLERANCE = 60.0
 
 
 def paint_body(
-    clip: ObservedClip, body: Body, poses: PoseSequence, size: int, progress: Progress
+    clip: ObservedClip, body: Body, poses: PoseSequence, portrait: Portrait | None, size: int, progress: Progress
 ) -> tuple[Texture, int]:
     """The texture, and the frame that its face comes from."""
     progress("Unwrapping the mesh", 0, None)
-    positions = evenly_spaced(len(clip.meshed_frames), CANDIDATES)
+    positions, human = evenly_spaced(len(clip.meshed_frames), CANDIDATES), body.skeleton.prior.plan is HUMAN
     frame_poses = dict(zip(positions, body.skeleton.frame_poses(poses[clip.meshed_frames[positions]]), strict=True))
-    atlas, head = Atlas(body.mesh, size), "Head" if body.skeleton.prior.plan is HUMAN else "head"
+    atlas, head = Atlas(body.mesh, size), "Head" if human else "head"
+    posed = {i: portrait.posed(body, pose, i) if portrait else body.posed(pose) for i, pose in frame_poses.items()}
+    read = thread_map(lambda position: clip.observations(position).crop_only(), positions)
+    crops = dict(zip(positions, with_progress(read, "Choosing the views", len(positions), progress), strict=True))
 
-    def samples(position: int) -> WeightedColors:
-        return atlas.sample(body.posed(frame_poses[position]), clip.observations(position))
-
-    def view(position: int) -> tuple[float, float, float]:
-        return _view(body, frame_poses[position], clip.observations(position), head)
-
-    views = with_progress(thread_map(view, positions), "Choosing the views", len(positions), progress)
-    azimuths, scores, facing = np.transpose(list(views))
+    azimuths, scores, facing = np.transpose([_view(frame_poses[i], posed[i], crops[i], head) for i in positions])
     sides = np.round((azimuths - azimuths[scores.argmax()]) / (2 * np.pi) * SIDES) % SIDES
     keyframes = [positions[np.where(sides == side, scores, -1).argmax()] for side in np.unique(sides)]
-    clear = _clear_of_hands(body, list(frame_poses.values()), clip.rays[clip.meshed_frames[positions]])
+    clear = clear_of_hands(list(frame_poses.values()), clip.rays[clip.meshed_frames[positions]]) if human else 1
     face = positions[(scores * (1.05 + facing) ** 2 * clear).argmax()]
-
+    face = portrait.position if portrait and portrait.position is not None else face
     averaged = [positions[i] for i in evenly_spaced(len(positions), MEAN_FRAMES)]
+    skin = skin_colors(body, [(posed[i], crops[i]) for i in (face, *averaged)]) if human else None
+
+    def samples(position: int) -> WeightedColors:
+        trust = own_pixels(body, skin.hands, posed[position], crops[position]) if skin else None
+        return atlas.sample(posed[position], clip.observations(position), trust)
+
     sums = reduce(iadd, with_progress(thread_map(samples, averaged), "Painting the texture", len(averaged), progress))
     sums /= len(averaged)
     mean, known = sums[:, :3] / (sums[:, 3:] + 1e-9), sums[:, 3] > 0
     for sample in thread_map(samples, keyframes):
         differences = known * np.square(sample[:, :3] / (sample[:, 3:] + 1e-9) - mean).sum(axis=1)
         sums += (KEYFRAME_WEIGHT * sample[:, 3] / (1 + (differences / COLOR_TOLERANCE**2) ** 2))[:, None] * sample
-    portrait, on_head = samples(face), atlas.texels.interpolate(body.share(head)[:, None])
-    sums += FACE_WEIGHT * on_head * portrait[:, 3:] * portrait
-    return atlas.texture(fill_unseen(body, atlas.texels, sums)), int(clip.meshed_frames[face])
+    sample, on_head = samples(face), atlas.texels.interpolate(body.share(head)[:, None])
+    sums += FACE_WEIGHT * on_head * sample[:, 3:] * sample
+    colors = fill_unseen(body, atlas.texels, sums, portrait, skin)
+    return atlas.texture(colors), int(clip.meshed_frames[face])
 
 
-def _clear_of_hands(body: Body, poses: list[FramePose], rays: Points) -> np.ndarray:
-    """For each pose, near 0 where a hand is over the head in the picture, and else 1. No hand is fitted exactly."""
-    if body.skeleton.prior.plan is not HUMAN:
-        return np.ones(len(poses))
-    ends = HUMAN.indices("Head", "HeadTop_End", "LeftHand_End", "RightHand_End")
-    base, top, *hands = np.array([pose.positions[ends] for pose in poses]).swapaxes(0, 1)
-    across = np.linalg.norm(np.cross(hands - (base + top) / 2, normalise(rays)), axis=2).min(axis=0)
-    return np.interp(across / np.linalg.norm(top - base, axis=1), (0.7, 1.1), (0.05, 1))
-
-
-def _view(body: Body, pose: FramePose, observation: Observation, head: str) -> tuple[float, float, float]:
+def _view(pose: FramePose, posed: Mesh, observation: Observation, head: str) -> tuple[float, float, float]:
     """The camera's azimuth round the body; a score of sharpness and fit; and the cosine of its angle to the face."""
     towards = -normalise(observation.origin)
     x, _, z = towards @ pose.rotations[0]
     inside = cv2.erode(observation.crop_mask.view(np.uint8), None, iterations=2) > 0
     detail = np.abs(cv2.Laplacian(cv2.cvtColor(observation.crop.image, cv2.COLOR_RGB2GRAY), cv2.CV_32F))
     sharpness = 1 + detail[inside].sum() / (inside.sum() + 1)
-    forwards = pose.rotations[body.skeleton.prior.plan.joints.index(head), :, 2]
-    return np.arctan2(x, z), sharpness * observation.iou(body.posed(pose)) ** IOU_EXPONENT, towards @ forwards
+    forwards = pose.rotations[pose.skeleton.prior.plan.joints.index(head), :, 2]
+    return np.arctan2(x, z), sharpness * observation.iou(posed) ** IOU_EXPONENT, towards @ forwards
