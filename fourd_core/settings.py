@@ -320,8 +320,8 @@ class RecordingSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class RecognizeSettings(RecordingSettings):
-    model: str | Path = "msr"
-    """msr, utd, or the file of a recogniser or segmenter."""
+    model: str | Path = "auto"
+    """everyday, msr, utd, or a recogniser's or segmenter's file. auto is everyday for colour video, and else msr."""
     top: int = 5
     """How many labels to list."""
     timeline: bool = False

@@ -15,7 +15,9 @@ from fourd_core.actions.data.rooms import NoPersonError
 from fourd_core.actions.model.recogniser import Probabilities, Recogniser
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights
 from fourd_core.actions.predictions import CONFIDENCE_THRESHOLD, Segment, Verdict, segments, top_k_verdict
+from fourd_core.actions.repetitions import COUNTED
 from fourd_core.actions.segmentation import frame_probabilities
+from fourd_core.actions.sliding_windows import MAX_SINGLE_LENGTH, SlidingWindows, is_everyday
 from fourd_core.errors import InputError
 from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, silent
@@ -24,6 +26,10 @@ from fourd_core.settings import Axes, QuarterTurn, RecognizeSettings
 
 TIMELINE_RATIO = 2.5
 """A recording is searched for several actions if it is this many times longer than the model's training clips."""
+NO_LEGS = (
+    "The legs are out of view, so a kick or a push-up cannot be told, and a squat is easily taken for sitting down, or "
+    "steps on the spot for standing still. Step back for those."
+)
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +45,8 @@ class Recognition(Verdict):
     """Whether it was searched for several actions. If not, it is one segment."""
     segments: tuple[Segment, ...]
     """In order of time. Intervals in which no label fits have no segment."""
+    repetitions: int | None
+    """Of `label`, in all its segments. None for an action that does not repeat."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,13 @@ class RecordingPrediction:
     searched: bool
     segments: tuple[Segment, ...]
     probabilities: Probabilities
-    """For each frame. In a recording of one action, each row is the prediction from the frames up to that one."""
+    """For each frame: from the windows round it, or for a recording of one whole action, from the frames up to it."""
+    warnings: tuple[str, ...]
+
+    @property
+    def repetitions(self) -> int | None:
+        counts = [segment.repetitions or 0 for segment in self.segments if segment.label == self.verdict.label]
+        return None if self.verdict.none_fits else sum(counts) or None
 
 
 @overload
@@ -57,10 +71,10 @@ def recognize(files: Sequence[FilePath], *, progress: Progress = silent, **optio
 def recognize(files: FilePath | Sequence[FilePath], *, progress: Progress = silent, **options: Any) -> Any:
     """Name the action in a recording, or in each of several. `options` are the fields of `RecognizeSettings`."""
     settings = RecognizeSettings(**options)
-    recogniser = load_recogniser(settings)
-    if isinstance(files, str | PathLike):
-        return recognize_file(recogniser, files, settings, progress)
-    return [recognize_file(recogniser, file, settings, progress) for file in files]
+    paths = [files] if isinstance(files, str | PathLike) else files
+    recognisers = load_recognisers(settings, paths)
+    results = [recognize_file(recognisers[file], file, settings, progress) for file in paths]
+    return results[0] if isinstance(files, str | PathLike) else results
 
 
 def recognize_file(
@@ -76,9 +90,10 @@ def recognize_file(
     unsure = all(segment.unsure for segment in prediction.segments)
     if unsure and (advice := axes_advice(recogniser, Path(file), settings, recording)):
         log.warning(advice)
-    return Recognition(
-        **vars(prediction.verdict), file=str(file), searched=prediction.searched, segments=prediction.segments
-    )
+    for warning in prediction.warnings:
+        log.warning("%s: %s", file, warning)
+    found = {"searched": prediction.searched, "segments": prediction.segments, "repetitions": prediction.repetitions}
+    return Recognition(**vars(prediction.verdict), file=str(file), **found)
 
 
 def axes_advice(recogniser: Recogniser, path: Path, settings: RecognizeSettings, read: Recording | None) -> str | None:
@@ -101,8 +116,22 @@ def axes_advice(recogniser: Recogniser, path: Path, settings: RecognizeSettings,
     return None
 
 
+def model_for(model: str | Path, file: FilePath | None) -> str | Path:
+    """What `auto` stands for. With no `file`, the frames are depth or points."""
+    if model != "auto":
+        return model
+    return "utd" if file and is_colour_video(Path(file)) else "msr"
+
+
+def load_recognisers(settings: RecognizeSettings, files: Sequence[FilePath]) -> dict[FilePath, Recogniser]:
+    """Each file's. A recogniser that several share is loaded once."""
+    models = {file: model_for(settings.model, file) for file in files}
+    loaded = {model: load_recogniser(replace(settings, model=model)) for model in set(models.values())}
+    return {file: loaded[model] for file, model in models.items()}
+
+
 def load_recogniser(settings: RecognizeSettings) -> Recogniser:
-    recogniser = read_recogniser(resolve_weights(settings.model))
+    recogniser = read_recogniser(resolve_weights(model_for(settings.model, None)))
     recogniser.network.to(choose_device(settings.device))
     return recogniser
 
@@ -110,6 +139,8 @@ def load_recogniser(settings: RecognizeSettings) -> Recogniser:
 def predict_actions(
     recogniser: Recogniser, recording: Recording, settings: RecognizeSettings, progress: Progress
 ) -> RecordingPrediction:
+    if is_everyday(recogniser):
+        return _predict_everyday(recogniser, recording, settings, progress)
     frames, labels = recording.points, recogniser.labels
     searched = (
         settings.timeline or recogniser.network.per_frame or recording.seconds > TIMELINE_RATIO * recogniser.seconds
@@ -121,6 +152,19 @@ def predict_actions(
     else:
         probabilities = recogniser.probabilities(recogniser.clip_logits(frames))
         overall, per_frame = probabilities[-1], np.tile(probabilities[-1], (len(frames), 1))
+    found = segments(per_frame, labels, recording, None)
+    return RecordingPrediction(top_k_verdict(overall, labels, settings.top), searched, found, probabilities, ())
+
+
+def _predict_everyday(
+    recogniser: Recogniser, recording: Recording, settings: RecognizeSettings, progress: Progress
+) -> RecordingPrediction:
+    windows = SlidingWindows(recogniser, recording.points, recording.fps, progress)
+    searched = settings.timeline or recording.seconds > MAX_SINGLE_LENGTH * recogniser.seconds
+    overall, labels = windows.overall(searched), recogniser.labels
+    per_frame = windows.timeline() if searched else np.tile(overall, (len(recording.points), 1))
+    warnings = (NO_LEGS,) if recording.person and not recording.person.legs_in_view else ()
+    found = segments(per_frame, labels, recording, COUNTED)
     return RecordingPrediction(
-        top_k_verdict(overall, labels, settings.top), searched, segments(per_frame, labels, recording), probabilities
+        top_k_verdict(overall, labels, settings.top), searched, found, windows.by_frame, warnings
     )

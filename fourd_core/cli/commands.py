@@ -238,20 +238,21 @@ class Recognize(RecognizeSettings):
 
     files: Annotated[Positional[tuple[str, ...]], arg(metavar="FILE")]
     """A video; .npy, .npz or .mat; a folder or zip of PLY, PCD, XYZ or depth PNGs; an output folder; or a GLB."""
-    model: str = "msr"
+    model: str = "auto"
     json: bool = False
     """Print a JSON list, with one object for each file."""
 
     def run(self) -> None:
-        from fourd_core.actions.recognize import load_recogniser, recognize_file
+        from fourd_core.actions.recognize import load_recognisers, recognize_file
 
         if not self.files:
             raise InputError("Give at least one recording.")
-        recogniser, rows, failures = load_recogniser(self), [], []
-        for file in expand_wildcards(self.files):
+        files, rows, failures = list(expand_wildcards(self.files)), [], []
+        recognisers = load_recognisers(self, files)
+        for file in files:
             try:
                 with progress_bars() as progress:
-                    result = recognize_file(recogniser, file, self, progress)
+                    result = recognize_file(recognisers[file], file, self, progress)
             except InputError as error:
                 failures.append(error)
                 rows.append({"file": file, "error": str(error)})
@@ -268,12 +269,13 @@ class Recognize(RecognizeSettings):
 
 
 def _print_actions(result: "fourd_core.Recognition") -> None:
-    def describe(guess: "fourd_core.Guess", unsure: bool = False) -> str:
-        return f"{guess.label} {guess.confidence:.0%}{' (unsure)' if unsure else ''}"
+    from fourd_core.actions.predictions import describe
 
     several = len(result.segments) > 1
-    print(f"{result.file}: {f'{len(result.segments)} actions' if several else describe(result, result.unsure)}")
-    if len(result.top) > 1 and not several:
+    print(f"{result.file}: {f'{len(result.segments)} actions' if several else describe(result, result.repetitions)}")
+    if result.none_fits and not several:
+        print(f"  nearest are {', '.join(map(describe, result.top))}")
+    elif len(result.top) > 1 and not several:
         print(f"  then {', '.join(map(describe, result.top[1:]))}")
     for segment in result.segments if result.searched else ():
-        print(f"  {segment.start:6.1f} to {segment.end:6.1f} s  {describe(segment, segment.unsure)}")
+        print(f"  {segment.start:6.1f} to {segment.end:6.1f} s  {describe(segment, segment.repetitions)}")

@@ -22,7 +22,13 @@ from fourd_core.cli.commands import (
 from fourd_core.cli.setup_commands import App, Check, Doctor, Download, Publish
 from fourd_core.cli.terminal import ConsoleLogHandler, console
 from fourd_core.cli.train import TrainBase, TrainBody, TrainPointNet, TrainTemporal
-from fourd_core.cli.train_actions import TrainEncoder, TrainRecogniser, TrainSegmenter, TrainSyntheticEncoder
+from fourd_core.cli.train_actions import (
+    TrainEncoder,
+    TrainEveryday,
+    TrainRecogniser,
+    TrainSegmenter,
+    TrainSyntheticEncoder,
+)
 from fourd_core.errors import InputError
 from fourd_core.runtime.allocator import keep_freed_memory
 
@@ -35,6 +41,7 @@ Train: Any = (
     | Annotated[TrainPointNet, subcommand("pointnet")]
     | Annotated[TrainEncoder, subcommand("encoder")]
     | Annotated[TrainSyntheticEncoder, subcommand("synthetic-encoder")]
+    | Annotated[TrainEveryday, subcommand("everyday")]
     | Annotated[TrainRecogniser, subcommand("recogniser")]
     | Annotated[TrainSegmenter, subcommand("segmenter")]
 )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import OmitArgPrefixes, arg
 
+from fourd_core.actions.training.everyday_recipe import EverydayRecipe
 from fourd_core.actions.training.recipes import (
     SYNTHETIC_CLIPS,
     EncoderRecipe,
@@ -90,6 +91,28 @@ class TrainSyntheticEncoder(_Pretraining):
         with progress_bars() as progress:
             pretrain_supervised(synthetic, self.recipe, self.trainer(progress), output)
         print(f"Wrote {output}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainEveryday:
+    """Train the recogniser of everyday actions, on written motion and on the motion library under FOURD_DATA."""
+
+    folder: Path = Path("runs/everyday")
+    """Receives the checkpoint, the loss plot and the weights. The same command again resumes."""
+    recipe: OmitArgPrefixes[EverydayRecipe] = field(default_factory=EverydayRecipe)
+
+    def run(self) -> None:
+        from fourd_core.actions.model.storage import check_destination, write_recogniser
+        from fourd_core.actions.training.everyday import train_everyday
+        from fourd_core.actions.training.trainer import make_trainer
+
+        output = check_destination(self.folder / "dynamic4d-everyday.safetensors")
+        with progress_bars() as progress:
+            trainer = make_trainer(self.folder, RecordingSettings(), progress)
+            recogniser = train_everyday(data_folder(), self.recipe, trainer)
+        if trainer.accelerator.is_main_process:
+            write_recogniser(output, recogniser)
+            print(f"Wrote {output}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from fourd_core.actions.model.losses import Scalar
 from fourd_core.actions.model.recogniser import LOGIT_SCALE, REJECTION_COSINE, ActionClassifier, Recogniser, pool_tubes
 from fourd_core.actions.model.storage import read_encoder, resolve_weights
 from fourd_core.actions.model.tubes import Tubes, build_tubes
+from fourd_core.actions.sliding_windows import EVERYDAY_DATA
 from fourd_core.actions.training.everyday_clips import WINDOW_SECONDS, EverydayClips
 from fourd_core.actions.training.everyday_recipe import EverydayRecipe
 from fourd_core.actions.training.trainer import ActionTrainer
@@ -73,7 +74,7 @@ def train_everyday(data: Path, recipe: EverydayRecipe, trainer: ActionTrainer) -
     # The encoder's terms credit the motion library's source already.
     provenance = {
         "recipe": asdict(replace(recipe, start=Path(recipe.start).name)),
-        "data": ["everyday motion"],
+        "data": [EVERYDAY_DATA],
         "terms": provenance.get("terms", []),
     }
     return Recogniser(network.eval(), ACTIONS, WINDOW_SECONDS[1], provenance=provenance)

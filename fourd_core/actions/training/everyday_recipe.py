@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from tyro.conf import Suppress
+
+from fourd_core.actions.model.config import ModelPreset
 from fourd_core.actions.training.recipes import ActionRecipe
 
 
@@ -9,7 +12,12 @@ from fourd_core.actions.training.recipes import ActionRecipe
 class EverydayRecipe(ActionRecipe):
     start: str = "synthetic"
     """The encoder to start from: a shipped one's name, or a file."""
-    steps: int = 2100
+    steps: int = 1600
     learning_rate: float = 2e-3
     clips: int = 32
     """The batch size."""
+    preset: Suppress[ModelPreset] = ActionRecipe.preset
+    causal: Suppress[bool] = True
+    motion_bias: Suppress[bool] = True
+    held_out: Suppress[tuple[int, ...]] = ()
+    """These four do not apply: the encoder is never a new one, and no clip is seen twice."""
