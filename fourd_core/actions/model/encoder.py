@@ -71,6 +71,10 @@ class Encoder(nn.Module):
         """The layers whose tokens are tubes, not primitives."""
         return list(self.layers)
 
+    def by_layer(self, tubes: Tubes) -> list[TubeFeatures]:
+        """The features after each layer that has them for every tube. The last are the encoder's output."""
+        return [self(tubes)]
+
     def embed(self, tubes: Tubes) -> TubeFeatures:
         tokens = self.convolution(tubes) + self.places(tubes.anchors)
         return tokens + self.blend(tokens)
@@ -84,11 +88,15 @@ class P4Transformer(Encoder):
     """Every layer attends over all of a clip's tubes."""
 
     def forward(self, tubes: Tubes) -> TubeFeatures:
-        embedded = self.embed(tubes)
+        return self.by_layer(tubes)[-1]
+
+    def by_layer(self, tubes: Tubes) -> list[TubeFeatures]:
+        embedded, features = self.embed(tubes), []
         tokens, motion, mask = embedded.flatten(1, 2), tubes.motion.flatten(1, 2), self.temporal_mask(embedded)
         for layer in self.layers:
             tokens = layer(tokens, motion, mask)
-        return self.norm(tokens).reshape_as(embedded)
+            features.append(self.norm(tokens).reshape_as(embedded))
+        return features
 
 
 class PPTr(Encoder):

@@ -19,6 +19,7 @@ from fourd_core.actions.model.preprocessing import (
     normalise_points,
     uniform_frame_indices,
 )
+from fourd_core.actions.model.readout import Readout, clip_statistics
 from fourd_core.actions.model.tubes import Tubes, build_tubes
 
 Logits = Float[Tensor, "clip step outcome"]
@@ -38,6 +39,8 @@ class ActionClassifier(nn.Module):
     means: Float[Tensor, "label width"] | None
     """Each class's mean embedding, as a unit vector. The class weights only tell the classes apart, so an unknown
     action can score as highly with them as a known one. It is less similar to the means."""
+    readout: Readout | None
+    """Its scores are averaged with the cosines."""
 
     def __init__(self, model_config: ModelConfig, classes: int, per_frame: bool) -> None:
         super().__init__()
@@ -45,11 +48,15 @@ class ActionClassifier(nn.Module):
         self.norm = nn.LayerNorm(2 * model_config.width)
         self.classes = nn.Parameter(torch.randn(classes, 2 * model_config.width) / 16)
         self.register_buffer("means", None)
+        self.register_module("readout", None)
 
     def forward(self, tubes: Tubes, rejection_cosine: float = REJECTION_COSINE) -> Logits:
         """With `means`, rejection ties with the best class where the nearest mean is `rejection_cosine` similar."""
-        embeddings = self.embed_clip(self.encoder(tubes))
+        layers = self.encoder.by_layer(tubes)
+        embeddings = self.embed_clip(layers[-1])
         cosines = (embeddings @ normalize(self.classes, dim=-1).T).float()
+        if self.readout is not None:
+            cosines = (cosines + self.readout(clip_statistics(layers))) / 2
         if self.means is None:
             return LOGIT_SCALE * pad(cosines, (0, 1), value=rejection_cosine)
         shortfall = rejection_cosine - (embeddings @ self.means.T).amax(dim=-1, keepdim=True)

@@ -13,6 +13,7 @@ from torch import nn
 from fourd_core.actions.model.autoencoder import MaskedAutoencoder
 from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.encoder import Encoder, build_encoder
+from fourd_core.actions.model.readout import Readout, statistic_count
 from fourd_core.actions.model.recogniser import ActionClassifier, Recogniser
 from fourd_core.actions.model.supervised import SupervisedModel
 from fourd_core.errors import InputError, reading, writing
@@ -82,6 +83,9 @@ def read_recogniser(path: Path) -> Recogniser:
         def build() -> ActionClassifier:
             network = ActionClassifier(model_config, len(labels), bool(metadata["per_frame"]))
             network.means = torch.empty_like(network.classes) if "means" in weights.tensors else None
+            if "readout.weights" in weights.tensors:
+                count = statistic_count(model_config)
+                network.readout = Readout(torch.empty(count), torch.empty(len(labels), count))
             return network
 
         network = _load_state(build, weights.tensors)
