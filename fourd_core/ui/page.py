@@ -142,8 +142,13 @@ class Tab:
             with gr.Tab("Upload"):
                 box = upload_box(label, height=height, elem_id=elem_id, elem_classes="upload", **options)
             with gr.Tab("Webcam"):
-                widget("", "webcam", name=f"{elem_id}_webcam")
+                widget("", "webcam", "camera", name=f"{elem_id}_webcam")
         return box
+
+    def countdown_or_upload(self, label: str, elem_id: str, seconds: Sequence[int], **options: Any) -> gr.File:
+        """The same, for takes of one press each: a countdown, and then one of these numbers of `seconds`."""
+        widget("", "countdown", "camera", name=f"{elem_id}_webcam", seconds=list(seconds))
+        return upload_box(label, height=110, elem_id=elem_id, elem_classes="upload", **options)
 
     def error_line(self) -> None:
         """Show here the errors that the controls in this container cause. Others go to the status bar."""

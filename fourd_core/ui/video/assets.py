@@ -23,7 +23,8 @@ from fourd_core.runs.summaries import Rig
 from fourd_core.settings import ExportSettings, Skeleton
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.synthetic.bodies.creatures import creature
-from fourd_core.ui.video.live import facing, write_skeleton
+from fourd_core.ui.bones import write_skeleton
+from fourd_core.ui.video.live import facing
 from fourd_core.ui.video.results import VideoResult
 
 EXAMPLE_CHARACTERS = ("person", "dog")

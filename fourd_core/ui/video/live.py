@@ -1,8 +1,7 @@
 """A run's work so far, for the page to show while the run goes on."""
 
-import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,8 +17,9 @@ from fourd_core.progress import Progress
 from fourd_core.runs.joints import RawJoints
 from fourd_core.runs.output import OutputFolder
 from fourd_core.runs.stores import MaskStore, MeshStore
-from fourd_core.skeleton.body_plans import BODY_PLANS, side_of
+from fourd_core.skeleton.body_plans import BODY_PLANS
 from fourd_core.skeleton.side_swaps import trunk_headings
+from fourd_core.ui.bones import write_skeleton
 
 MIN_AGREEMENT = 0.7
 """The least length of the mean of the frames' unit headings. Below it the subject turns too far to have one front."""
@@ -52,15 +52,6 @@ def facing(headings: np.ndarray) -> float | None:
     """The mean of the frames' azimuths from which the subject's front is seen, in radians."""
     mean = np.exp(1j * headings).mean()
     return round(float(np.angle(mean)), 3) if abs(mean) >= MIN_AGREEMENT else None
-
-
-def write_skeleton(
-    path: Path, names: Sequence[str], parents: np.ndarray, pixels: Sequence[np.ndarray | None], size: tuple[int, int]
-) -> None:
-    """Bones to draw over the video. A frame with no subject has no `pixels`."""
-    bones = [(parent, joint, side_of(names[joint])) for joint, parent in enumerate(parents.tolist()) if joint]
-    rounded = [None if each is None else each[:, :2].astype(float).round(1).tolist() for each in pixels]
-    path.write_text(json.dumps({"size": size, "bones": bones, "pixels": rounded}), encoding="utf-8")
 
 
 class LiveRun:

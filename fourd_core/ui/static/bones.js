@@ -25,8 +25,8 @@ class Bones {
   /** Without a `frame`, it draws nothing. */
   draw(frame) {
     const pixels = this.skeleton?.pixels[frame];
-    const lines = (sides) =>
-      pixels ? this.skeleton.bones.filter(([, , side]) => sides.includes(side)).map(([from, to]) => `M${pixels[from]}L${pixels[to]}`).join("") : "";
+    const seen = pixels ? this.skeleton.bones.filter(([from, to]) => pixels[from] && pixels[to]) : [];
+    const lines = (sides) => seen.filter(([, , side]) => sides.includes(side)).map(([from, to]) => `M${pixels[from]}L${pixels[to]}`).join("");
     [SIDES, ...SIDES.map((side) => [side])].forEach((sides, i) => this.overlay.children[i].setAttribute("d", lines(sides)));
     this.legend.hidden = !lines(["left"]);
   }
