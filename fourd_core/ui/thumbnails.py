@@ -1,17 +1,21 @@
 """Frames and masks as small pictures that any browser shows, whatever the video's codec."""
 
+from base64 import b64encode
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image as Pillow
 
+from fourd_core.formats.clips import FrameSelection, read_frames
 from fourd_core.formats.frame_store import FrameStore
+from fourd_core.formats.images import jpeg
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.geometry.crop import Image, Mask, scaled_size
 from fourd_core.progress import Progress, with_progress
 
 LONGEST_SIDE = 768
+POSTER_SIDE = 160
 OUTLINE_COLOR = (255, 196, 40)
 DIM_COLOR = np.array([24, 26, 44], np.uint8)
 
@@ -36,3 +40,10 @@ def write_thumbnails(folder: Path, frames: FrameStore, progress: Progress) -> li
         write_thumbnail(frame_path(folder, index, ".jpg"), frames.image(index))
         for index in with_progress(range(len(frames)), "Drawing the frames", len(frames), progress)
     ]
+
+
+def poster(path: Path) -> str:
+    """A data URL."""
+    picture = next(read_frames(path, FrameSelection(start=1.5), print)).pixels[..., :3]
+    small = cv2.resize(picture, scaled_size(picture, POSTER_SIDE), interpolation=cv2.INTER_AREA)
+    return f"data:image/jpeg;base64,{b64encode(jpeg(small)).decode()}"

@@ -1,30 +1,24 @@
 """The first tab's layout, and what each control calls."""
 
-from base64 import b64encode
 from dataclasses import astuple
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import cv2
 import gradio as gr
 
 from fourd_core.backbones.registry import BACKBONES, backbone_spec
-from fourd_core.formats.clips import FrameSelection, read_frames
-from fourd_core.formats.images import jpeg
-from fourd_core.geometry.crop import scaled_size
 from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.pipelines.mask_editing import Click
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui.clips import EXAMPLES, FPS, TRIM_STEP, example_clip
 from fourd_core.ui.controls import Range
 from fourd_core.ui.page import Tab
+from fourd_core.ui.thumbnails import poster
 from fourd_core.ui.uploads import upload_box
 from fourd_core.ui.video.assets import EXAMPLE_CHARACTERS
 from fourd_core.ui.video.state import OPENING_EXAMPLE, OPENING_TRIM, WINDOW, VideoTabState
 from fourd_core.ui.video.values import asset_value, character_value, comparison_value, subject_value
 
-POSTER_SIDE = 160
 MODELS = [(f"{spec.label}{' (wants a GPU)' if spec.needs_gpu else ''}", name) for name, spec in BACKBONES.items()]
 BASELINES = [(label.capitalize(), kind) for kind, label in BASELINE_LABELS.items()]
 MODELS_INFO = (
@@ -63,7 +57,7 @@ def _clip_step(tab: Tab) -> list[Any]:
     gr.HTML("<h2><b>1</b> Choose a clip</h2>")
     upload = tab.upload_or_webcam("Video, GIF, image or zip of frames", 132, "clip")
     tab.error_line()
-    posters = {name: _poster(example_clip(name).path) for name in EXAMPLES}
+    posters = {name: poster(example_clip(name).path) for name in EXAMPLES}
     examples = tab.chooser("examples", posters, lambda state: state.example)
     with gr.Row(elem_id="trim"):
         times = Range(0, example_clip(OPENING_EXAMPLE).seconds, TRIM_STEP)
@@ -144,9 +138,3 @@ def _control_values(state: VideoTabState) -> list[Any]:
         *(model.backbone, model.window, model.baseline_kind, gr.update(value=bool(model.adapter), **use_adapter)),
         state.assets.skeleton,
     ]
-
-
-def _poster(path: Path) -> str:
-    picture = next(read_frames(path, FrameSelection(start=1.5), print)).pixels[..., :3]
-    small = cv2.resize(picture, scaled_size(picture, POSTER_SIDE), interpolation=cv2.INTER_AREA)
-    return f"data:image/jpeg;base64,{b64encode(jpeg(small)).decode()}"
