@@ -33,11 +33,11 @@ from fourd_core.synthetic.motion.sampling import weighted_choice
 from fourd_core.synthetic.rendering.domain_randomisation import Randomisation
 
 SHARES = {
-    "people": 0.53, "animals": 0.14, "animated": 0.15, "static": 0.01, "pets": 0.08, "creatures": 0.025,
-    "caricatures": 0.065,
+    "people": 0.66, "animals": 0.09, "animated": 0.095, "static": 0.005, "pets": 0.1, "creatures": 0.015,
+    "caricatures": 0.035,
 }  # fmt: skip
 """Of the clips. The first four are folders of the data, and may be absent; the rest are procedural."""
-CLOSE_UP_SHARE, CAT_SHARE = 0.24, 0.6
+CLOSE_UP_SHARE, CAT_SHARE = 0.22, 0.7
 """Of the people, and of the pets."""
 CLIPS_PER_SUBJECT = {"pets": 5, "creatures": 8, "caricatures": 4}
 """Making a procedural subject costs more than rendering it."""
@@ -54,10 +54,10 @@ CARICATURES = {
 CELLS = 84
 FAVOURED = {"m2m_bird": 2.5, "mastiff": 2.0, "wolfhound": 2.0, "wolf": 2.0}
 """Lifelike dogs and birds are few in the data and common in videos."""
-PEOPLE = Randomisation(recolored=0.12, flat_shaded=0.0, side_view=0.12, front_view=0.1, elevation=7, rolled=0.08)
-CLOSE_UPS = Randomisation(recolored=0.05, flat_shaded=0.0, side_view=0.08, front_view=0.75, elevation=0, close_up=True)
+PEOPLE = Randomisation(recolored=0.12, flat_shaded=0.0, side_view=0.08, front_view=0.04, elevation=5, rolled=0.16)
+CLOSE_UPS = Randomisation(recolored=0.05, flat_shaded=0.0, side_view=0.05, front_view=0.55, elevation=0, close_up=True)
 ANIMALS = Randomisation(recolored=0.4, flat_shaded=0.05, side_view=0.45, front_view=0.1)
-PETS = Randomisation(recolored=0.5, flat_shaded=0.0, side_view=0.3, front_view=0.45, elevation=18)
+PETS = Randomisation(recolored=0.25, flat_shaded=0.0, side_view=0.3, front_view=0.5, elevation=18, furry=0.85)
 
 PLAN_OF_KIND = {
     **dict.fromkeys(("quadruped", "horse", "dog", "alligator"), QUADRUPED.name),

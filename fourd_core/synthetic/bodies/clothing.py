@@ -20,7 +20,7 @@ TOP = HUMAN.indices(
 )
 BOTTOM = HUMAN.indices("Hips", "LeftUpLeg", "RightUpLeg", "LeftLeg", "RightLeg")
 FEET = HUMAN.indices("LeftFoot", "RightFoot", "LeftToeBase", "RightToeBase")
-SKIRT_SHARE, DRESS_SHARE, COAT_SHARE, SPORTSWEAR_SHARE = 0.05, 0.08, 0.05, 0.22
+SKIRT_SHARE, DRESS_SHARE, COAT_SHARE, SPORTSWEAR_SHARE, LEOTARD_SHARE = 0.04, 0.07, 0.04, 0.22, 0.12
 HAIR = ((0.06, 0.05, 0.05), (0.25, 0.16, 0.1), (0.45, 0.28, 0.15), (0.8, 0.66, 0.42))
 
 
@@ -29,6 +29,7 @@ def dress(
 ) -> Iterator[tuple[Mesh, SkinWeights]]:
     """The person in other colours, and then each thing that is added to them."""
     shares = {"skirt": SKIRT_SHARE, "dress": DRESS_SHARE, "coat": COAT_SHARE, "sportswear": SPORTSWEAR_SHARE}
+    shares["leotard"] = LEOTARD_SHARE
     outfit = str(rng.choice([*shares, "own"], p=[*shares.values(), 1 - sum(shares.values())]))
     fabric = _fabric(rng)
     yield _recolored(mesh, joints, weights, outfit, fabric, rng), weights
@@ -51,13 +52,16 @@ def _recolored(
             colors[part], plain[part] = _fabric(rng), True
     if outfit in ("dress", "coat"):
         colors[top], plain[top] = fabric, True
+    elif outfit == "leotard":
+        colors[top | bottom], plain[top | bottom] = fabric, True
 
     shoulder, hand, hip, knee = joints[HUMAN.indices("LeftArm", "LeftHand", "LeftUpLeg", "LeftLeg")]
-    short = {"sportswear": 0.85, "dress": 0.7, "skirt": 0.6, "coat": 0.0}.get(outfit, 0.2)
+    short = {"sportswear": 0.85, "dress": 0.7, "skirt": 0.6, "leotard": 0.5, "coat": 0.0}.get(outfit, 0.2)
     bare = top & (np.abs(x) > rng.uniform(0.7 * shoulder[0], 0.6 * hand[0])) & (rng.random() < short)
-    bare |= top & (rng.random() < 0.25) & (outfit == "sportswear")
+    bare |= top & (rng.random() < 0.35) & (outfit == "sportswear")
     bare |= bottom & (y < rng.uniform(knee[1], hip[1] + 0.02)) & (rng.random() < short)
     bare |= feet & (rng.random() < 0.35 * short)
+    bare |= (feet | bottom & (y < hip[1] - 0.1 + 0.9 * np.abs(x))) & (outfit == "leotard")
     texels = texture.uv[np.isin(owner[mesh.faces[:, 0]], HANDS), 0] % 1 * texture.image.shape[1::-1]
     colors[bare] = np.median(texture.image[texels[:, 1].astype(int), texels[:, 0].astype(int)], axis=0) / 255
 

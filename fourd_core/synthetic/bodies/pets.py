@@ -24,7 +24,7 @@ COATS = (
     (0.93, 0.9, 0.85),
     (0.8, 0.68, 0.5),
 )
-WHITE, BLACK, PINK = (0.95, 0.93, 0.9), (0.06, 0.05, 0.05), (0.8, 0.5, 0.5)
+WHITE, DARK, BLACK, PINK = (0.95, 0.93, 0.9), (0.25, 0.18, 0.14), (0.06, 0.05, 0.05), (0.8, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Breeds:
     iris: Triple
 
 
-CATS = Breeds((0.62, 0.92), (0.25, 0.41), (0.2, 0.34), (0.2, 0.29), (1.0, 1.2), (0.6, 1.0), 0.0, (0.7, 0.72, 0.25))
+CATS = Breeds((0.62, 0.92), (0.26, 0.54), (0.2, 0.34), (0.2, 0.32), (1.0, 1.2), (0.6, 1.0), 0.0, (0.7, 0.72, 0.25))
 DOGS = Breeds((0.55, 1.15), (0.24, 0.38), (0.3, 0.5), (0.17, 0.28), (1.25, 2.1), (0.2, 0.8), 0.55, (0.2, 0.12, 0.07))
 
 
@@ -54,6 +54,7 @@ def random_pet(breeds: Breeds, rng: np.random.Generator, cells: int) -> Labelled
     at = _joints(leg, girth, neck, skull, muzzle, tail, rng)
     coat = COATS[rng.integers(len(COATS))]
     bib, socks, points = (WHITE if rng.random() < share else coat for share in (0.4, 0.35, 0.1))
+    mask = DARK if rng.random() < 0.2 else coat  # As a Siamese cat or a shepherd dog has.
     thick, brush = rng.uniform(0.055, 0.07) + 0.07 * girth, rng.uniform(0.045, 0.06) + 0.07 * rng.random() ** 3
     axis = np.array([0, 0.45 * girth, 0])  # The spine's joints lie above the trunk's middle.
     flesh: dict[str, list[tuple[np.ndarray, np.ndarray, Range, Triple]]] = {
@@ -79,7 +80,7 @@ def random_pet(breeds: Breeds, rng: np.random.Generator, cells: int) -> Labelled
         for capsule in flesh.get(name, ()):
             body.capsule(*capsule, (0.88, 1, 1))
         if name == "head":
-            face = _head(body, breeds, at["head"] + (0, 0.1 * skull, 0.45 * skull), skull, at["nose"], coat, bib, rng)
+            face = _head(body, breeds, at["head"] + (0, 0.1 * skull, 0.45 * skull), skull, at["nose"], mask, bib, rng)
     mesh, weights = body.skinned_surface(cells)
     return LabelledBody(mesh, np.array(body.joints, float), weights, face, QUADRUPED)
 
@@ -132,7 +133,7 @@ def _head(
         (0.12 + 0.08 * breeds.floppy_ears) * skull,
         PINK if rng.random() > 0.5 + breeds.floppy_ears else BLACK,
     )
-    floppy, length = rng.random() < breeds.floppy_ears, skull * rng.uniform(0.7, 1.15)
+    floppy, length = rng.random() < breeds.floppy_ears, skull * rng.uniform(0.5, 1.1)
     ear = (0.45, -1.1, 0) if floppy else (rng.uniform(0.15, 0.55), 0.9, 0)
     eyes, tips = [], []
     for _, x in SIDES:

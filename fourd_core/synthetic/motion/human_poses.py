@@ -17,7 +17,7 @@ from fourd_core.skeleton.priors import MIRROR
 Angles = dict[str, tuple[float, float, float] | np.ndarray]
 PoseMaker = Callable[[np.random.Generator], Angles]
 
-SYMMETRIC_SHARE = 0.3
+SYMMETRIC_SHARE = 0.35
 MAX_BLEND_SPEED = 1.2
 """A clip moves from one pose towards another, by up to this share of the way in a second."""
 
@@ -40,19 +40,33 @@ def gesturing(rng: np.random.Generator) -> Angles:
     return legs | _trunk(0.05, 0.17, rng) | (_hanging_arm, _raised_forearm, _free_arm)[arm](rng)
 
 
+def on_the_floor(rng: np.random.Generator) -> Angles:
+    """Seated with the knees drawn up, crossed or straight."""
+    drawn_up, crossed, straight = (
+        ([rng.normal(0, 0.15), rng.uniform(-0.05, 0.4), rng.uniform(-2.5, -2.0)], rng.uniform(1.8, 2.5)),
+        ([rng.uniform(1.0, 1.5), rng.uniform(0.5, 0.9), rng.uniform(-1.9, -1.4)], rng.uniform(2.1, 2.5)),
+        ([rng.normal(0.1, 0.2), rng.uniform(0, 0.7), rng.uniform(-1.6, -1.3)], rng.uniform(0, 0.3)),
+    )
+    thigh, knee = (drawn_up, crossed, straight)[rng.choice(3, p=(0.4, 0.4, 0.2))]
+    legs: Angles = {"LeftUpLeg": Rotation.from_euler("yzx", thigh).as_rotvec(), "LeftLeg": (knee, 0, 0)}
+    back: Angles = dict.fromkeys(("Spine", "Spine1", "Spine2"), (rng.uniform(0, 0.2), 0, 0))
+    on_knee = _arm(rng.normal(0.9, 0.5), rng.uniform(-1.2, -0.5), rng.uniform(0.8, 1.5), rng.uniform(0.2, 1.5), rng)
+    return _trunk(0, 0.12, rng) | back | legs | (on_knee if rng.random() < 0.7 else _free_arm(rng))
+
+
 def gymnastic(rng: np.random.Generator) -> Angles:
     """Anywhere in a supple body's range, and more often than not with straight limbs."""
-    arch, twist, lean = rng.triangular(-0.5, 0, 0.45), rng.normal(0, 0.12), rng.normal(0, 0.08)
-    thigh = Rotation.from_euler(
-        "yzx", [rng.normal(0.1, 0.3), rng.triangular(-0.15, 0, 1.3), rng.triangular(-2.5, -0.2, 1.1)]
-    )
+    arch, twist, lean = rng.triangular(-0.6, -0.05, 0.45), rng.normal(0, 0.14), rng.normal(0, 0.12)
+    splay, swing = rng.triangular(-0.15, 0, 1.6), rng.triangular(-2.6, -0.1, 1.6)
+    in_line = 0.2 if rng.random() < 0.25 else 1  # As in a handstand or a dive.
+    thigh = Rotation.from_euler("yzx", [rng.normal(0.1, 0.3), in_line * splay, in_line * swing])
     return {
         **dict.fromkeys(("Spine", "Spine1", "Spine2"), (arch, twist, lean)),
-        **dict.fromkeys(("Neck", "Head"), rng.normal((0.6 * arch, 0, 0), (0.2, 0.2, 0.08))),
+        **dict.fromkeys(("Neck", "Head"), rng.normal((0.6 * arch, 0, 0), (0.28, 0.2, 0.08))),
         "LeftUpLeg": thigh.as_rotvec(),
         "LeftLeg": (rng.uniform(0, 2.4) * (rng.random() < 0.55), 0, 0),
-        "LeftFoot": (rng.uniform(-0.3, 0.9), 0, 0),
-    } | _free_arm(rng)
+        "LeftFoot": (rng.uniform(-0.3, 1.1), 0, 0),
+    } | (_overhead_arm if rng.random() < 0.33 else _free_arm)(rng)
 
 
 def blended_poses(
@@ -97,6 +111,11 @@ def _raised_forearm(rng: np.random.Generator) -> Angles:
     forwards = rng.uniform(0, 1.4)
     twist = rng.uniform(-1.1, 1.0) - forwards
     return _arm(twist, rng.triangular(-1.4, -1.1, -0.1), forwards, rng.uniform(1.2, 2.5), rng)
+
+
+def _overhead_arm(rng: np.random.Generator) -> Angles:
+    elbow = rng.uniform(0, 1.4) if rng.random() < 0.3 else 0.1
+    return _arm(rng.normal(-1.2, 0.4), rng.uniform(1.0, 1.7), rng.uniform(0, 1.6), elbow, rng)
 
 
 def _free_arm(rng: np.random.Generator) -> Angles:

@@ -10,13 +10,13 @@ from fourd_core.formats.bvh import MotionCapture
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.motion.augmentation import random_tilt
 from fourd_core.synthetic.motion.captures import UPPER_BODY, LocalRotations, random_capture, sample_motion
-from fourd_core.synthetic.motion.human_poses import blended_poses, gesturing, gymnastic, standing
+from fourd_core.synthetic.motion.human_poses import blended_poses, gesturing, gymnastic, on_the_floor, standing
 from fourd_core.synthetic.motion.library import HumanMotion, LibrarySampler, part_of
 from fourd_core.synthetic.motion.sampling import oscillation
 
 FEET = HUMAN.indices("LeftFoot", "RightFoot", "LeftToeBase", "RightToeBase")
-WHOLE_SHARES = {"capture": 0.24, "library": 0.08, "rare": 0.34, "gymnastic": 0.22, "standing": 0.12}
-CLOSE_SHARES = {"capture": 0.1, "library": 0.2, "gesturing": 0.55, "standing": 0.15}
+WHOLE_SHARES = {"capture": 0.14, "library": 0.07, "rare": 0.23, "gymnastic": 0.4, "standing": 0.1, "floor": 0.06}
+CLOSE_SHARES = {"capture": 0.1, "library": 0.17, "gesturing": 0.4, "standing": 0.1, "exercising": 0.23}
 MIXED_SHARE, PERTURBED_SHARE = 0.25, 0.35
 """Of captured clips, whose upper body plays another motion, and whose joints get an extra swing."""
 SWING = {"Spine": 0.12, "Spine2": 0.1, "Neck": 0.15, "Head": 0.2, "Arm": 0.5, "Hand": 0.3, "UpLeg": 0.2, "Foot": 0.2}
@@ -41,8 +41,8 @@ class HumanMotionSampler:
 
     def _draw(self, shares: dict[str, float], times: np.ndarray, rng: np.random.Generator) -> HumanMotion:
         kind = str(rng.choice(list(shares), p=list(shares.values())))
-        if kind == "gesturing":
-            return HumanMotion.without_contacts(blended_poses(gesturing, times, rng))
+        if make := {"gesturing": gesturing, "exercising": gymnastic, "floor": on_the_floor}.get(kind):
+            return HumanMotion.without_contacts(blended_poses(make, times, rng))
         if kind == "standing":
             motion = HumanMotion.without_contacts(blended_poses(standing, times, rng))
             motion.contacts[:] = np.isin(np.arange(len(HUMAN.joints)), FEET)

@@ -13,10 +13,11 @@ from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Matrix, Mesh, Points, normalise
 from fourd_core.render.raster import rasterise
 from fourd_core.render.shading import Colors, Light, albedo, render_rgba, shade
-from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.skeleton.body_plans import HUMAN, JOINTS
 from fourd_core.synthetic.bodies.labelled import LabelledMesh
 from fourd_core.synthetic.bodies.normals import welded_normals
 from fourd_core.synthetic.rendering.framing import View, close_views, whole_views
+from fourd_core.synthetic.rendering.fur import Fur
 from fourd_core.synthetic.sensors.degradation import ClipDegradation, FrameDegradation, pixelate
 
 DEGRADED_SHARE = 0.15
@@ -50,6 +51,8 @@ class Randomisation:
     """The camera's usual one, in degrees."""
     rolled: float = 0.0
     """The camera has any roll."""
+    furry: float = 0.0
+    """For quadrupeds."""
     close_up: bool = False
     """For people."""
 
@@ -67,6 +70,7 @@ def render_randomised(
     ambient = rng.uniform(0.8, 1.5) - 0.6 * strength
     light = Light(tuple(roll @ sun), strength, ambient, rng.exponential(0.03), rng.choice([0, 160]))
     flat, face_blocks = rng.random() < options.flat_shaded, int(rng.integers(1, 6)) * (rng.random() < HIDDEN_FACE_SHARE)
+    fur = Fur(rng) if rng.random() < options.furry else None
 
     close = close_views(poses, roll @ rotations[0][:, 1], rng) if options.close_up else None
     tan_half_fov, side = np.exp(rng.uniform(np.log(0.08), np.log(0.5))), int(min(rng.uniform(110, 520), 264))
@@ -78,7 +82,8 @@ def render_randomised(
         colors = coloring.apply(albedo(mesh, fragments), fragments.interpolate(coloring.coordinates))
         colors = shade(mesh, points, normalise(normals), colors, light)
         rgba = np.column_stack([colors, np.ones(len(colors), np.float32)]) * view.above_desk(points)[:, None]
-        image, mask = clip_flaws.apply(fragments.image(rgba))
+        render, nose = fragments.image(rgba), truth.joints[[JOINTS.index("nose")]]
+        image, mask = clip_flaws.apply(fur.apply(render, camera.project(nose)[0, :2]) if fur else render)
         if face_blocks and not close and np.isfinite(head := truth.joints[HUMAN.indices("Head", "HeadTop_End")]).all():
             x, y, depth = camera.project(head).mean(axis=0)
             pixelate(

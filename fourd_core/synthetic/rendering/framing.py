@@ -15,6 +15,8 @@ CLOSE_UPS = {("LeftLeg", "Hips"): 0.24, ("Hips", "Spine2"): 0.33, ("Spine2", "Ne
 """The shares of close-ups whose lower edge is between two joints: the thighs, the waist, the shoulders and the face."""
 DESK_SHARE = 0.35
 """Of those from the thighs up, where a desk hides everything below the waist."""
+RAISED_HANDS_SHARE = 0.7
+"""Of the close-ups, where the picture is tall enough for hands that are above the head."""
 CLOSE_UP_SIDE = 288
 
 
@@ -56,13 +58,16 @@ def close_views(poses: Sequence[LabelledMesh], up: Vector, rng: np.random.Genera
     """A person before a near, wide camera that stands still. None if they are not upright enough for one."""
     joints = dict(zip(HUMAN.joints, poses[0].joints[HUMAN.rows], strict=True))
     top, trunk = joints["HeadTop_End"], joints["HeadTop_End"] - joints["Hips"]
-    if trunk[1] < 0.7 * np.linalg.norm(trunk):
+    if trunk[1] < 0.5 * np.linalg.norm(trunk):
         return None
     low, high = list(CLOSE_UPS)[rng.choice(len(CLOSE_UPS), p=list(CLOSE_UPS.values()))]
     edge = joints[low] + rng.uniform(-0.2, 0.9) * (joints[high] - joints[low])
-    height = max(top[1] - edge[1], 1.35 * float(np.linalg.norm(top - joints["Head"])))
+    head = 1.35 * float(np.linalg.norm(top - joints["Head"]))
+    height, bottom = max(float(np.linalg.norm(top - edge)), head), min(edge[1], top[1] - head)
+    if rng.random() < RAISED_HANDS_SHARE:
+        height = max(height, joints["LeftHand_End"][1] - bottom, joints["RightHand_End"][1] - bottom)
     half = height * (1 + rng.triangular(-0.05, 0.15, 0.7)) / 2
-    centre = np.array([top[0] + half * rng.normal(0, 0.22), top[1] - height + half, max(joints["Neck"][2], top[2])])
+    centre = np.array([joints["Neck"][0] + half * rng.normal(0, 0.22), bottom + half, max(joints["Neck"][2], top[2])])
     above_edge = poses[0].mesh.vertices[poses[0].mesh.vertices[:, 1] > centre[1] - half]
     distance = max(half / np.exp(rng.uniform(np.log(0.25), np.log(0.7))), 1.5 * (above_edge[:, 2].max() - centre[2]))
     camera, shift = (
