@@ -33,6 +33,8 @@ from fourd_core.training.subjects import SubjectSampler
 ALL_TOKENS_SHARE = 0.15
 """Of the steps, at the end, that train on all of a frame's tokens, as sampling will see them."""
 MIN_SIGMA = 0.2
+FLICKER_WEIGHT = 2.0
+"""For the temporal adapter. The flow loss alone does not mind an error that differs in every frame."""
 
 
 @dataclass(frozen=True)
@@ -131,13 +133,15 @@ def _fit(job: _Job, recipe: BaseRecipe | TemporalRecipe, run: RunConfig, progres
     }
     schedule = TrainingSchedule(recipe.steps, falling_share=0.6, batches=recipe.step_batches)
     all_tokens_from = (1 - ALL_TOKENS_SHARE) * recipe.steps * schedule.batches_among(accelerator.num_processes)
+    bfloat16 = _dtype(run, accelerator.device) == torch.bfloat16
+    flicker_weight = FLICKER_WEIGHT if _window(recipe).frames > 1 else 0.0
 
     def loss(model: nn.Module, number: int) -> Float[Tensor, ""]:
         cycles, position = divmod(number, len(cycle))
         part, generator = cycle[position], generator_for(recipe.seed, number)
         batch = caches[part].batch(cycles * cycle.count(part) + cycle[:position].count(part), accelerator.device)
         noise = NoiseConfig(GRID**2, part.shared_noise, part.pure_noise, MIN_SIGMA)
-        flow = FlowMatchingLoss(network, _window(part), noise, _dtype(run, accelerator.device) == torch.bfloat16)
+        flow = FlowMatchingLoss(network, _window(part), noise, bfloat16, flicker_weight)
         if number < all_tokens_from:
             batch = flow.drop_tokens(batch, part.token_share, generator)
         return multitask_loss(flow, model, batch, generator) if job.joint_head else flow(model, batch, generator)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from fourd_core.swit.backbone import FlowTransformer, Latents, Sigmas
@@ -30,11 +30,20 @@ class FlowMatchingLoss:
     noise_config: NoiseConfig
     bfloat16: bool
     """Mixed precision."""
+    flicker_weight: float = 0.0
+    """Of the same loss on the error's change from one frame to the next."""
 
     def __call__(self, model: nn.Module, batch: LatentBatch, generator: torch.Generator) -> Float[Tensor, ""]:
         """`model` runs the network, perhaps with adapters or across processes."""
         velocity, target, sigmas = self.run(model, batch, generator)
-        return self.network.flow_loss(velocity - target, sigmas, batch.condition)
+        return self.of_error(velocity - target, sigmas, batch)
+
+    def of_error(self, error: Latents, sigmas: Sigmas, batch: LatentBatch) -> Float[Tensor, ""]:
+        loss = self.network.flow_loss(error, sigmas, batch.condition)
+        if self.flicker_weight:
+            change = change_since_last_frame(error, batch.token_positions)
+            loss = loss + self.flicker_weight * self.network.flow_loss(change, sigmas, batch.condition)
+        return loss
 
     def run(self, model: nn.Module, batch: LatentBatch, generator: torch.Generator) -> tuple[Any, Latents, Sigmas]:
         """The model's output for the batch with noise added, the true velocity, and the noise levels."""
@@ -69,6 +78,13 @@ class FlowMatchingLoss:
             token_positions=positions.take_along_dim(kept, 2),
             condition=self.network.select_tokens(batch.condition, kept),
         )
+
+
+def change_since_last_frame(values: Latents, positions: Int[Tensor, "clip frame token"]) -> Latents:
+    """Each token's value less that of the token at its position in the frame before; 0 where there is none."""
+    same = ((positions[:, 1:, :, None] == positions[:, :-1, None]) & (positions[:, :-1, None] >= 0)).to(values.dtype)
+    change = values[:, 1:] * same.sum(dim=-1, keepdim=True) - same @ values[:, :-1]
+    return nn.functional.pad(change, (0, 0, 0, 0, 1, 0))
 
 
 def generator_for(seed: int, number: int) -> torch.Generator:

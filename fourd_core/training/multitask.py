@@ -45,4 +45,4 @@ def multitask_loss(
         assert batch.landmarks is not None and batch.facings is not None and batch.contacts is not None
         joints = joints + landmark_loss(output, batch.landmarks, valid)
         joints = joints + attribute_loss(output, batch.facings, batch.contacts, batch.in_view)
-    return flow.network.flow_loss(velocity - target, sigmas, batch.condition) + joint_weight * joints
+    return flow.of_error(velocity - target, sigmas, batch) + joint_weight * joints
