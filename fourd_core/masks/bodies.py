@@ -145,6 +145,8 @@ def _larger(reading: BodyReading, encoded: EncodedImage, sam: Sam) -> Iterator[t
 def _distinct(candidates: Iterator[tuple[float, Mask]]) -> list[tuple[float, Mask]]:
     kept: list[tuple[float, Mask]] = []
     for stability, mask in candidates:
-        if len(kept) < JUDGED and all(mask_iou(mask, other) < 0.97 for _, other in kept):
+        if all(mask_iou(mask, other) < 0.97 for _, other in kept):
             kept.append((stability, mask))
+        if len(kept) == JUDGED:
+            break
     return kept

@@ -17,6 +17,12 @@ def connected_components(mask: Mask) -> tuple[np.ndarray, np.ndarray]:
     return labels, np.append(0, stats[1:, cv2.CC_STAT_AREA])
 
 
+def label_objects(mask: Mask) -> np.ndarray:
+    """A label for each object and a margin round it. Components that lie close together are one object."""
+    side = 2 * (int(0.06 * np.sqrt(np.count_nonzero(mask))) + 1) + 1
+    return connected_components(cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0)[0]
+
+
 def clean_mask(mask: Mask) -> Mask:
     labels, areas = connected_components(mask)
     mask = (areas > MIN_COMPONENT_SHARE * areas.max())[labels]

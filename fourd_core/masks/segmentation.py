@@ -14,6 +14,7 @@ from fourd_core.geometry.crop import Image, Mask
 from fourd_core.masks.bodies import load_judge
 from fourd_core.masks.chroma_key import backdrop_color, is_blank, subject_on_backdrop
 from fourd_core.masks.components import connected_components
+from fourd_core.masks.detached import without_detached
 from fourd_core.masks.frame_view import FrameView
 from fourd_core.masks.letterbox import picture_box
 from fourd_core.masks.other_subjects import MAX_JUDGED, MIN_AREA, other_subjects
@@ -41,7 +42,7 @@ _load_sam = lru_cache(1)(Sam)
 class SegmentationResult:
     method: str
     masks: Iterable[tuple[int, Mask]]
-    """Every frame's number and mask, in any order."""
+    """Every frame's number and mask, in any order. A frame that is given again replaces its first mask."""
     find_others: Callable[[Mask], list[tuple[int, int]]] = lambda subject: []
     """Given the subject's mask in the first frame, a pixel on each other person or quadruped there."""
 
@@ -110,7 +111,8 @@ def _segment(
     def find_others(subject: Mask) -> list[tuple[int, int]]:
         return other_subjects(frames.image(0), subject, objects_beside(frames, subject, sam, dinov2), judge)
 
-    return SegmentationResult("sam", _propagate(frames, keys, sam, not settings.coarse, settings.coarse), find_others)
+    propagate = partial(_propagate, frames, sam=sam, redraw=not settings.coarse, coarse=settings.coarse)
+    return SegmentationResult("sam", without_detached(keys, propagate, frames, judge), find_others)
 
 
 def _frame_by_frame(

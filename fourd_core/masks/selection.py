@@ -3,11 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import cv2
 import numpy as np
 
 from fourd_core.geometry.crop import Mask
-from fourd_core.masks.components import connected_components, deepest_point
+from fourd_core.masks.components import connected_components, deepest_point, label_objects
 from fourd_core.masks.sam import Point
 
 STATIC_WEIGHT = 0.25
@@ -48,12 +47,6 @@ def select_subject(
         yield from ((index, mask) for index, mask in tracked if run.step == 1 or index != start)
 
 
-def _label_objects(mask: Mask) -> np.ndarray:
-    """A label for each object and a margin round it. Components that lie close together are one object."""
-    side = 2 * (int(0.06 * np.sqrt(np.count_nonzero(mask))) + 1) + 1
-    return connected_components(cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0)[0]
-
-
 def _nearest_label(labels: np.ndarray, mask: Mask, point: Point) -> int:
     rows, columns = np.nonzero(mask)
     return labels[mask][np.hypot(columns - point[0], rows - point[1]).argmin()]
@@ -63,7 +56,7 @@ def _most_prominent(samples: dict[int, Mask], static: Mask) -> tuple[int, Point]
     """The frame to start from, and a point on the subject in it."""
     candidates = []
     for index, mask in samples.items():
-        labels = _label_objects(mask)
+        labels = label_objects(mask)
         scores = np.bincount(labels[mask], np.where(static[mask], STATIC_WEIGHT, 1))
         candidates.append((scores.max(), index, deepest_point(mask & (labels == scores.argmax()))))
     threshold = MIN_PROMINENCE * max(candidates)[0]
@@ -72,7 +65,7 @@ def _most_prominent(samples: dict[int, Mask], static: Mask) -> tuple[int, Point]
 
 def _static_objects(mask: Mask, static: Mask, subject: Point) -> Mask:
     """The regions of the objects, other than the subject, that stay in one place: logos, captions and props."""
-    labels = _label_objects(mask)
+    labels = label_objects(mask)
     is_static = np.bincount(labels[mask], static[mask]) > np.bincount(labels[mask]) / 2
     is_static[_nearest_label(labels, mask, subject)] = False
     return is_static[labels]
@@ -89,7 +82,7 @@ def _track(masks: Iterable[Mask], point: Point | None) -> Iterator[Mask]:
         if not mask.any():
             yield mask
             continue
-        labels = _label_objects(mask)
+        labels = label_objects(mask)
         areas = np.bincount(labels[mask])
         if last is None:
             chosen = int(areas.argmax()) if point is None else _nearest_label(labels, mask, point)

@@ -1,7 +1,7 @@
 """The stages of `generate` that are kept in `work/`. Each is skipped when it has been done with the same settings."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from itertools import count, islice
 from pathlib import Path
@@ -57,10 +57,17 @@ def read_clip(folder: OutputFolder, source: Path, settings: GenerateSettings, pr
 def find_subject(
     folder: OutputFolder, source: Path, frames: FrameStore, settings: GenerateSettings, progress: Progress
 ) -> MaskStore:
+    def outlined(masks: Iterable[tuple[int, Mask]]) -> Iterator[tuple[int, Mask]]:
+        done: set[int] = set()
+        progress(OUTLINING, 0, len(frames))
+        for index, mask in masks:
+            yield index, mask & (mask.sum() >= MIN_MASK_AREA)
+            done.add(index)
+            progress(OUTLINING, len(done), len(frames))
+
     def make(path: Path) -> None:
         found = find_masks(frames, settings, progress)
-        masks = ((index, mask & (mask.sum() >= MIN_MASK_AREA)) for index, mask in found.masks)
-        MaskStore(path).write(with_progress(masks, OUTLINING, len(frames), progress), found.method, found.find_others)
+        MaskStore(path).write(outlined(found.masks), found.method, found.find_others)
         if MaskStore(path).present:
             return
         if found.method == "given":
@@ -68,7 +75,7 @@ def find_subject(
         raise InputError(f"No subject was found in {source}; point to it if there is one.")
 
     prompts = [fingerprint(settings.masks), fingerprint(settings.key_masks), settings.point, settings.segmenter]
-    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make, version=4))
+    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make, version=5))
 
 
 def measure_scale_change(

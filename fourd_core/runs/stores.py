@@ -32,15 +32,14 @@ class MaskStore(StageStore):
     """A pixel on each in the first frame."""
 
     def write(self, masks: Iterable[tuple[int, Mask]], method: str, find_others: FindOthers = lambda mask: []) -> None:
-        """`masks` may come in any order. `find_others` is given the first frame's."""
-        areas, truncated = {}, []
+        """`masks` may come in any order, and a frame's last counts. `find_others` is given the first frame's."""
+        areas, at_edge = {}, {}
         for index, mask in masks:
             write_mask(frame_path(self.folder, index, ".png"), mask)
             areas[index] = int(np.count_nonzero(mask))
-            if mask[[0, -1]].any() or mask[:, [0, -1]].any():
-                truncated.append(index)
+            at_edge[index] = mask[[0, -1]].any() or mask[:, [0, -1]].any()
         in_order, others = [areas[index] for index in sorted(areas)], find_others(self.mask(0))
-        self._write_index(method=method, areas=in_order, cut_off=sorted(truncated), others=others)
+        self._write_index(method=method, areas=in_order, cut_off=sorted(filter(at_edge.get, at_edge)), others=others)
 
     @property
     def present(self) -> list[int]:
