@@ -1,4 +1,4 @@
-"""Dropping what was taken for a part of a body, such as a lamp behind the head, once the body has moved away from it."""
+"""Dropping what was taken for a part of a body, such as a lamp behind the head, once the body has moved away."""
 
 from collections.abc import Iterator
 

@@ -36,9 +36,9 @@ def test_a_walk_has_one_foot_down_at_a_time_and_no_hand(data):
 
 
 def test_a_sitting_cat_has_its_rump_and_its_paws_on_one_level(rng):
-    cat, sitting = random_pet(CATS, rng, cells=30), PET_MOTION.postures["sit"]
+    cats, sitting = [random_pet(CATS, rng, cells=20) for _ in range(8)], PET_MOTION.postures["sit"]
     motion = MotionRange({"sit": sitting}, (1, 1), PET_MOTION.limbs, PET_MOTION.gaits)
-    joints = np.mean([cat.play(random_motion(QUADRUPED, np.zeros(1), rng, motion))[0].joints for _ in range(8)], axis=0)
+    joints = np.mean([cat.play(random_motion(QUADRUPED, np.zeros(1), rng, motion))[0].joints for cat in cats], axis=0)
     paw, hock, pelvis, withers = joints[QUADRUPED.rows][
         QUADRUPED.indices("left_front_foot", "left_hock", "pelvis", "withers"), 1
     ]
