@@ -10,7 +10,6 @@ from fourd_core.rigging.generic.rig import generic_rig
 from fourd_core.rigging.named.bust import fitting_scale
 from fourd_core.rigging.named.details import finish_body
 from fourd_core.rigging.named.fit import fit_body, track_body
-from fourd_core.rigging.named.portrait import find_portrait
 from fourd_core.rigging.named.remeshing import EVERYWHERE
 from fourd_core.rigging.named.spin import measure_spins
 from fourd_core.rigging.observation import ObservedClip
@@ -20,7 +19,7 @@ from fourd_core.rigging.texture.named import paint_body
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import RigSettings
 from fourd_core.skeleton.asset import RiggedAsset
-from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, QUADRUPED
 from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
 from fourd_core.skeleton.tracks import JointTracks
@@ -107,8 +106,7 @@ def _generic(clip: ObservedClip, settings: RigSettings, reason: str, progress: P
 def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: str, progress: Progress) -> ChosenRig:
     body, poses, bust = fit_body(clip, fit, progress)
     poses = track_body(clip, fit, body, poses, progress)
-    portrait = find_portrait(clip, body, poses) if body.lifelike else None
-    body = finish_body(clip, body, poses, portrait and portrait.face, bust.box if bust else EVERYWHERE, settings.faces)
+    body, portrait = finish_body(clip, fit, body, poses, bust.box if bust else EVERYWHERE, settings.faces)
     texture, keyframe = paint_body(clip, body, poses, portrait, settings.texture_size, progress)
     body = body if bust else body.on_floor()
     plan, motion = fit.skeleton.prior.plan, fit.skeleton.animation(clip.times, poses)
@@ -116,7 +114,7 @@ def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: 
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.term.positions, axis=-1)
     lost = pose_lost(qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
-    return ChosenRig(asset, keyframe, qualities, lost, reason, plan is HUMAN and portrait is None)
+    return ChosenRig(asset, keyframe, qualities, lost, reason, toy=portrait is None)
 
 
 def _qualities(asset: RiggedAsset, clip: ObservedClip, progress: Progress) -> list[FrameQuality]:

@@ -65,6 +65,10 @@ class Body:
         return replace(self, mesh=self.mesh.with_vertices(vertices))
 
     @property
+    def on_head(self) -> Float[np.ndarray, "vertex 1"]:
+        return self.share("Head" if self.skeleton.prior.plan is HUMAN else "head")[:, None]
+
+    @property
     def lifelike(self) -> bool:
         """Whether it is a person with a person's proportions, and not a cartoon or a toy."""
         if self.skeleton.prior.plan is not HUMAN:

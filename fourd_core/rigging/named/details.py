@@ -4,16 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from fourd_core.rigging.named.animal_head import with_animal_head
 from fourd_core.rigging.named.body import Body
-from fourd_core.rigging.named.face import Face
+from fourd_core.rigging.named.ears import find_animal_head
 from fourd_core.rigging.named.hands import with_hands
 from fourd_core.rigging.named.head import face_detail, front_of_face, with_rigid_face
 from fourd_core.rigging.named.outline import fit_outline
+from fourd_core.rigging.named.portrait import Portrait, find_portrait
 from fourd_core.rigging.named.protrusions import with_protrusions
-from fourd_core.rigging.named.remeshing import FINE, Box, remesh
+from fourd_core.rigging.named.remeshing import FINE, Box, Detail, remesh
 from fourd_core.rigging.observation import ObservedClip
 from fourd_core.rigging.template import evenly_spaced
 from fourd_core.runtime.threads import thread_map
+from fourd_core.skeleton.body_plans import QUADRUPED
+from fourd_core.skeleton.fitting import SkeletonFit
 from fourd_core.skeleton.kinematics import PoseSequence
 
 FRAMES = 9
@@ -21,18 +25,28 @@ MIN_FACES = 2000
 """With fewer triangles, fingers would be spikes."""
 
 
-def finish_body(clip: ObservedClip, body: Body, poses: PoseSequence, face: Face | None, box: Box, faces: int) -> Body:
-    """With no more than `faces` triangles, and cut to `box`."""
+def finish_body(
+    clip: ObservedClip, fit: SkeletonFit, body: Body, poses: PoseSequence, box: Box, faces: int
+) -> tuple[Body, Portrait | None]:
+    """With no more than `faces` triangles, and cut to `box`. A toy or a cartoon has no portrait."""
     positions = evenly_spaced(len(clip.meshed_frames), FRAMES)
     frame_poses = body.skeleton.frame_poses(poses[clip.meshed_frames[positions]])
     frames = list(zip(frame_poses, thread_map(lambda i: clip.observations(i).crop_only(), positions), strict=True))
-    body = with_protrusions(body, frames)
-    if face and faces >= MIN_FACES:
-        detail = face_detail(body, face)
-        body, hands = with_hands(body, box[:, 0])
-        body = with_rigid_face(remesh(body, faces, box, replace(detail, balls=(*detail.balls, *hands))), face)
-        modelled = body.share("LeftHand") + front_of_face(face.from_body(body.mesh.vertices))
-    else:
-        body, modelled = remesh(body, faces, box), np.zeros(1)
+    portrait, detail, modelled = None, Detail(), np.zeros(1)
+    if body.skeleton.prior.plan is QUADRUPED:
+        head = find_animal_head(clip, body, poses, fit.tracks.landmarks)
+        portrait, (body, ball) = head.portrait, with_animal_head(body, head)
+        detail = Detail((ball,))
+    elif body.lifelike:
+        portrait = find_portrait(clip, body, poses)
+        if faces >= MIN_FACES:
+            detail, (body, hands) = face_detail(body, portrait.face), with_hands(body, box[:, 0])
+            detail = replace(detail, balls=(*detail.balls, *hands))
+    body = remesh(with_protrusions(body, frames), faces, box, detail)
+    if portrait and detail.carve:
+        body = with_rigid_face(body, portrait.face)
+        modelled = body.share("LeftHand") + front_of_face(portrait.face.from_body(body.mesh.vertices))
+    elif portrait and detail.balls:
+        modelled = body.share("head")
     uncut = ((body.mesh.vertices > box[0] + FINE) & (body.mesh.vertices < box[1] - FINE)).all(axis=1)
-    return fit_outline(body, frames, uncut * (1 - modelled).clip(0))
+    return fit_outline(body, frames, uncut * (1 - modelled).clip(0)), portrait

@@ -1,4 +1,4 @@
-"""The frame that a face is painted from, and for a person, where the face is."""
+"""The frame that a face is painted from, and where a person's face is."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
@@ -35,7 +35,7 @@ class Portrait:
         """With its head where that frame shows it."""
         vertices = body.mesh.vertices
         shifts = self.shown.get(position, self.face).to_body(self.face.from_body(vertices)) - vertices
-        return body.with_vertices(vertices + body.weights[:, [HEAD]] * shifts).posed(pose)
+        return body.with_vertices(vertices + body.on_head * shifts).posed(pose)
 
 
 def find_portrait(clip: ObservedClip, body: Body, poses: PoseSequence) -> Portrait:

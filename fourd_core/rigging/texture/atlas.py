@@ -23,6 +23,8 @@ EDGE_FALLOFF = 1.5, 4.0
 """Distances from the mask's edge, in input pixels, between which a pixel's weight rises from almost 0 to 1."""
 COSINE_EXPONENT, IOU_EXPONENT = 3, 8
 """A texel's weight in a frame is its cosine to the camera, times the frame's silhouette IoU, to these powers."""
+BORDER = 0.1
+"""The share of the crop over which a pixel's weight rises from the picture's edge."""
 OCCLUDER_GAP, OCCLUDER_MARGIN = 0.07, 0.008
 """A limb that is this far in front of a surface hides it for this share of the crop beyond its own outline, since it is
 never fitted exactly."""
@@ -44,6 +46,7 @@ class Atlas:
         depths = observation.depths(posed)
         weights = _pixel_weights(observation, depths)
         weights *= mask_iou(np.isfinite(depths), observation.crop_mask) ** IOU_EXPONENT
+        weights *= _inside_picture(observation)
         if trust is not None:
             weights *= cv2.resize(trust, weights.shape)
         cosine = np.einsum("vd,vd->v", posed.vertex_normals(), -normalise(posed.vertices + observation.origin))
@@ -85,6 +88,15 @@ def _pixel_weights(observation: Observation, depths: np.ndarray) -> Float[np.nda
     beside_limb = cv2.erode(depths.clip(max=1e6), kernel) < depths - OCCLUDER_GAP
     weights = np.interp(edge_distance, np.array([0, *EDGE_FALLOFF]) * pixel_size, (0, 0.01, 1))
     return weights * np.where(beside_limb, 0.01, 1)
+
+
+def _inside_picture(observation: Observation) -> Float[np.ndarray, "side side"]:
+    """For each of the crop's pixels. It falls to 0 at the picture's edge, so that what lies beyond has no seam."""
+    cells = (np.indices((64, 64)).reshape(2, -1).T[:, ::-1] + 0.5) * observation.side / 64
+    pixels = observation.camera.project(observation.unproject(cells, np.ones(len(cells))) + observation.origin)[:, :2]
+    size = np.array([observation.camera.width, observation.camera.height])
+    inset = np.minimum(pixels, size - pixels).min(axis=1) / np.ptp(pixels[:, 0]) / BORDER
+    return cv2.resize(inset.reshape(64, 64).astype(np.float32), (observation.side,) * 2).clip(0, 1) ** 3
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -4,9 +4,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 from fourd_core.geometry.mesh import Points
+from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.mean_face import mean_face, scan_cells
 from fourd_core.rigging.texture.atlas import WeightedColors
 from fourd_core.rigging.texture.skin import TOLERANCE, Color, Colors, color_distances
+from fourd_core.skeleton.body_plans import HUMAN
 
 HAIRLINE = np.radians([0, 35, 55, 72, 82, 105, 125, 180]), (0.108, 0.102, 0.075, 0.035, 0.05, 0.045, -0.025, -0.045)
 """Its height at each azimuth from the nose. Lengths here are in the mean face's metres."""
@@ -14,6 +16,8 @@ LONGEST, STEP, MIN_SHARE = 0.27, 0.03, 0.3
 """Hair goes on down for as long as this share of each step, beside the face and the neck, has its colour."""
 HALF_WIDTH = 0.115
 """Of long hair, at the back."""
+CROWN, NAPE = 0.85, 0.05
+"""Heights up a toy's head, from its joint to its top, above which there is hair in front and behind."""
 STRANDS = 1 + 0.13 * gaussian_filter1d(np.random.default_rng(0).normal(size=240), 1.2)
 """The hair's brightness round the head."""
 
@@ -32,19 +36,30 @@ def head_colors(points: Points, on_head: np.ndarray, seen: WeightedColors, fille
     if (hair := _hair_color(seen[(above > 0.01) & (on_head > 0.5)], skin)) is None:
         return colors
     beside = (azimuths > np.radians(40)) & (np.abs(x) > 0.06) & (radii < 0.15) & (seen[:, 3] > 0.1)
-    clothes = typical_color(seen[(y < -0.17) & (np.abs(x) > HALF_WIDTH)])
+    clothes = _typical_color(seen[(y < -0.17) & (np.abs(x) > HALF_WIDTH)])
     outside = radii[beside] - map_coordinates(
         mean_face().radii, scan_cells(points[beside]).T[::-1], order=0, mode="nearest"
     )
     length = _hair_length(y[beside], _is_hair(seen[beside], outside > 0.02, hair, skin, clothes))
-    hanging = np.minimum(y + length * (1 - 0.35 * (x / HALF_WIDTH) ** 4), 0.03 + 0.4 * y.clip(-0.1, 0) - z)
+    hanging = np.minimum(y + (length + STEP) * (1 - 0.35 * (x / HALF_WIDTH) ** 4), 0.03 + 0.4 * y.clip(-0.1, 0) - z)
     hanging = np.minimum(hanging, np.maximum(HALF_WIDTH - np.abs(x), on_head - 0.5)) if length > 2 * STEP else -1
     shares = (np.maximum(np.minimum(above, on_head - 0.5), hanging) / 0.012 + 0.5).clip(0, 1)
     strands = np.interp(np.arctan2(x, z), np.linspace(-np.pi, np.pi, len(STRANDS)), STRANDS)
     return colors + shares[:, None] * (strands[:, None] * hair - colors)
 
 
-def typical_color(seen: WeightedColors) -> Color | None:
+def toy_head_colors(body: Body, points: Points, seen: WeightedColors, filled: Colors) -> Colors:
+    """The back of a head that is not lifelike has the colour of its crown."""
+    base, top = body.skeleton.joints[HUMAN.indices("Head", "HeadTop_End")]
+    middle = (points[:, 2].min() + points[:, 2].max()) / 2
+    heights, forwards = (points[:, 1] - base[1]) / (top[1] - base[1]), (points[:, 2] - middle) / (top[1] - base[1])
+    hairline = np.interp(forwards, (-0.2, 0.25), (NAPE, CROWN))
+    is_hair = ((heights - hairline) / 0.1 + 0.5).clip(0, 1)[:, None]
+    hair = _typical_color(seen * is_hair * ((heights > CROWN) | (forwards < -0.1))[:, None])
+    return filled if hair is None else filled + is_hair * (hair - filled)
+
+
+def _typical_color(seen: WeightedColors) -> Color | None:
     """The median colour of the better seen texels, if any was seen."""
     best = _better_seen(seen)
     return np.median(best, axis=0) if len(best) else None

@@ -81,5 +81,10 @@ def at_vertices(mesh: Mesh, texels: Fragments, sums: WeightedColors) -> Float[np
 def _harmonic_fill(mesh: Mesh, texels: Fragments, sums: WeightedColors) -> Float[np.ndarray, "texel 3"]:
     """The smoothest colouring of the surface that agrees with the observed texels."""
     known = at_vertices(mesh, texels, sums) + 1e-6 * sums.mean(axis=0) / sums[:, 3].mean()
-    system = sparse.diags_array(1 + known[:, 3]) - neighbour_mean(mesh)
-    return texels.interpolate(splu(system.tocsc().astype(float)).solve(known[:, :3].astype(float)))
+    return texels.interpolate(harmonic(mesh, known))
+
+
+def harmonic(mesh: Mesh, known: Float[np.ndarray, "vertex channel"], fading: float = 0.0) -> np.ndarray:
+    """Smooth values from premultiplied ones, whose last channel is their weight. Away from those they fade to 0."""
+    system = sparse.diags_array(1 + fading + known[:, -1]) - neighbour_mean(mesh)
+    return splu(system.tocsc().astype(float)).solve(known[:, :-1].astype(float))

@@ -58,7 +58,7 @@ def paint_body(
     for sample in thread_map(samples, keyframes):
         differences = known * np.square(sample[:, :3] / (sample[:, 3:] + 1e-9) - mean).sum(axis=1)
         sums += (KEYFRAME_WEIGHT * sample[:, 3] / (1 + (differences / COLOR_TOLERANCE**2) ** 2))[:, None] * sample
-    sample, on_head = samples(face), atlas.texels.interpolate(body.share(head)[:, None])
+    sample, on_head = samples(face), atlas.texels.interpolate(body.on_head)
     sums += FACE_WEIGHT * on_head * sample[:, 3:] * sample
     colors = fill_unseen(body, atlas.texels, sums, portrait, skin)
     return atlas.texture(colors), int(clip.meshed_frames[face])

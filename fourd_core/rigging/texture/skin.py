@@ -47,11 +47,17 @@ def skin_colors(body: Body, views: Sequence[tuple[Mesh, Observation]]) -> SkinCo
     if max(len(face), len(hands)) < MIN_SAMPLES:
         return None
     face = face if len(face) >= MIN_SAMPLES else hands
-    skin = np.median(face[face.sum(axis=1) >= np.quantile(face.sum(axis=1), 0.3)], axis=0)  # Less shadow and beard.
+    skin = _lit_color(face)
     if len(hands) < MIN_SAMPLES:
         return SkinColors(skin, skin)
     bare = color_distances(hands, skin) < 1.5 * TOLERANCE
-    return SkinColors(skin, np.median(hands[bare] if bare.mean() > BARE_SHARE else hands, axis=0))
+    return SkinColors(skin, _lit_color(hands[bare] if bare.mean() > BARE_SHARE else hands))
+
+
+def _lit_color(colors: Colors) -> Color:
+    """The median of the brighter ones, which leaves out shadows and a beard."""
+    brightness = colors.sum(axis=1)
+    return np.median(colors[brightness >= np.quantile(brightness, 0.4)], axis=0)
 
 
 def _vertex_colors(posed: Mesh, observation: Observation) -> tuple[Colors, np.ndarray]:
