@@ -100,8 +100,8 @@ _HUMAN = MotionRange(
     ((0.5, 0.5),),
 )
 _SITTING: Angles = {
-    "pelvis": -1.2, "spine": 0.45, "withers": 0.15, "head": 0.6, "tail_base": 1.0, "left_shoulder": 0.75,
-    "left_hip": -0.45, "left_hind_knee": 1.5, "left_hock": -1.4,
+    "pelvis": -1.1, "spine": 0.45, "withers": 0.1, "head": 0.55, "tail_base": 1.0, "left_shoulder": 0.65,
+    "left_hip": -0.65, "left_hind_knee": 1.5, "left_hock": -1.4,
 }  # fmt: skip
 _LYING: Angles = {"withers": -0.3, "head": 0.3, "tail_base": (0, 0.6, 0), **_FOLDED_HIND}
 PET_MOTION = replace(
