@@ -32,6 +32,7 @@ from fourd_core.skeleton.tracks import JointTracks
 log = logging.getLogger(__name__)
 
 MAX_LISTED_SPANS = 8
+HELD = "The person seems to hold something, which the rig leaves out: attach a model of it to the hand's joint."
 
 
 def add_rig(folder: str | Path, *, progress: Progress = silent, **options: Any) -> Rig:
@@ -125,7 +126,7 @@ def _summarise(chosen: ChosenRig, clip: ObservedClip) -> Rig:
         mean_overlap=chosen.mean_iou,
         psnr=chosen.psnr,
         lost_frames=lost_frames,
-        warnings=(warning,) if lost_frames else (),
+        warnings=(warning,) * bool(lost_frames) + (HELD,) * chosen.held,
         skeleton=asset.plan.name if asset.plan else GENERIC,
         reason=chosen.reason,
     )

@@ -7,6 +7,7 @@ from jaxtyping import Bool
 
 from fourd_core.progress import Progress, with_progress
 from fourd_core.rigging.generic.rig import generic_rig
+from fourd_core.rigging.held import holds_something
 from fourd_core.rigging.named.bust import fitting_scale
 from fourd_core.rigging.named.details import finish_body
 from fourd_core.rigging.named.fit import fit_body, track_body
@@ -19,7 +20,7 @@ from fourd_core.rigging.texture.named import paint_body
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import RigSettings
 from fourd_core.skeleton.asset import RiggedAsset
-from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, QUADRUPED
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED
 from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
 from fourd_core.skeleton.tracks import JointTracks
@@ -51,6 +52,8 @@ class ChosenRig:
     reason: str
     toy: bool = False
     """Whether it is a person's rig on a body that is not lifelike."""
+    held: bool = False
+    """Whether it leaves out something that a person holds."""
 
     @property
     def psnr(self) -> float:
@@ -114,7 +117,8 @@ def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: 
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.term.positions, axis=-1)
     lost = pose_lost(qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
-    return ChosenRig(asset, keyframe, qualities, lost, reason, toy=portrait is None)
+    held = plan is HUMAN and holds_something(asset, clip)
+    return ChosenRig(asset, keyframe, qualities, lost, reason, toy=portrait is None, held=held)
 
 
 def _qualities(asset: RiggedAsset, clip: ObservedClip, progress: Progress) -> list[FrameQuality]:
