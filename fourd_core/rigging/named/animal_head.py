@@ -8,6 +8,8 @@ from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.capsules import capsule_union
 from fourd_core.rigging.named.ears import HEAD, AnimalHead
 from fourd_core.rigging.named.magnification import Magnification
+from fourd_core.skeleton.body_plans import QUADRUPED
+from fourd_core.skeleton.priors import MIRROR
 
 MAGNIFICATION, LARGE = 2.0, 0.3
 """The most, and the radius that needs none. The subject is 2 units long."""
@@ -17,49 +19,59 @@ MIN_LENGTH, MAX_LENGTH = 1.35, 2.4
 """How far from the skull's centre a pricked ear ends."""
 HANGING_ENDS = np.array([[0.7, 0.65, -0.15], [1.05, -0.4, 0]])
 SMALL_TIP = np.array([0.85, 1.0, -0.5])
-"""Of an ear whose landmark is neither over the skull nor beside it."""
+LONG_NECK = 0.62
+"""As a share of the trunk's length."""
 
 
-def with_animal_head(body: Body, head: AnimalHead) -> tuple[Body, Magnification]:
-    face, parts = (
-        head.portrait.face,
-        [_ear(tip, side, seen=head.nose is not None) for tip, side in zip(head.tips, (1, -1), strict=True)],
-    )
-    if head.nose is not None:
-        body = _inside_skull(body, head)
-        cheek, snout = np.array([0.1, -0.05, 0]), head.nose - 0.28 * normalise(head.nose)
-        parts.append(capsule_union([(cheek, cheek * (-1, 1, 1), 0.92, 0.92), (snout * 0.4, snout, 0.62, 0.32)], 0.12))
-    mesh = concatenate_meshes(parts).transformed(face.scale * face.rotation, face.origin)
-    weights = np.eye(body.weights.shape[1], dtype=np.float32)[[HEAD] * len(mesh.vertices)]
-    factor = float(np.clip(LARGE / face.scale, 1.2, MAGNIFICATION))
-    return body.joined(mesh, weights), Magnification(face.to_body(np.array([0, 0.4, 0.2])), 1.5 * face.scale, factor)
-
-
-def _inside_skull(body: Body, head: AnimalHead) -> Body:
-    """The fit spreads the head and the neck to cover the ears, so they are drawn in again."""
+def magnified_head(head: AnimalHead) -> Magnification:
     face = head.portrait.face
+    factor = float(np.clip(LARGE / face.scale, 1.2, MAGNIFICATION))
+    return Magnification(face.to_body(np.array([0, 0.4, 0.2])), 1.5 * face.scale, factor)
+
+
+def with_ears(body: Body, head: AnimalHead) -> Body:
+    """Those whose tips are not over the skull hang as a dog's do, or on a long neck are small."""
+    pelvis, withers, skull = body.skeleton.joints[QUADRUPED.indices("pelvis", "withers", "head")]
+    long_neck = np.linalg.norm(skull - withers) > LONG_NECK * np.linalg.norm(withers - pelvis)
+    pricked = head.nose is not None or normalise(head.tips[0])[1] > 0.5
+    tips = head.tips if pricked else np.array([SMALL_TIP, SMALL_TIP * MIRROR])
+    ears = [_ear(tip, side, not (pricked or long_neck)) for tip, side in zip(tips, (1, -1), strict=True)]
+    return _joined(body, head, concatenate_meshes(ears))
+
+
+def with_skull(body: Body, head: AnimalHead) -> Body:
+    """If it was seen from the front. There the fit spreads the head and the neck to cover the ears, so they are drawn
+    in again."""
+    if head.nose is None:
+        return body
+    face, neck = head.portrait.face, body.share("withers")
     points = face.from_body(body.mesh.vertices)
-    across = np.maximum(np.linalg.norm(points[:, :2], axis=1, keepdims=True) / 0.9, 1)
-    above = body.share("withers").clip(max=0.5) * 2 * (points[:, 1] + 0.3).clip(0, 0.5) * 2
-    points[:, :2] -= above[:, None] * points[:, :2] * (1 - 1 / across)
-    outside = 1 - 1 / np.maximum(np.linalg.norm(points, axis=1) / 0.85, 1)
-    points -= (np.maximum(body.share("head"), body.share("withers") * (points[:, 2] - 0.3).clip(0, 1)) * outside)[
-        :, None
-    ] * points
-    return body.with_vertices(face.to_body(points))
+    above = (2 * neck).clip(max=1) * (2 * points[:, 1]).clip(0, 1)
+    points[:, :2] *= 1 - above[:, None] * _beyond(points[:, :2], 0.95)
+    points *= 1 - np.maximum(body.share("head"), neck * (points[:, 2] - 0.3).clip(0, 1))[:, None] * _beyond(points, 0.9)
+    cheek, snout = np.array([0.12, -0.08, 0]), head.nose - 0.28 * normalise(head.nose)
+    skull = capsule_union([(cheek, cheek * MIRROR, 0.95, 0.95), (snout * 0.4, snout, 0.62, 0.32)], 0.12)
+    return _joined(body.with_vertices(face.to_body(points)), head, skull)
 
 
-def _ear(tip: Vector, side: int, seen: bool) -> Mesh:
-    """One that ends beside the skull hangs, unless the mask showed it."""
-    x, y, z = tip / np.linalg.norm(tip)
-    if not seen and y < 0.5 and abs(x) > 0.7:
+def _beyond(points: np.ndarray, radius: float) -> np.ndarray:
+    """The share of each one's distance from the origin that is past `radius`."""
+    return 1 - radius / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), radius)
+
+
+def _joined(body: Body, head: AnimalHead, part: Mesh) -> Body:
+    weights = np.eye(body.weights.shape[1], dtype=np.float32)[[HEAD] * len(part.vertices)]
+    return body.joined(part.with_vertices(head.portrait.face.to_body(part.vertices)), weights)
+
+
+def _ear(tip: Vector, side: int, hanging: bool) -> Mesh:
+    if hanging:
         (root, tip), (width, thickness, taper), opening = (
             HANGING_ENDS * (side, 1, 1),
             HANGING,
             np.array([-side, -0.3, 0]),
         )
     else:
-        tip = tip if seen or y >= 0.5 else SMALL_TIP * (side, 1, 1)
         tip = normalise(tip) * np.clip(np.linalg.norm(tip) + 0.05, MIN_LENGTH, MAX_LENGTH)
         root, (width, thickness, taper) = normalise(tip * (0.8, 1, 0.5)) * 0.65, PRICKED
         opening = np.array([0.4 * side, 0, 1])

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourd_core.rigging.named.animal_head import with_animal_head
+from fourd_core.rigging.named.animal_head import magnified_head, with_ears, with_skull
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.ears import find_animal_head
 from fourd_core.rigging.named.hands import with_hands
 from fourd_core.rigging.named.head import face_detail, front_of_face, with_rigid_face
 from fourd_core.rigging.named.outline import fit_outline
 from fourd_core.rigging.named.portrait import Portrait, find_portrait
-from fourd_core.rigging.named.protrusions import with_protrusions
+from fourd_core.rigging.named.protrusions import find_protrusions
 from fourd_core.rigging.named.remeshing import FINE, Box, Detail, remesh
 from fourd_core.rigging.observation import ObservedClip
 from fourd_core.rigging.template import evenly_spaced
@@ -32,21 +32,27 @@ def finish_body(
     positions = evenly_spaced(len(clip.meshed_frames), FRAMES)
     frame_poses = body.skeleton.frame_poses(poses[clip.meshed_frames[positions]])
     frames = list(zip(frame_poses, thread_map(lambda i: clip.observations(i).crop_only(), positions), strict=True))
-    portrait, detail, modelled = None, Detail(), np.zeros(1)
     if body.skeleton.prior.plan is QUADRUPED:
         head = find_animal_head(clip, body, poses, fit.tracks.landmarks)
-        portrait, (body, ball) = head.portrait, with_animal_head(body, head)
-        detail = Detail((ball,))
-    elif body.lifelike:
-        portrait = find_portrait(clip, body, poses)
-        if faces >= MIN_FACES:
-            detail, (body, hands) = face_detail(body, portrait.face), with_hands(body, box[:, 0])
-            detail = replace(detail, balls=(*detail.balls, *hands))
-    body = remesh(with_protrusions(body, frames), faces, box, detail)
-    if portrait and detail.carve:
-        body = with_rigid_face(body, portrait.face)
-        modelled = body.share("LeftHand") + front_of_face(portrait.face.from_body(body.mesh.vertices))
-    elif portrait and detail.balls:
-        modelled = body.share("head")
+        portrait, protrusions = head.portrait, find_protrusions(with_ears(body, head), frames)
+        body = remesh(
+            _with(with_ears(with_skull(body, head), head), protrusions), faces, box, Detail((magnified_head(head),))
+        )
+        from_skull = np.linalg.norm(portrait.face.from_body(body.mesh.vertices), axis=1)
+        return fit_outline(body, frames, 1 - body.share("head") * (4 * from_skull - 4).clip(0, 1)), portrait
+    found = find_portrait(clip, body, poses) if body.lifelike else None
+    body = _with(body, find_protrusions(body, frames))
+    if found and faces >= MIN_FACES:
+        detail, (body, hands) = face_detail(body, found.face), with_hands(body, box[:, 0])
+        body = with_rigid_face(remesh(body, faces, box, replace(detail, balls=(*detail.balls, *hands))), found.face)
+        modelled = body.share("LeftHand") + front_of_face(found.face.from_body(body.mesh.vertices))
+    else:
+        body, modelled = remesh(body, faces, box), np.zeros(1)
     uncut = ((body.mesh.vertices > box[0] + FINE) & (body.mesh.vertices < box[1] - FINE)).all(axis=1)
-    return fit_outline(body, frames, uncut * (1 - modelled).clip(0)), portrait
+    return fit_outline(body, frames, uncut * (1 - modelled).clip(0)), found
+
+
+def _with(body: Body, parts: list[Body]) -> Body:
+    for part in parts:
+        body = body.joined(part.mesh, part.weights)
+    return body

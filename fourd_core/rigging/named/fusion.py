@@ -32,7 +32,7 @@ from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import FramePose
 from fourd_core.skeleton.priors import MIRROR
-from fourd_core.skeleton.skinning import skin_points
+from fourd_core.skeleton.skinning import limit_influences, skin_points
 
 COARSE = 0.026
 """The size of the voxels that vote. The subject is 2 units long."""
@@ -43,6 +43,8 @@ AGREEMENT, MIN_VOTES = 0.55, 0.25
 MIN_SHOWN = 0.12
 """This share of a part must stand out of the body's outline in this share of the frames. What the meshes' depth alone
 shows is mostly a web between a limb and the trunk."""
+BLUR = {"human": 0.7, "quadruped": 1.3}
+"""Of the additions, in voxels. A hat has a brim, and an animal's bulk has no edges."""
 BARE = {"human": ("LeftArm", "LeftLeg"), "quadruped": ("left_shoulder", "left_hind_knee")}
 """Limbs that get no additions, since beside them a frame's mesh mostly holds another limb or a web."""
 LIMB_MARGIN = 0.04
@@ -52,6 +54,8 @@ HAND_REACH = 0.16
 DEPTH_VOTE = 0.45
 """The weight of a vote that rests on a mesh's depth alone: against a voxel inside the outline, or for one on the far
 side of the body."""
+ARM_RADII = 1.8
+"""The distance from an upper arm's axis, in its own radii, at which its skin weights are halved."""
 SIDE = 128
 
 PosedFrames = Sequence[tuple[FramePose, FrameTarget]]
@@ -69,9 +73,23 @@ def fuse_body(body: Body, frames: PosedFrames, faces: int) -> Body:
     density, near = voxelise(spread.mesh, fine).astype(np.float32), additions[np.ix_(*_coarse_indices(coarse, fine))]
     near = maximum_filter(near, 5)
     places = (fine.centres(np.argwhere(near)) - coarse.origin) / COARSE
-    blurred = gaussian_filter(additions.astype(np.float32), 0.7)
+    blurred = gaussian_filter(additions.astype(np.float32), BLUR[body.skeleton.prior.plan.name])
     density[near] = np.maximum(density[near], map_coordinates(blurred, places.T, order=1))
-    return meshed(spread, fine.surface(density, 1.0), faces)
+    fused = meshed(spread, fine.surface(density, 1.0), faces)
+    return _arms_freed(fused) if body.skeleton.prior.plan is HUMAN else fused
+
+
+def _arms_freed(body: Body) -> Body:
+    """What is far from an arm's axis, such as the corner of a backpack, gives its weight on that arm to the chest."""
+    joints, arm = body.skeleton.joints, HUMAN.joints.index("LeftArm")
+    up, forwards = (body.mesh.vertices - joints[arm]).T[1:]
+    radii = np.hypot(np.maximum(up, -up / 2), forwards)  # The armpit stays with the arm, or it would poke through it.
+    usual = np.average(radii, weights=body.weights[:, arm] ** 4 + 1e-9)
+    arms = HUMAN.indices(*HUMAN.subtree("LeftArm"), *HUMAN.subtree("RightArm"))
+    weights, beside_trunk = body.weights.copy(), np.abs(body.mesh.vertices[:, 0]) < joints[arm + 1, 0]
+    weights[:, arms] /= 1 + (beside_trunk * radii / (ARM_RADII * usual))[:, None] ** 6
+    weights[:, HUMAN.joints.index("Spine2")] += 1 - weights.sum(axis=1)
+    return replace(body, weights=limit_influences(weights))
 
 
 def _coarse_indices(coarse: VoxelGrid, fine: VoxelGrid) -> list[np.ndarray]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, map_coordinates
+from scipy.ndimage import distance_transform_edt
 
 from fourd_core.geometry.mesh import Points
 from fourd_core.geometry.rotations import from_rotation_vectors
@@ -12,7 +12,7 @@ from fourd_core.geometry.voxels import VoxelGrid
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.face import HEAD, Face
 from fourd_core.rigging.named.magnification import Magnification, Warp
-from fourd_core.rigging.named.mean_face import mean_face, scan_cells
+from fourd_core.rigging.named.mean_face import outside_face
 from fourd_core.rigging.named.remeshing import Density, Detail
 from fourd_core.skeleton.skinning import limit_influences
 
@@ -49,7 +49,7 @@ def face_detail(body: Body, face: Face) -> Detail:
         fitted = distance_transform_edt(region < 0.5) - distance_transform_edt(region > 0.5)
         fitted = (fitted - np.sign(fitted) / 2).ravel() * (voxel := grid.spacing / MAGNIFICATION / face.scale)
         shares = _shares(points, np.where(points[:, 0] < 0, *reaches))
-        distances = _face_distances(points)
+        distances = outside_face(points)
         shares *= 1 - ((distances - BRIM) / 0.01).clip(0, 1) * ((points[:, 1] - 0.04) / 0.015).clip(0, 1)
         skull = (np.linalg.norm((points - SKULL) / SKULL_RADII, axis=1) - 1) * SKULL_RADII.min()
         fitted = np.minimum(fitted, skull)
@@ -80,11 +80,6 @@ def _shares(points: Points, reaches: np.ndarray) -> np.ndarray:
     shares = np.interp(y, HEIGHTS, (0, 1, 1, 0)) * (1 - (np.abs(np.arctan2(x, z)) - reaches) / FADE).clip(0, 1)
     shares *= ((0.155 - np.hypot(x, z)) / 0.02).clip(0, 1)
     return shares**2 * (3 - 2 * shares)
-
-
-def _face_distances(points: Points) -> np.ndarray:
-    radii = map_coordinates(mean_face().radii, scan_cells(points).T[::-1] - 0.5, order=1, mode="nearest")
-    return np.hypot(points[:, 0], points[:, 2]) - radii
 
 
 def _ear_distances(points: Points) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 import cv2
 import numpy as np
 from jaxtyping import Float
+from scipy.ndimage import map_coordinates
 
 from fourd_core.formats.weights import read_weights
 from fourd_core.geometry.mesh import Points, normalise
@@ -54,6 +55,12 @@ def scan_cells(points: Points) -> Cells:
     """The column and row that each point lies over. The first cell spans 0 to 1."""
     x, y, z = points.T
     return SIDE / 2 * (1 + np.column_stack([np.arctan2(x, z) / MAX_AZIMUTH, -y / MAX_HEIGHT]))
+
+
+def outside_face(points: Points) -> Float[np.ndarray, " point"]:
+    """How much further each is from the axis than the mean face is."""
+    radii = map_coordinates(mean_face().radii, scan_cells(points).T[::-1] - 0.5, order=1, mode="nearest")
+    return np.hypot(points[:, 0], points[:, 2]) - radii
 
 
 def cheeks() -> np.ndarray:

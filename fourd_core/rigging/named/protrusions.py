@@ -56,14 +56,11 @@ class _View:
         return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 3).clip(max=1e4) * pixel_size
 
 
-def with_protrusions(body: Body, frames: Sequence[tuple[FramePose, Observation]]) -> Body:
-    """They overlap its mesh, for `remesh` to join."""
+def find_protrusions(body: Body, frames: Sequence[tuple[FramePose, Observation]]) -> list[Body]:
+    """Each overlaps its mesh, for `remesh` to join."""
     views = [_View(body, *frame) for frame in frames]
     typical = sorted(views, key=lambda view: view.uncovered.sum())[len(views) // 2]
-    for part in _candidates(typical):
-        if np.median([view.agreement(part) for view in views]) > AGREEMENT:
-            body = body.joined(part.mesh, part.weights)
-    return body
+    return [part for part in _candidates(typical) if np.median([view.agreement(part) for view in views]) > AGREEMENT]
 
 
 def _candidates(view: _View) -> Iterator[Body]:

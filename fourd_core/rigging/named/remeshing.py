@@ -1,7 +1,7 @@
 """One closed surface from a body and the parts that overlap it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
@@ -12,15 +12,11 @@ from fourd_core.render.voxelise import voxelise
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.magnification import Magnification, Warp
 from fourd_core.rigging.template import decimate
-from fourd_core.skeleton.body_plans import HUMAN
-from fourd_core.skeleton.skinning import limit_influences
 
 FINE = 0.011
 """The voxels' size. The subject is 2 units long."""
 STRETCH = 1.2
 """Magnifying some parts also stretches the rest by about this much, so the voxels are then that much larger."""
-ARM_RADII = 1.8
-"""The distance from an upper arm's axis, in its own radii, at which its skin weights are halved."""
 EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 Box = Float[np.ndarray, "2 3"]
@@ -53,17 +49,4 @@ def meshed(spread: Body, surface: Mesh, faces: int, warp: Warp | None = None) ->
     """`surface` in place of that of a body whose legs are spread, with them together again."""
     mesh = decimate(surface, faces)
     mesh = mesh.with_vertices(warp.undo(mesh.vertices)) if warp else mesh
-    body = spread.with_surface(mesh, smoothing=min(faces // 2000, 8)).spread(-1)
-    return _arms_freed(body) if body.skeleton.prior.plan is HUMAN else body
-
-
-def _arms_freed(body: Body) -> Body:
-    """What is far from an arm's axis, such as the corner of a backpack, gives its weight on that arm to the chest."""
-    joints, arm = body.skeleton.joints, HUMAN.joints.index("LeftArm")
-    radii = np.linalg.norm(body.mesh.vertices[:, 1:] - joints[arm, 1:], axis=1)
-    usual = np.average(radii, weights=body.weights[:, arm] ** 4 + 1e-9)
-    arms = HUMAN.indices(*HUMAN.subtree("LeftArm"), *HUMAN.subtree("RightArm"))
-    weights, beside_trunk = body.weights.copy(), np.abs(body.mesh.vertices[:, 0]) < joints[arm + 1, 0]
-    weights[:, arms] /= 1 + (beside_trunk * radii / (ARM_RADII * usual))[:, None] ** 6
-    weights[:, HUMAN.joints.index("Spine2")] += 1 - weights.sum(axis=1)
-    return replace(body, weights=limit_influences(weights))
+    return spread.with_surface(mesh, smoothing=min(faces // 3000, 8)).spread(-1)

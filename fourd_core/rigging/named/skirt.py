@@ -46,7 +46,9 @@ def with_skirt(body: Body, level: float) -> Body:
     """It hangs round the hips and both legs, and each side moves with its own leg."""
     joints, (x, y, z) = body.skeleton.joints, body.mesh.vertices.T
     height, lower = np.ptp(joints[:, 1]), body.share("LeftArm") < 0.1
-    heights = np.linspace(joints[0, 1] + WAIST * height, np.interp(level, (0, 1, 2), joints[LEGS[0], 1]), RINGS)
+    heights = np.linspace(
+        joints[0, 1] + WAIST * height, np.interp(level + LEVELS[1] - LEVELS[0], (0, 1, 2), joints[LEGS[0], 1]), RINGS
+    )
     apart = np.abs(y - heights[:, None]) + ~lower * 1e3
     slabs = apart <= np.maximum(SLAB * height, np.partition(apart, SPOKES)[:, [SPOKES]])
 

@@ -44,10 +44,10 @@ def band_colors(body: Body, texels: Fragments, points: Points, seen: WeightedCol
         own = np.flatnonzero(shares[:, part])
         (x, y, z), share, sources = points[own].T, shares[own, part, None], seen[own]
         if plan is HUMAN and part == len(parts):
-            # Skin and hair at the neckline do not colour the back, which is like the shoulders up to the neck.
+            # Skin and hair at the neckline do not colour the back, which is like the chest up to the neck.
             shoulder = joints[HUMAN.joints.index("LeftArm")]
             sources *= (np.hypot(x, np.minimum(y - shoulder[1], 0)) > 0.7 * shoulder[0])[:, None]
-            y = np.minimum(y, shoulder[1])
+            y = np.minimum(y, shoulder[1] - 0.2 * shoulder[0])
         places = np.column_stack([np.abs(x), y, z] if plan is HUMAN and part == 0 else [y, np.abs(x), z])
         filled[own] += share * _along_bands(places, sources * share**2 + 1e-6 * mean)
     return filled

@@ -1,11 +1,13 @@
 """What a person's head is taken to look like where no frame shows it: hair, and the mean face in their own skin."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 from fourd_core.geometry.mesh import Points
 from fourd_core.rigging.named.body import Body
-from fourd_core.rigging.named.mean_face import mean_face, scan_cells
+from fourd_core.rigging.named.mean_face import mean_face, outside_face, scan_cells
 from fourd_core.rigging.texture.atlas import WeightedColors
 from fourd_core.rigging.texture.skin import TOLERANCE, Color, Colors, color_distances
 from fourd_core.skeleton.body_plans import HUMAN
@@ -14,6 +16,8 @@ HAIRLINE = np.radians([0, 35, 55, 72, 82, 105, 125, 180]), (0.108, 0.102, 0.075,
 """Its height at each azimuth from the nose. Lengths here are in the mean face's metres."""
 LONGEST, STEP, MIN_SHARE = 0.27, 0.03, 0.3
 """Hair goes on down for as long as this share of each step, beside the face and the neck, has its colour."""
+HAIR_SHADES = (0.5, 2.2)
+"""How much darker and lighter than the crown hair may look."""
 HALF_WIDTH = 0.115
 """Of long hair, at the back."""
 CROWN, NAPE = 0.85, 0.05
@@ -22,30 +26,59 @@ STRANDS = 1 + 0.13 * gaussian_filter1d(np.random.default_rng(0).normal(size=240)
 """The hair's brightness round the head."""
 
 
-def head_colors(points: Points, on_head: np.ndarray, seen: WeightedColors, filled: Colors, skin: Color) -> Colors:
-    """`filled`, with those near the head replaced. `points` are in the mean face's frame."""
+@dataclass(frozen=True)
+class Hair:
+    color: Color
+    length: float
+    """How far it hangs below the nose."""
+
+    def matches(self, seen: WeightedColors) -> np.ndarray:
+        return color_distances(seen[:, :3] / (seen[:, 3:] + 1e-30), self.color, HAIR_SHADES) < TOLERANCE
+
+
+def find_hair(points: Points, on_head: np.ndarray, seen: WeightedColors, skin: Color) -> Hair | None:
+    """If the scalp was seen. `points` are in the mean face's frame."""
     x, y, z = points.T
     azimuths, radii = np.abs(np.arctan2(x, z)), np.hypot(x, z)
-    above = y - np.interp(azimuths, *HAIRLINE)
-    cells = scan_cells(points * (1, 0, 1) + np.outer(y.clip(-0.09, 0.07), (0, 1, 0))).T[::-1] - 0.5
+    if not len(scalp := _better_seen(seen[(y > np.interp(azimuths, *HAIRLINE) + 0.01) & (on_head > 0.5)])):
+        return None
+    distances = np.linalg.norm(scalp - skin, axis=1)
+    color = np.median(scalp[distances >= np.median(distances)], axis=0)  # A hairline may be anywhere.
+
+    beside = (azimuths > np.radians(50)) & (np.abs(x) > 0.05) & (radii < 0.15) & (seen[:, 3] > 0.1) & (y < 0)
+    colors, heights = seen[beside, :3] / seen[beside, 3:], y[beside]
+    # Fair hair may look like skin, but skin is unlikely well outside the mean face.
+    others = color_distances(colors, skin) + TOLERANCE * (outside_face(points[beside]) > 0.02)
+    if (clothes := _typical_color(seen[(y < -0.17) & (np.abs(x) > HALF_WIDTH)])) is not None:
+        others = np.minimum(others, color_distances(colors, clothes))
+    is_hair = color_distances(colors, color, HAIR_SHADES) < others
+    for length in np.arange(STEP, LONGEST, STEP):
+        step = (heights < -length) & (heights > -length - STEP)
+        if is_hair[step].sum() <= MIN_SHARE * step.sum():
+            return Hair(color, float(length) + STEP if length > 2 * STEP else 0.0)
+    return Hair(color, LONGEST)
+
+
+def head_colors(points: Points, on_head: np.ndarray, filled: Colors, skin: Color, hair: Hair | None) -> Colors:
+    """`filled`, with those of the head and of long hair replaced."""
+    x, y, z = points.T
+    azimuths = np.arctan2(x, z)
+    cells = scan_cells(np.column_stack([x, y.clip(-0.09, 0.07), z])).T[::-1] - 0.5
     tints = np.transpose(
         [map_coordinates(c, cells, order=1, mode="nearest") for c in np.moveaxis(mean_face().tints, 2, 0)]
     )
-    tints = 1 + (tints - 1) * np.interp(azimuths, (0.6, 0.95), (1, 0))[:, None]
+    tints = 1 + (tints - 1) * np.interp(np.abs(azimuths), (0.6, 0.95), (1, 0))[:, None]
     colors = filled + on_head[:, None] * (skin * tints - filled)
-    if (hair := _hair_color(seen[(above > 0.01) & (on_head > 0.5)], skin)) is None:
+    if hair is None:
         return colors
-    beside = (azimuths > np.radians(40)) & (np.abs(x) > 0.06) & (radii < 0.15) & (seen[:, 3] > 0.1)
-    clothes = _typical_color(seen[(y < -0.17) & (np.abs(x) > HALF_WIDTH)])
-    outside = radii[beside] - map_coordinates(
-        mean_face().radii, scan_cells(points[beside]).T[::-1], order=0, mode="nearest"
-    )
-    length = _hair_length(y[beside], _is_hair(seen[beside], outside > 0.02, hair, skin, clothes))
-    hanging = np.minimum(y + (length + STEP) * (1 - 0.35 * (x / HALF_WIDTH) ** 4), 0.03 + 0.4 * y.clip(-0.1, 0) - z)
-    hanging = np.minimum(hanging, np.maximum(HALF_WIDTH - np.abs(x), on_head - 0.5)) if length > 2 * STEP else -1
-    shares = (np.maximum(np.minimum(above, on_head - 0.5), hanging) / 0.012 + 0.5).clip(0, 1)
-    strands = np.interp(np.arctan2(x, z), np.linspace(-np.pi, np.pi, len(STRANDS)), STRANDS)
-    return colors + shares[:, None] * (strands[:, None] * hair - colors)
+    inside = np.minimum(y - np.interp(np.abs(azimuths), *HAIRLINE), on_head - 0.5)
+    if hair.length:
+        above_ends, behind = y + hair.length * (1 - 0.35 * (x / HALF_WIDTH) ** 4), 0.03 + 0.4 * y.clip(-0.1, 0) - z
+        inside = np.maximum(
+            inside, np.minimum.reduce([above_ends, behind, np.maximum(HALF_WIDTH - np.abs(x), on_head - 0.5)])
+        )
+    strands = np.interp(azimuths, np.linspace(-np.pi, np.pi, len(STRANDS)), STRANDS)
+    return colors + (inside / 0.012 + 0.5).clip(0, 1)[:, None] * (strands[:, None] * hair.color - colors)
 
 
 def toy_head_colors(body: Body, points: Points, seen: WeightedColors, filled: Colors) -> Colors:
@@ -68,29 +101,3 @@ def _typical_color(seen: WeightedColors) -> Color | None:
 def _better_seen(seen: WeightedColors) -> Colors:
     best = seen[seen[:, 3] > max(0.3 * seen[:, 3].max(initial=0), 1e-12)]
     return best[:, :3] / best[:, 3:]
-
-
-def _hair_color(scalp: WeightedColors, skin: Color) -> Color | None:
-    """From the half that is least like skin, since a hairline may be anywhere."""
-    if not len(colors := _better_seen(scalp)):
-        return None
-    distances = np.linalg.norm(colors - skin, axis=1)
-    return np.median(colors[distances >= np.median(distances)], axis=0)
-
-
-def _is_hair(seen: WeightedColors, outside: np.ndarray, hair: Color, skin: Color, clothes: Color | None) -> np.ndarray:
-    """Fair hair may look like skin, but skin is unlikely well `outside` the mean face."""
-    colors = seen[:, :3] / seen[:, 3:]
-    others = color_distances(colors, skin) + TOLERANCE * outside
-    return color_distances(colors, hair) < (
-        others if clothes is None else np.minimum(others, color_distances(colors, clothes))
-    )
-
-
-def _hair_length(heights: np.ndarray, is_hair: np.ndarray) -> float:
-    """Below the nose."""
-    for length in np.arange(STEP, LONGEST, STEP):
-        step = (heights < -length) & (heights > -length - STEP)
-        if is_hair[step].sum() <= MIN_SHARE * step.sum():
-            return float(length)
-    return LONGEST

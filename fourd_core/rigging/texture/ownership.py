@@ -10,6 +10,7 @@ from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.fusion import HAND_REACH
 from fourd_core.rigging.observation import Observation
 from fourd_core.rigging.texture.skin import TOLERANCE, Color, color_distances
+from fourd_core.skeleton.body_plans import HUMAN
 
 ARM_REACH = 0.04
 """How far an arm's edge may be from where it is fitted. The subject is 2 units long."""
@@ -26,12 +27,19 @@ def own_pixels(body: Body, hands: Color, posed: Mesh, observation: Observation) 
     rest, scale = (faces >= 0) & ~arms, observation.crop_camera.focal / np.linalg.norm(observation.origin)
     doubts = _across_edges(image, observation.crop_mask, arms, rest, ARM_REACH * scale)
 
-    near = np.zeros(faces.shape, np.uint8)
-    for x, y, _ in observation.project(posed.vertices[body.share("LeftHand") > 0.5][::16]).clip(-1e4, 1e4):
-        cv2.circle(near, (int(x), int(y)), int(HAND_REACH * scale), 1, -1)
-    doubted = (near > 0) & rest & ~head
+    def near(vertices: np.ndarray, reach: float) -> Region:
+        region = np.zeros(faces.shape, np.uint8)
+        for x, y, _ in observation.project(posed.vertices[vertices]).clip(-1e4, 1e4):
+            cv2.circle(region, (int(x), int(y)), int(reach * scale), 1, -1)
+        return region > 0
+
+    shoulder, elbow = body.skeleton.joints[HUMAN.indices("LeftArm", "LeftForeArm"), 0]
+    free = (body.share("LeftArm") > 0.5) & (np.abs(body.mesh.vertices[:, 0]) > 0.6 * shoulder + 0.4 * elbow)
+    on_hand = body.share("LeftHand") > 0.5
+    beside_arm = near(np.flatnonzero(free & ~on_hand), 2 * ARM_REACH) & ~head
+    doubted = rest & (beside_arm | near(np.flatnonzero(on_hand)[::16], HAND_REACH) & ~head)
     doubts[doubted] = np.maximum(doubts[doubted], 2 - color_distances(image[doubted], hands) / TOLERANCE)
-    return 1 - cv2.dilate(doubts.clip(0, 1), None)
+    return 1 - cv2.dilate(doubts.clip(0, 1), None, iterations=2)
 
 
 def _across_edges(image: np.ndarray, mask: Region, first: Region, second: Region, reach: float) -> np.ndarray:

@@ -42,22 +42,20 @@ def skin_colors(body: Body, views: Sequence[tuple[Mesh, Observation]]) -> SkinCo
     base, top = body.skeleton.joints[HUMAN.indices("Head", "HeadTop_End"), 1]
     heights, on_hand = (body.mesh.vertices[:, 1] - base) / (top - base), body.share("LeftHand") > 0.7
     on_cheek = (body.share("Head") > 0.5) & (heights > CHEEKS[0]) & (heights < CHEEKS[1]) & (body.normals[:, 2] > 0.4)
+    on_forearm = (body.share("LeftForeArm") > 0.9) & (body.share("LeftHand") < 0.1)
     seen = [_vertex_colors(*view) for view in views]
-    face, hands = (np.vstack([colors[visible & part] for colors, visible in seen]) for part in (on_cheek, on_hand))
+    face, hands, forearms = (
+        np.vstack([colors[visible & part] for colors, visible in seen]) for part in (on_cheek, on_hand, on_forearm)
+    )
     if max(len(face), len(hands)) < MIN_SAMPLES:
         return None
     face = face if len(face) >= MIN_SAMPLES else hands
-    skin = _lit_color(face)
-    if len(hands) < MIN_SAMPLES:
-        return SkinColors(skin, skin)
-    bare = color_distances(hands, skin) < 1.5 * TOLERANCE
-    return SkinColors(skin, _lit_color(hands[bare] if bare.mean() > BARE_SHARE else hands))
-
-
-def _lit_color(colors: Colors) -> Color:
-    """The median of the brighter ones, which leaves out shadows and a beard."""
-    brightness = colors.sum(axis=1)
-    return np.median(colors[brightness >= np.quantile(brightness, 0.4)], axis=0)
+    skin = np.median(face[face.sum(axis=1) >= np.quantile(face.sum(axis=1), 0.3)], axis=0)  # Less shadows and a beard.
+    # A hand should match a bare forearm, which is also fitted better.
+    for colors, share in ((forearms, 0.5), (hands, BARE_SHARE)):
+        if (bare := color_distances(colors, skin) < 1.5 * TOLERANCE).sum() > max(share * len(colors), MIN_SAMPLES):
+            return SkinColors(skin, np.median(colors[bare], axis=0))
+    return SkinColors(skin, np.median(hands, axis=0) if len(hands) >= MIN_SAMPLES else skin)
 
 
 def _vertex_colors(posed: Mesh, observation: Observation) -> tuple[Colors, np.ndarray]:

@@ -11,9 +11,9 @@ from fourd_core.rigging.named.head import front_of_face
 from fourd_core.rigging.named.portrait import Portrait
 from fourd_core.rigging.texture.atlas import WeightedColors
 from fourd_core.rigging.texture.bands import band_colors
-from fourd_core.rigging.texture.head import LONGEST, head_colors, toy_head_colors
+from fourd_core.rigging.texture.head import LONGEST, find_hair, head_colors, toy_head_colors
 from fourd_core.rigging.texture.inpainting import as_opacity, at_vertices, harmonic
-from fourd_core.rigging.texture.skin import Colors, SkinColors
+from fourd_core.rigging.texture.skin import Color, Colors, SkinColors
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.priors import MIRROR
 
@@ -21,6 +21,8 @@ TWIN_DISTANCE = 0.06
 """A reflected texel much further than this from the surface has no twin. The subject is 2 units long."""
 SEAM_FADING, SHADE_FADING = 0.2, 0.02
 """The shares of a difference in colour, and in shade, that are lost at each ring of vertices."""
+MAX_SEAM = 80.0
+"""A larger difference, out of 255, is the edge of a cuff or a print, and stays sharp."""
 MAX_SHADE = 0.5
 """The log of the most that one side is taken to be brighter than the other."""
 
@@ -38,22 +40,34 @@ def fill_unseen(
     seen += (1 - seen[:, 3:]) * _twins(body, texels, points, seen, portrait and portrait.face)
     # Well seen texels count for far more than those at a grazing angle, which take colour from their surroundings.
     reliable = seen * np.square(np.square(np.square(seen[:, 3:])))
-    filled, on_head = band_colors(body, texels, points, reliable), texels.interpolate(body.on_head)[:, 0]
     if portrait and skin:
-        local = portrait.face.from_body(points)
-        near = (local[:, 1] > -LONGEST - 0.06) & (np.abs(local[:, 0]) < 0.2)
-        on_head += texels.interpolate(body.weights[:, HUMAN.indices("Neck")])[:, 0] / 2
-        on_head = ((on_head[near] - 0.3) / 0.3).clip(0, 1)
-        filled[near] = head_colors(local[near], on_head, reliable[near], filled[near], skin.face)
-    elif body.skeleton.prior.plan is HUMAN and (head := on_head > 0.5).any():
-        filled[head] = toy_head_colors(body, points[head], reliable[head], filled[head])
+        filled = _lifelike(body, texels, points, reliable, portrait.face, skin.face)
+    else:
+        filled = band_colors(body, texels, points, reliable)
+        if body.skeleton.prior.plan is HUMAN and (head := texels.interpolate(body.on_head)[:, 0] > 0.5).any():
+            filled[head] = toy_head_colors(body, points[head], reliable[head], filled[head])
     return seen[:, :3] + (1 - seen[:, 3:]) * (filled + _seams(body, texels, reliable, filled))
+
+
+def _lifelike(body: Body, texels: Fragments, points: Points, seen: WeightedColors, face: Face, skin: Color) -> Colors:
+    """Hair that lies on the shoulders does not colour the clothes."""
+    local = face.from_body(points)
+    near = np.flatnonzero((local[:, 1] > -LONGEST - 0.06) & (np.abs(local[:, 0]) < 0.2))
+    on_head = ((texels.interpolate(body.share("Neck")[:, None])[near, 0] - 0.3) / 0.3).clip(0, 1)
+    hair, clothes = find_hair(local[near], on_head, seen[near], skin), seen.copy()
+    if hair and hair.length:
+        clothes[near[hair.matches(seen[near]) & (on_head < 1)]] *= 1e-3
+    filled = band_colors(body, texels, points, clothes)
+    filled[near] = head_colors(local[near], on_head, filled[near], skin, hair)
+    return filled
 
 
 def _seams(body: Body, texels: Fragments, seen: WeightedColors, filled: Colors) -> Colors:
     """The difference between what is seen and the guess, fading out over the surface beyond the edge of the view."""
-    differences = at_vertices(body.mesh, texels, seen - np.pad(filled * seen[:, 3:], ((0, 0), (0, 1))))
-    return texels.interpolate(harmonic(body.mesh, differences, SEAM_FADING))
+    known = at_vertices(body.mesh, texels, seen - np.pad(filled * seen[:, 3:], ((0, 0), (0, 1))))
+    sizes = np.linalg.norm(known[:, :3], axis=1, keepdims=True) / (known[:, 3:] + 1e-6)
+    known[:, :3] /= 1 + (sizes / MAX_SEAM) ** 4
+    return texels.interpolate(harmonic(body.mesh, known, SEAM_FADING))
 
 
 def _twins(body: Body, texels: Fragments, points: Points, seen: WeightedColors, face: Face | None) -> WeightedColors:
