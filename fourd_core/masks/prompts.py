@@ -26,6 +26,8 @@ MIN_STABILITY_RATIO = 0.9
 """A shadow is as salient as the subject that casts it, but a proposal that includes it is less stable. One below this
 must gain more in score than it loses in stability, as a whole person does against the trousers alone."""
 MAX_SEPARATE_IOU = 0.3
+MAX_PART_SHARE = 0.3
+"""Of a person, and of the picture, for a mask that may be only their hand or arm."""
 
 
 def clicked_subject(frames: FrameStore, index: int, point: Point, sam: Sam, dinov2: Dinov2, judge: BodyJudge) -> Mask:
@@ -71,7 +73,22 @@ def likeliest_subject(
     if score <= MIN_SCORE:
         return {}
     mask = _refine_with_boxes(image, proposal, saliency, sam).mask(image.shape)
-    return {index: whole_body(mask, frames.image(index), image, sam, judge)}
+    mask = whole_body(mask, frames.image(index), image, sam, judge)
+    return {index: person_with(mask, frames.image(index), image, sam, dinov2, judge)}
+
+
+def person_with(mask: Mask, picture: Image, image: EncodedImage, sam: Sam, dinov2: Dinov2, judge: BodyJudge) -> Mask:
+    """A waving hand is all that moves, so it is the most salient. This is the person whose part `mask` is, if any."""
+    if not mask.any() or mask.mean() > MAX_PART_SHARE or judge.is_person(picture, mask):
+        return mask
+    taken = cv2.resize(mask.view(np.uint8), (SIDE, SIDE), interpolation=cv2.INTER_NEAREST) > 0
+    saliency = _without(appearance_saliency(picture, dinov2), taken)
+    if cv2.GaussianBlur(saliency, (0, 0), 2).max() < MIN_OTHER_SALIENCY:
+        return mask
+    other = _best(sam.propose(image, _saliency_peaks(saliency, mask.shape[::-1])), saliency).mask(mask.shape)
+    person = whole_body(other, picture, image, sam, judge)
+    is_part = person[mask].mean() > 0.5 and mask.sum() < MAX_PART_SHARE * person.sum()
+    return person | mask if is_part and judge.is_person(picture, person) else mask
 
 
 def objects_beside(frames: FrameStore, subject: Mask, sam: Sam, dinov2: Dinov2) -> Iterator[Mask]:

@@ -4,11 +4,13 @@ import pytest
 
 from fourd_core import GenerateSettings
 from fourd_core.masks.bodies import load_judge, whole_body
+from fourd_core.masks.prompts import person_with
 from fourd_core.masks.segmentation import load_models
 from fourd_core.pipelines.mask_editing import prepare_masks
 from fourd_core.progress import silent
 from fourd_core.render.shading import alpha_composite
 from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.synthetic.webcam_demo import webcam_clip
 from tests.clips import iou, save_frames
 from tests.close_ups import WAIST_UP, WEBCAM, WHOLE, filmed, waving
 
@@ -43,3 +45,11 @@ def test_a_second_person_is_named_by_a_point_that_picks_them(data, tmp_path, bac
     assert (
         iou(prepare_masks(source, tmp_path / "out", GenerateSettings(point=point), silent).mask(0), people[other]) > 0.8
     )
+
+
+def test_a_waving_hand_gives_way_to_its_person():
+    (image,), (sam, dinov2) = webcam_clip(np.zeros(1), cells=120), load_models(GenerateSettings(), silent)
+    hand = np.zeros(image.shape[:2], bool)
+    hand[215:270, 150:190] = True
+    person = person_with(hand, image, sam.encode(image), sam, dinov2, load_judge(dinov2))
+    assert person[[140, 400], 390].all() and person[hand].all() and not person[:, 580:].any()
