@@ -16,6 +16,7 @@ from fourd_core.render.shading import Light, alpha_composite, light_visibility, 
 from fourd_core.runtime.hub import shipped
 from fourd_core.synthetic.bodies.creatures import creature
 from fourd_core.synthetic.rendering.clean import CameraSetup, looped_poses, render_clip
+from fourd_core.synthetic.webcam_demo import webcam_clip
 
 FPS = 24
 CELLS = 190
@@ -86,6 +87,7 @@ def _meadow(rays: np.ndarray, ground: np.ndarray, reach: np.ndarray) -> np.ndarr
 
 def main() -> None:
     clips = {species: studio_clip(species) for species in STUDIO} | {"dog": (image for image, _ in meadow_clip())}
+    clips["webcam"] = webcam_clip(np.arange(72) / FPS)
     for name, images in clips.items():
         write_video(shipped("demos") / f"{name}.mp4", ((i / FPS, image) for i, image in enumerate(images)), quality=19)
 

@@ -13,7 +13,7 @@ from fourd_core.settings import GenerateSettings
 from fourd_core.ui.controls import Range, Typed
 from fourd_core.ui.session import Session
 
-EXAMPLES = ("horse", "dog", "parrot", "person", "alligator")
+EXAMPLES = ("horse", "webcam", "dog", "parrot", "person", "alligator")
 MAX_FRAMES = 360
 TRIM_STEP = 0.05
 FPS = Range(1, 30, 1)

@@ -56,7 +56,7 @@ def test_rendering_gives_the_truth_in_the_camera_frame():
         assert iou(depth_peel(mesh, CAMERA).faces[..., 0] >= 0, mask) > 0.95
 
 
-@pytest.mark.parametrize("species", ["horse", "dog", "alligator", "parrot", "person"])
+@pytest.mark.parametrize("species", ["horse", "dog", "alligator", "parrot", "person", "webcam"])
 def test_browsers_play_the_demos(species):
     with av.open(str(shipped("demos") / f"{species}.mp4")) as file:
         assert (file.streams.video[0].name, file.streams.video[0].pix_fmt) == ("h264", "yuv420p")
