@@ -18,8 +18,9 @@ SHORTEST = 0.45
 """Legs that part above this level are in trousers."""
 WIDEST = (0.4, 1.0, 1.6), (0.19, 0.16, 0.13)
 """At each level, how far apart the axes of legs in wide trousers can be with no gap between them."""
-HEM_GAP, HEM_LEVELS = 0.03, 2
-"""Under a hem, a gap this wide opens within so many of `LEVELS`. Between trousers it opens gradually."""
+HEM_LEVELS, HEM_GAP, HEM_SHARE = np.array([2, 8]), 0.018, 0.55
+"""So many of `LEVELS` under a hem, the gap is this wide, and has this share of its width further down. Between
+trousers it opens gradually."""
 CREASE, MIN_BRIGHTNESS = 0.85, 60
 """A crease is this much darker than the cloth, and shows in none that is darker than that, out of 255."""
 MIN_APART, MIN_THIGH, MAX_FLEXION = 0.08, 0.17, np.radians(55)
@@ -84,14 +85,15 @@ def _parting(pose: FramePose, observation: Observation, height: float) -> tuple[
     pixels = observation.project(between)
     empty = ~sample_nearest(observation.crop_mask, pixels) & observation.in_image(between)
     gaps = empty.reshape(len(LEVELS), -1).mean(axis=1) * apart
-    first = int(np.append(gaps[:-HEM_LEVELS] > 0, True).argmax())
-    wide, below = apart[first] > np.interp(LEVELS[first], *WIDEST), min(first + HEM_LEVELS, len(LEVELS) - 1)
+    first = int(np.append(gaps[: -HEM_LEVELS[0]] > 0, True).argmax())
+    wide, below = apart[first] > np.interp(LEVELS[first], *WIDEST), np.minimum(first + HEM_LEVELS, len(LEVELS) - 1)
     if thighs.min() < MIN_THIGH or apart[first] < MIN_APART or not (gaps.any() or wide):
         return None
     if LEVELS[first] < SHORTEST:
         return float(LEVELS[first]), False
     cloth = sample_nearest(observation.crop.image, pixels).max(axis=1).reshape(len(LEVELS), -1)[first - 7 : first - 1]
-    abrupt = gaps[below] - (apart[below] - apart[first]) > HEM_GAP
+    near, far = gaps[below] - (apart[below] - apart[first])
+    abrupt = near > max(HEM_GAP, HEM_SHARE * far)
     return float(LEVELS[first]), bool(wide or (abrupt and _has_no_crease(cloth.mean(axis=0))))
 
 
