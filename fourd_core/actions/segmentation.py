@@ -22,6 +22,9 @@ GAP_PROBABILITY = 0.3
 SEARCH_SLACK = 0.2
 """A window fits an action only roughly, so it is less similar to the class means. The search lowers the rejection
 cosine by this much, and each window that it chooses is then classified as a recording of its own."""
+SEARCH_FRAMES, COARSE_SLACK = 16, 0.3
+"""A recogniser with a readout searches with at most this many frames in a window, which takes half the time of 32.
+Such a window is less similar still, and the readout scores a pause low in any case, so it has more slack."""
 MAX_PAUSE_BINS, MAX_PAUSE_SECONDS = 3, 1.0
 """The slack also admits a window that takes in a pause. One longer than both of these is cut off its start or end.
 A shorter one may be part of the action, as at the bottom of a bow."""
@@ -42,7 +45,7 @@ def _from_windows(recogniser: Recogniser, frames: PointFrames, fps: float, progr
     windows = [(stop - length, stop) for stop in range(bins + 1) for length in lengths if length <= stop]
     intervals = [(edges[start], edges[stop]) for start, stop in windows]
     has_means = recogniser.network.means is not None
-    searcher = replace(recogniser, rejection_cosine=recogniser.rejection_cosine - SEARCH_SLACK * has_means)
+    searcher = _searcher(recogniser) if has_means else recogniser
     probabilities = searcher.probabilities(_logits(searcher, frames, intervals, progress)[:, -1])
 
     no_action = np.eye(probabilities.shape[1], dtype=np.float32)[-1]
@@ -65,6 +68,13 @@ def _from_windows(recogniser: Recogniser, frames: PointFrames, fps: float, progr
             first, last = _without_long_pauses(frames, first, last, max_pause)
         rows[first:last] = row
     return rows
+
+
+def _searcher(recogniser: Recogniser) -> Recogniser:
+    if recogniser.network.readout is None:
+        return replace(recogniser, rejection_cosine=recogniser.rejection_cosine - SEARCH_SLACK)
+    coarse = recogniser.with_frames(min(recogniser.model_config.frames, SEARCH_FRAMES))
+    return replace(coarse, rejection_cosine=recogniser.rejection_cosine - COARSE_SLACK)
 
 
 def _without_long_pauses(frames: PointFrames, first: int, last: int, max_pause: float) -> tuple[int, int]:

@@ -17,19 +17,24 @@ from fourd_core.errors import InputError
 from fourd_core.geometry.mesh import Points
 from fourd_core.settings import RecognizeSettings
 
+MAX_UPDATES = 16
+"""How often a recogniser answers in the length of one window. More would fall behind the camera."""
+
 
 class ActionStream:
     """Takes one frame at a time, and says what is being done. `options` are the fields of `RecognizeSettings`.
 
     It keeps a sliding window as long as the model's training clips, and encodes all of it again whenever it advances
-    by one of the model's frames. A KV cache would pass on context from before the window, which training never had.
+    by a frame or two of the model's. A KV cache would pass on context from before the window, which training never had.
     """
 
     def __init__(self, **options: Any) -> None:
         self._settings = RecognizeSettings(**options)
         self._recogniser = load_recogniser(self._settings)
         self._length = max(round(self._recogniser.seconds * (self._settings.fps or FPS)), 2)
-        self._interval = max(round(self._length / self._recogniser.model_config.frames), 1)
+        frames = self._recogniser.model_config.frames
+        updates = frames if self._recogniser.network.per_frame else min(frames, MAX_UPDATES)
+        self._interval = max(round(self._length / updates), 1)
         self.reset()
 
     @property

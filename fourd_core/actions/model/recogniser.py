@@ -1,7 +1,8 @@
 """An encoder with a cosine classifier, its labels and its calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ Probabilities = Float[np.ndarray, "*each outcome"]
 LOGIT_SCALE = 12.0
 REJECTION_COSINE = 0.25
 """The rejection outcome's cosine similarity in training, which a class has to exceed."""
+READOUT_SHARE = 0.75
 TEMPORAL_CROPS = ((0, 0), (0.06, 0), (0, 0.06), (-0.05, 0))
 """The shares cut from an action's start and end, for each crop of the test-time augmentation."""
 MIRROR_MARGIN = 0.3
@@ -40,7 +42,7 @@ class ActionClassifier(nn.Module):
     """Each class's mean embedding, as a unit vector. The class weights only tell the classes apart, so an unknown
     action can score as highly with them as a known one. It is less similar to the means."""
     readout: Readout | None
-    """Its scores are averaged with the cosines."""
+    """Its scores are mixed with the cosines."""
 
     def __init__(self, model_config: ModelConfig, classes: int, per_frame: bool) -> None:
         super().__init__()
@@ -56,7 +58,7 @@ class ActionClassifier(nn.Module):
         embeddings = self.embed_clip(layers[-1])
         cosines = (embeddings @ normalize(self.classes, dim=-1).T).float()
         if self.readout is not None:
-            cosines = (cosines + self.readout(clip_statistics(layers))) / 2
+            cosines = cosines.lerp(self.readout(clip_statistics(layers)), READOUT_SHARE)
         if self.means is None:
             return LOGIT_SCALE * pad(cosines, (0, 1), value=rejection_cosine)
         shortfall = rejection_cosine - (embeddings @ self.means.T).amax(dim=-1, keepdim=True)
@@ -92,6 +94,14 @@ class Recogniser:
     @property
     def model_config(self) -> ModelConfig:
         return self.network.encoder.model_config
+
+    def with_frames(self, frames: int) -> "Recogniser":
+        """The same weights, for clips of another number of frames."""
+        network = deepcopy(self.network)
+        with torch.device("meta"):
+            network.encoder = build_encoder(replace(self.model_config, frames=frames)).eval()
+        network.encoder.load_state_dict(self.network.encoder.state_dict(), assign=True)
+        return replace(self, network=network)
 
     def window(self, frames: PointFrames, start: float, stop: float) -> PointFrames:
         """As many frames as the network takes, spread evenly over an interval."""
