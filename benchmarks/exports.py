@@ -21,7 +21,8 @@ from fourd_core.runs.opening import open_run
 from fourd_core.runs.run import Run
 from fourd_core.runtime.hub import data_folder
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
-from fourd_core.skeleton.contacts import Contacts, find_contacts, legs_of, stances
+from fourd_core.skeleton.contact_detection import find_contacts
+from fourd_core.skeleton.contacts import Contacts, legs_of
 
 CLIPS = ("sv4d_hike", "davis_camel")
 CHARACTERS = ("people/rocketbox_male_adult_11", "animated/kaykit_knight", "animated/q_mannequin")
@@ -61,7 +62,7 @@ class Played:
     def slide(self, contacts: Contacts, velocity: np.ndarray) -> float:
         """The mean distance that a planted foot moves in one stance, if the whole moves at `velocity`."""
         feet = (self.feet + np.outer(self.times, velocity)[:, None])[..., ::2]
-        spans = [np.ptp(feet[stance, leg], axis=0) for leg, down in enumerate(contacts.T) for stance in stances(down)]
+        spans = [np.ptp(feet[stance, leg], axis=0) for leg in range(feet.shape[1]) for stance in contacts.stances(leg)]
         return float(np.linalg.norm(spans, axis=1).mean() / self.leg_length)
 
 

@@ -26,11 +26,12 @@ def swinging(skeleton, count, turn=0.0):
 
 
 def tracks_of(skeleton, poses):
-    """All in view and with a confidence of 1, and with nothing known of the facings or the face."""
+    """All in view and with a confidence of 1, with no foot down, and with nothing known of the facings or the face."""
     positions = np.array([pose.positions for pose in skeleton.frame_poses(poses)])
     plan, everywhere = skeleton.prior.plan, np.ones(positions.shape[:2], bool)
     facings, face = (np.zeros((len(positions), len(rows), 3)) for rows in (FACING_JOINTS, plan.landmark_rows))
-    return JointTracks(plan, positions, positions[..., :2], everywhere * 1.0, everywhere, ~everywhere, facings, face)
+    pixels, sure = positions[..., :2], everywhere * 1.0
+    return JointTracks(plan, positions, pixels, sure, everywhere, ~everywhere, facings, face, 0 * sure)
 
 
 def observed(meshes):

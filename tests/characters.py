@@ -11,7 +11,7 @@ from fourd_core.geometry.mesh import Mesh, Texture, concatenate_meshes
 from fourd_core.geometry.rotations import about_y, to_quaternions
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
-from fourd_core.skeleton.priors import PRIORS
+from fourd_core.skeleton.priors import MIRROR, PRIORS
 from tests.clips import ball
 
 FPS, SPEED = 10, 1.1
@@ -54,6 +54,17 @@ def walker(seconds=1.6, plan=HUMAN, turn=0.0, heading=0.0):
     rotations[:, 0] = to_quaternions(turns)
     translations[:, 0] += SPEED / FPS * (turns[..., 2].cumsum(axis=0) - turns[0, :, 2])
     return replace(asset, motion=JointAnimation(times, rotations, translations))
+
+
+def posed(joints, *poses):
+    """A person's frames, a second apart. Each is the rotation vectors of the spine and the left side, by name."""
+    left = np.array(
+        [[pose.get(name.removeprefix("Left"), (0, 0, 0)) for name in HUMAN.joints] for pose in poses], float
+    )
+    vectors = np.where([[name.startswith("Right")] for name in HUMAN.joints], -MIRROR * left[:, HUMAN.twins], left)
+    rotations = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_quat().reshape(len(poses), -1, 4)
+    translations = JointAnimation.at_rest(HUMAN.parents, joints).translations.repeat(len(poses), axis=0)
+    return JointAnimation(np.arange(len(poses), dtype=float), rotations, translations)
 
 
 def wagging(angles):

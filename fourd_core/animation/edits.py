@@ -7,18 +7,16 @@ from jaxtyping import Float, Int
 
 from fourd_core.errors import InputError
 from fourd_core.geometry.mesh import Matrix
-from fourd_core.geometry.rotations import UP, about_y, heading, to_matrices, to_quaternions
+from fourd_core.geometry.rotations import UP, about_y, heading
 from fourd_core.messages import naming_settings
-from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
+from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import BodyPlan
-from fourd_core.skeleton.contacts import Contacts, legs_of
-from fourd_core.skeleton.foot_planting import plant_feet
+from fourd_core.skeleton.contacts import legs_of
 
 CONTACT_DISTANCE = 0.08
 """A clearance under this snaps to the floor, and one over twice this is unchanged. The subject is 2 units long."""
 TREND_SECONDS = 0.25
 """The deviation of the Gaussian that tells travel and turning from the sway within a stride."""
-MAX_MARKERS = 5000
 TIME_TOLERANCE = 1e-4
 HORIZONTAL = np.array([1, 0, 1])
 
@@ -56,22 +54,6 @@ def place_on_floor(
     return replace(level, motion=level.motion.with_root_motion(translations))
 
 
-def planted(asset: RiggedAsset, contacts: Contacts) -> RiggedAsset:
-    """A named rig that travels over y = 0, with feet that do not slide while they are down.
-
-    Planting places their joints, but a boot or a hoof reaches past those as it tilts. So the whole is then raised or
-    lowered until the legs' surface rests on the floor while a foot is down, and is never below it.
-    """
-    assert asset.plan is not None
-    shares = (np.isin(asset.influences, lower_legs(asset.plan)) * asset.weights).sum(axis=1)
-    asset = replace(asset, motion=plant_feet(asset.plan, asset.joints, asset.motion, contacts))
-    if not len(legs := np.flatnonzero(shares > 0.5)):
-        return asset
-    lowest = np.array([pose.bounds[0, 1] for pose in with_only(asset, legs[:: len(legs) // MAX_MARKERS + 1]).poses()])
-    lifts = -np.where(contacts.any(axis=1), lowest, lowest.clip(max=0))
-    return replace(asset, motion=asset.motion.with_root_motion(np.outer(lifts, [0, 1, 0])))
-
-
 def lower_legs(plan: BodyPlan) -> list[int]:
     """The knees, and every joint below them."""
     return plan.indices(*(joint for leg in legs_of(plan) for joint in plan.subtree(plan.joints[leg.knee])))
@@ -88,15 +70,16 @@ def from_origin(asset: RiggedAsset) -> RiggedAsset:
     return replace(asset, motion=asset.motion.with_root_motion(-asset.motion.translations[:1, 0] * HORIZONTAL))
 
 
+def without_travel(asset: RiggedAsset) -> RiggedAsset:
+    """A level asset that stays over the origin, and still turns and sways."""
+    motion = asset.motion
+    return replace(asset, motion=motion.with_root_motion(-_trend(motion.times, motion.translations[:, 0]) * HORIZONTAL))
+
+
 def in_place(asset: RiggedAsset) -> RiggedAsset:
     """A level asset without its travel and turning. It faces as it does at rest, which for a named rig is +Z."""
-    motion, roots = asset.motion, asset.motion.translations[:, 0]
-    path = _trend(motion.times, roots) * HORIZONTAL
-    turns = about_y(_trend(motion.times, headings(asset)[:, None])[:, 0])
-    rotations, translations = motion.rotations.copy(), motion.translations.copy()
-    rotations[:, 0] = to_quaternions(turns.mT @ to_matrices(rotations[:, 0]))
-    translations[:, 0] = np.vecmat(roots - path, turns)
-    return replace(asset, motion=JointAnimation(motion.times, rotations, translations))
+    turns = about_y(_trend(asset.motion.times, headings(asset)[:, None])[:, 0])
+    return replace(asset, motion=without_travel(asset).motion.with_root_motion(np.zeros((1, 3)), turns.mT))
 
 
 def headings(asset: RiggedAsset) -> Float[np.ndarray, " frame"]:

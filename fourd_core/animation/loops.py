@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float, Int
 
-from fourd_core.animation.edits import HORIZONTAL, lower_legs, planted, trimmed, with_only
+from fourd_core.animation.edits import HORIZONTAL, lower_legs, trimmed, with_only
 from fourd_core.geometry.mesh import Vector
 from fourd_core.geometry.rotations import about_y, slerp, to_matrices, to_quaternions
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.skeleton.body_plans import BodyPlan
-from fourd_core.skeleton.contacts import find_contacts, leg_length, legs_of, soles
+from fourd_core.skeleton.contact_detection import find_contacts
+from fourd_core.skeleton.contacts import leg_length, legs_of, soles
+from fourd_core.skeleton.grounding import planted
 from fourd_core.skeleton.priors import MIRROR
 
 MIN_CYCLE_FRAMES, MAX_CYCLE_FRAMES = 4, 600

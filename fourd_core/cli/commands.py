@@ -136,9 +136,12 @@ class RecoverTrajectory(TrajectorySettings):
 def _print_path(path: "fourd_core.Trajectory", folder: Path) -> None:
     unit = "m" if path.unit == "metre" else "heights"
     print(f"Wrote trajectory.csv, path.csv, world.glb and overlay.mp4 to {folder}")
-    if path.distance is not None:
-        speeds = f"{path.mean_speed:.2f} {unit}/s (top speed {path.top_speed:.2f})"
-        print(f"Travelled {path.distance:.2f} {unit} at {speeds}.")
+    if path.is_measured("distance"):
+        top = f" (top speed {path.top_speed:.2f})" if path.is_measured("top_speed") else ""
+        error = path.typical_errors["distance"]
+        print(f"Travelled {path.distance:.2f} {unit} ± {error:.0f}% at {path.mean_speed:.2f} {unit}/s{top}.")
+    elif path.distance is not None:
+        print("Any travel is too small or too uncertain to measure.")
     print(
         path.no_stride_reason or f"Stride {path.stride_length:.2f} {unit}; cadence {path.cadence:.0f} steps a minute."
     )

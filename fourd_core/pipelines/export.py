@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fourd_core.animation.edits import frames_between, from_origin, in_place, planted, trimmed
+from fourd_core.animation.edits import frames_between, from_origin, in_place, trimmed
 from fourd_core.animation.loops import Cycle, NoCycle, find_cycle, make_loop, planted_loop
 from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError, writing
@@ -28,6 +28,7 @@ from fourd_core.runs.opening import read_run
 from fourd_core.runs.run import Run
 from fourd_core.settings import ExportSettings
 from fourd_core.skeleton.asset import RiggedAsset
+from fourd_core.skeleton.grounding import planted
 
 log = logging.getLogger(__name__)
 
@@ -74,14 +75,14 @@ def cycle_of(run: Run, settings: ExportSettings = ExportSettings()) -> Cycle:
 def edited(run: Run, asset: RiggedAsset, settings: ExportSettings, cycle: Cycle | None = None) -> RiggedAsset:
     """`asset` plays the whole clip: it is the run's own, or else a level one. A named rig's loop is always in place."""
     frames, level = frames_between(asset.motion.times, settings.start, settings.end), asset is not run.asset
+    if asset.plan and level:
+        asset = planted(asset, run.world.contacts)
     if asset.plan and cycle:
         loop, velocity = planted_loop(trimmed(in_place(asset), frames), cycle)
         source = "half a cycle and its mirror image" if cycle.mirrored else "one cycle"
         message = "The loop is %s, %.2f s long. Its feet do not slide if it moves at %.3g units a second."
         log.info(message, source, loop.motion.times[-1], np.linalg.norm(velocity))
         return loop
-    if asset.plan and level:
-        asset = planted(asset, run.world.contacts)
     if settings.in_place:
         asset = trimmed(in_place(asset), frames)
     else:

@@ -18,14 +18,13 @@ from fourd_core.runs.run import Run
 from fourd_core.runs.stores import TrajectoryStore
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.contacts import legs_of
-from fourd_core.trajectory.measurements import TYPICAL_ERRORS, joint_angles
+from fourd_core.trajectory.angles import joint_angles
+from fourd_core.trajectory.uncertainty import typical_errors
 from fourd_core.trajectory.world import World
 
 POOR_IOU = 0.7
 TRAIL_FRAMES = 240
-MAX_ZOOM = 1.08
-MIN_TRAVEL = 0.2
-"""In the subject's heights. One that stays within this is on the spot."""
+MAX_ZOOM, MAX_UNTRACKED = 1.08, 0.25
 
 
 def write_overlay(path: Path, run: Run, world: World, progress: Progress) -> np.ndarray:
@@ -53,29 +52,31 @@ def write_positions(path: Path, world: World, ious: np.ndarray) -> None:
     _write_columns(path, world, _xyz(world.positions) | {"iou": ious.round(4)})
 
 
-def write_world(run: Run, world: World, in_metres: bool, progress: Progress) -> dict[str, Any]:
+def write_world(run: Run, world: World, in_metres: bool, fov_source: str, progress: Progress) -> dict[str, Any]:
     """Write `world.glb`, `path.csv` and `angles.csv`, and return the fields of `PathSummary` that go with them."""
     write_animation(run.folder.draft / "world.glb", run.meshes, run.rig, progress, world)
     _write_columns(run.folder.draft / "path.csv", world, _xyz(world.centres) | {"speed": world.speeds})
     if body := world.body:
-        known = np.where(body.feet_in_view, world.contacts, np.nan)
+        known = np.where(body.feet_in_view, world.contacts.down[:, : len(legs_of(body.plan))], np.nan)
         contacts = {f"{leg.name}_contact": down for leg, down in zip(legs_of(body.plan), known.T, strict=True)}
         angles = {name: degrees.round(1) for name, degrees in joint_angles(body).items()}
         _write_columns(run.folder.draft / "angles.csv", world, angles | contacts)
-    travel_source, measured = "feet" if world.from_feet else "picture", asdict(world.measurements)
-    knees = None if body is None or body.legs_assumed else body
-    travels = np.linalg.norm(np.ptp(world.centres[:, ::2], axis=0)) > MIN_TRAVEL * world.height
-    errors, made = TYPICAL_ERRORS[travel_source if travels else "on the spot"], measured | {"knee": knees}
-    return measured | {
+    return asdict(world.measurements) | {
         "unit": "metre" if in_metres else "height",
         "scale": world.scale,
         "up": tuple(world.ground.up.tolist()),
         "camera_height": float(world.camera.positions[0, 1]),
         "ground_source": "fitted" if world.ground.fitted else "assumed",
         "height": round(world.height, 9),
-        "travel_source": travel_source,
-        "typical_errors": {name: error for name, error in errors.items() if made[name] is not None},
+        "travel_source": "feet" if world.from_feet else "picture",
+        "typical_errors": typical_errors(world, fov_source, _untracked(run, world)),
     }
+
+
+def _untracked(run: Run, world: World) -> bool:
+    """Whether the camera moves, and neither the background nor the feet say how."""
+    lost = (~run.camera_motion.tracked & ~run.camera_motion.cuts)[1:]
+    return bool(run.path and run.path.camera_moves and not world.from_feet and lost.mean() > MAX_UNTRACKED)
 
 
 def _xyz(points: Points) -> dict[str, np.ndarray]:
@@ -104,7 +105,7 @@ def path_warnings(run: Run, path: TrajectoryStore, world: World, mean_iou: float
         )
     if (zoom := np.exp(np.ptp(background.log_zoom))) > MAX_ZOOM:
         yield f"The camera zooms by {zoom - 1:.0%}. The path is corrected, but world.glb's camera keeps its first lens."
-    if path.camera_moves and not world.from_feet and (~background.tracked & ~background.cuts)[1:].mean() > 0.25:
+    if _untracked(run, world):
         yield "The camera moves and could not be tracked, so the path is relative to the camera and not to the ground."
     if world.from_feet and path.camera_moves is False:
         yield "The feet walk but the subject stays put, as on a treadmill, so the travel is that of its feet."

@@ -86,8 +86,7 @@ def observed_clip(frames: FrameStore, masks: MaskStore, meshes: PlacedMeshes, fo
             meshes[frame], frames.image(frame), masks.mask(frame), camera, placement.scale * placement.centre
         )
 
-    rays = np.array([placement.centre for _, placement in meshes.placements])
-    return ObservedClip(np.array(meshes.times), meshed_frames, observation, masks.truncated, rays)
+    return ObservedClip(np.array(meshes.times), meshed_frames, observation, masks.truncated, meshes.origins)
 
 
 def make_rig(
@@ -105,7 +104,7 @@ def make_rig(
         AssetStore(path).write(chosen.asset, asdict(_summarise(chosen, clip)))
 
     tracks = joints and [joints.plan.name, zlib.crc32(joints.positions.tobytes())]
-    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make, version=2))
+    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make, version=3))
 
 
 def describe_rig(rigged: AssetStore) -> Rig:

@@ -67,15 +67,16 @@ def with_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) 
     ious = write_overlay(run.folder.draft / "overlay.mp4", run, world, progress)
     world = world.scaled(height / world.height) if height else world
     write_positions(run.folder.draft / "trajectory.csv", world, ious)
+    fov_source = "metadata" if from_metadata else path.fov_source
     mean_iou = float(ious[run.masks.present].mean())
     summary = PathSummary(
         mean_overlap=mean_iou,
         fov=path.camera.fov,
         aspect=path.camera.width / path.camera.height,
-        fov_source="metadata" if from_metadata else path.fov_source,
+        fov_source=fov_source,
         camera_moves=path.camera_moves,
         warnings=tuple(path_warnings(run, path, world, mean_iou, bool(height))),
-        **write_world(run, world if height else world.scaled(1 / world.height), bool(height), progress),
+        **write_world(run, world if height else world.scaled(1 / world.height), bool(height), fov_source, progress),
     )
     times, positions = tuple(run.frames.times), tuple(map(tuple, world.positions.tolist()))
     result = Trajectory(**vars(summary), times=times, positions=positions, overlaps=tuple(ious.tolist()))
@@ -87,7 +88,8 @@ def rewrite_world(run: Run, progress: Progress) -> Run:
     if not (run.path and (summary := run.report.trajectory)):
         return run
     warnings = tuple(path_warnings(run, run.path, run.world, summary.mean_overlap, run.in_metres))
-    summary = replace(summary, warnings=warnings, **write_world(run, run.measured_world, run.in_metres, progress))
+    measured = write_world(run, run.measured_world, run.in_metres, summary.fov_source, progress)
+    summary = replace(summary, warnings=warnings, **measured)
     return replace(run, report=run.report.with_trajectory(summary))
 
 

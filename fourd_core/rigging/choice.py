@@ -21,6 +21,7 @@ from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import RigSettings
 from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUPED
+from fourd_core.skeleton.depth_priors import compact_depth_scale, tracks_with_depth_scale
 from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
 from fourd_core.skeleton.tracks import JointTracks
@@ -74,7 +75,8 @@ def choose_rig(clip: ObservedClip, joints: JointTracks | None, settings: RigSett
         return _generic(clip, settings, "A generic rig was asked for.", progress)
     if joints is None:
         return _generic(clip, settings, f"The subject looks like {DESCRIPTIONS[GENERIC]}.", progress)
-    scale = fitting_scale(joints)
+    depth, scale = compact_depth_scale(joints, clip.rays), fitting_scale(joints)
+    clip, joints = clip.with_depth_scale(depth), tracks_with_depth_scale(joints, clip.rays, depth)
     chosen = _choose_for_joints(clip.scaled(scale), joints.transformed(scale), settings, progress)
     return replace(chosen, asset=chosen.asset.scaled(1 / scale))
 
@@ -115,7 +117,7 @@ def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: 
     plan, motion = fit.skeleton.prior.plan, fit.skeleton.animation(clip.times, poses)
     asset = RiggedAsset(body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.skin, motion, plan)
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
-    errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.term.positions, axis=-1)
+    errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.tracks.positions, axis=-1)
     lost = pose_lost(qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
     held = plan is HUMAN and holds_something(asset, clip)
     return ChosenRig(asset, keyframe, qualities, lost, reason, toy=portrait is None, held=held)

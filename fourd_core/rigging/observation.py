@@ -12,6 +12,7 @@ from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Crop, Image, Mask, crop_subject, mask_iou
 from fourd_core.geometry.mesh import Matrix, Mesh, Points, Vector
 from fourd_core.render.raster import DepthLayers, depth_peel
+from fourd_core.skeleton.depth_priors import with_depth_scale
 
 SIDE = 256
 MARGIN = 0.15
@@ -92,7 +93,7 @@ class ObservedClip:
     truncated: Sequence[int]
     """The frames whose subject touches the picture's edge."""
     rays: Points
-    """From the camera towards the subject, in every frame."""
+    """From the camera to the subject frame's origin, in every frame."""
 
     def scaled(self, factor: float) -> "ObservedClip":
         """The same pictures, of a subject that is so many times as large and as far away."""
@@ -100,6 +101,15 @@ class ObservedClip:
         def observation(position: int) -> Observation:
             own = self.observations(position)
             return replace(own, mesh=own.mesh.transformed(factor), origin=own.origin * factor)
+
+        return replace(self, observations=observation, rays=self.rays * factor) if factor != 1 else self
+
+    def with_depth_scale(self, factor: float) -> "ObservedClip":
+        """The same pictures, with meshes that are so many times as deep."""
+
+        def observation(position: int) -> Observation:
+            own = self.observations(position)
+            return replace(own, mesh=own.mesh.with_vertices(with_depth_scale(own.mesh.vertices, own.origin, factor)))
 
         return replace(self, observations=observation) if factor != 1 else self
 

@@ -57,7 +57,9 @@ class RawJoints:
         in_view = likely & ((pixels >= 0) & (pixels <= (camera.width, camera.height))).all(axis=2)
         confidences, facings = self.confidences[:, plan.rows].astype(float), self.facings * (plan is HUMAN)
         face = self.landmarks[:, plan.landmark_rows].astype(float)
-        return JointTracks(plan, positions, pixels, confidences, in_view, np.zeros_like(in_view), facings, face)
+        contacts = self.contacts[:, plan.rows] if plan is HUMAN else np.ones_like(confidences)
+        assumed = np.zeros_like(in_view)
+        return JointTracks(plan, positions, pixels, confidences, in_view, assumed, facings, face, contacts)
 
 
 class JointStore(StageStore):

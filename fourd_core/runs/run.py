@@ -17,7 +17,8 @@ from fourd_core.skeleton.asset import RiggedAsset
 from fourd_core.skeleton.body_plans import BODY_PLANS
 from fourd_core.skeleton.tracks import JointTracks
 from fourd_core.trajectory.background import Background
-from fourd_core.trajectory.world import World, solve_world
+from fourd_core.trajectory.world import World
+from fourd_core.trajectory.world_solver import solve_world
 
 STAGES = {
     "frames": FrameStore,

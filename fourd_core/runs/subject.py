@@ -6,6 +6,8 @@ import numpy as np
 
 from fourd_core.runs.placed_meshes import PlacedMeshes
 from fourd_core.skeleton.fitting import fit_skeleton
+from fourd_core.skeleton.side_swaps import with_sides_of
+from fourd_core.skeleton.supports import contact_trust
 from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.world import Subject
 
@@ -48,5 +50,10 @@ def _body(run: "Run", has_mesh: np.ndarray) -> BodyMotion | None:
         return None
     pixels = run.camera.project((positions + run.meshes.origins[:, None]).reshape(-1, 3))[:, :2]
     in_picture = ((pixels >= 0) & (pixels <= run.frames.size)).all(axis=1).reshape(positions.shape[:2])
-    in_view = run.tracks.in_view if run.tracks else in_picture
-    return BodyMotion(plan, rest.astype(float), positions, in_view & in_picture & has_mesh[:, None])
+    in_view = in_picture & has_mesh[:, None]
+    if not (tracks := run.tracks):
+        return BodyMotion(plan, rest.astype(float), positions, in_view, in_view * 1.0, in_view * 1.0)
+    tracks = with_sides_of(tracks, positions)
+    return BodyMotion(
+        plan, rest.astype(float), positions, in_view & tracks.in_view, tracks.confidences, contact_trust(tracks)
+    )

@@ -6,6 +6,9 @@ from fourd_core.trajectory.measurements import Measurements
 
 Triple = tuple[float, float, float]
 
+MAX_ERROR = 50
+"""In per cent."""
+
 
 @dataclass(frozen=True)
 class Rig:
@@ -57,4 +60,8 @@ class PathSummary(Measurements):
     travel_source: str
     """`picture` where the camera was tracked or taken to be still, and `feet` where only they show the travel."""
     typical_errors: dict[str, float]
-    """Of those made, in per cent, and of the knees in degrees: the benchmark's, given the lens and height."""
+    """Of those made, in per cent, and of the knees in degrees: from this clip's evidence, given the height."""
+
+    def is_measured(self, name: str) -> bool:
+        """Whether that figure was made, and is not mostly error."""
+        return getattr(self, name) is not None and self.typical_errors.get(name, 0) <= MAX_ERROR

@@ -1,64 +1,42 @@
-"""A skeleton with fixed bone lengths and smooth rotations, fitted to the network's joints."""
+"""A skeleton with fixed bone lengths and smooth rotations, and the direction of gravity, fitted to a clip's joints."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float
+from scipy.special import softmax
 
-from fourd_core.geometry.camera import look_rotation
 from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.geometry.rotations import from_rotation_vectors, shortest_arc, to_rotation_vectors
 from fourd_core.skeleton.asset import JointAnimation, JointPositions
-from fourd_core.skeleton.body_plans import FACING_JOINTS, HUMAN
-from fourd_core.skeleton.face_terms import CAUCHY_SCALE, facing_rows, landmark_rows
+from fourd_core.skeleton.depth_priors import with_folded_legs_in_front
+from fourd_core.skeleton.gravity_terms import GravityTerm
+from fourd_core.skeleton.joint_term import JointTerm
 from fourd_core.skeleton.kinematics import FramePose, NamedSkeleton, PoseSequence
 from fourd_core.skeleton.pose_solver import NormalEquations, Times, solve_poses, spans
 from fourd_core.skeleton.rest_pose import estimate_skeleton, trunk_rotations
-from fourd_core.skeleton.side_swaps import undo_side_swaps
+from fourd_core.skeleton.side_swaps import undo_side_swaps, with_sides_of
+from fourd_core.skeleton.supports import contact_trust
 from fourd_core.skeleton.tracks import JointTracks
 from fourd_core.skeleton.unseen_joints import with_unseen_at_rest
+from fourd_core.skeleton.vertical import directions, level_camera_costs, posture_costs
 
-JOINT_SIGMAS = np.array([0.03, 0.03, 0.09])
-"""A confident joint's error across the picture, up it and in depth. The subject is 2 units long."""
-MIN_CONFIDENCE = 0.04
-ASSUMED_CONFIDENCE = 0.3
-"""The weight of a joint that is out of view, and is assumed to stand or to move smoothly."""
-ITERATIONS = 8
+ITERATIONS = 4
+"""Without gravity, and again with it."""
 
 
 @dataclass(frozen=True)
-class JointTerm:
-    """Ties each frame's pose to its joints, by their confidence, and a person's to its facings and face."""
+class SkeletonTerms:
+    joints: JointTerm
+    gravity: GravityTerm | None = None
 
-    positions: JointPositions
-    confidences: Float[np.ndarray, "frame joint"]
-    facings: Float[np.ndarray, "frame facing 3"]
-    landmarks: Float[np.ndarray, "frame landmark 3"]
-    axes: Float[np.ndarray, "frame 3 3"]
-    """As rows: right, up and towards the camera."""
+    def __getitem__(self, frames: slice | np.ndarray) -> "SkeletonTerms":
+        return SkeletonTerms(self.joints[frames], self.gravity and self.gravity[frames])
 
-    def __getitem__(self, frames: slice | np.ndarray) -> "JointTerm":
-        return JointTerm(*(array[frames] for array in vars(self).values()))
-
-    def __call__(self, equations: NormalEquations, poses: list[FramePose]) -> None:
-        count = self.positions.shape[1]
-        own_joint = np.eye(count, dtype=np.float32).repeat(3, axis=0)
-        for frame, (pose, errors) in enumerate(zip(poses, self.errors(poses), strict=True)):
-            confidences = self.confidences[frame] + MIN_CONFIDENCE
-            weights = np.sqrt(confidences / (1 + confidences * (errors**2).sum(axis=1) / CAUCHY_SCALE**2))[:, None]
-            directions = ((weights / JOINT_SIGMAS)[..., None] * self.axes[frame]).reshape(-1, 3)
-            jacobian = pose.jacobian(pose.positions.repeat(3, axis=0), own_joint, directions)
-            equations.add(frame, jacobian, (weights * errors).ravel())
-            if pose.skeleton.prior.plan is HUMAN:
-                equations.add(frame, *facing_rows(pose, self.facings[frame]))
-                # The landmarks are as sure as the way that the head faces.
-                sureness = float(np.sum(self.facings[frame, FACING_JOINTS.index("Head")] ** 2))
-                equations.add(frame, *landmark_rows(pose, self.landmarks[frame], sureness, self.axes[frame]))
-
-    def errors(self, poses: list[FramePose]) -> JointPositions:
-        """Along `axes`, in standard deviations."""
-        return (self.positions - [pose.positions for pose in poses]) @ self.axes.swapaxes(1, 2) / JOINT_SIGMAS
+    def __call__(self, equations: NormalEquations, pose: FramePose) -> None:
+        self.joints(equations, pose)
+        if self.gravity:
+            self.gravity(equations, pose)
 
 
 @dataclass(frozen=True)
@@ -66,7 +44,7 @@ class SkeletonFit:
     skeleton: NamedSkeleton
     poses: PoseSequence
     times: Times
-    term: JointTerm
+    term: SkeletonTerms
     tracks: JointTracks
     """With any exchanges of left and right undone."""
 
@@ -84,21 +62,31 @@ class SkeletonFit:
         return self.motion.in_world(self.skeleton.prior.plan.parents)[1]
 
 
-def fit_skeleton(tracks: JointTracks, times: Times, rays: Points, spins: np.ndarray | None = None) -> SkeletonFit:
-    """`rays` point from the camera to the subject in each frame. The result is in the frame of `tracks`.
+def fit_skeleton(tracks: JointTracks, times: Times, origins: Points, spins: np.ndarray | None = None) -> SkeletonFit:
+    """The result is in the frame of `tracks`, which has the camera's axes, and its origin at `origins` from it.
 
-    `spins` are its turns about +Y from each frame to the next, where they were measured.
+    `spins` are the subject's turns about +Y from each frame to the next, where they were measured.
     """
-    rays = normalise(rays)
+    rays = normalise(origins)
     tracks = undo_side_swaps(tracks, rays, np.zeros(len(times) - 1) if spins is None else spins)
+    tracks = with_folded_legs_in_front(tracks)
     skeleton = estimate_skeleton(tracks, rays)
-    confidences = np.where(tracks.assumed, ASSUMED_CONFIDENCE, tracks.confidences)
-    axes = np.array([look_rotation(ray).T for ray in rays])
-    term = JointTerm(tracks.positions, confidences, tracks.facings, tracks.landmarks, axes)
-    poses = _initial_poses(skeleton, tracks)
+    poses = _solve_spans(skeleton, _initial_poses(skeleton, tracks), times, SkeletonTerms(JointTerm.of(tracks, rays)))
+    positions = skeleton.animation(times, poses).in_world(tracks.plan.parents)[1]
+    tracks, gravity = with_sides_of(tracks, positions), None
+    if tracks.framing == "whole":
+        trust = contact_trust(tracks)
+        costs = level_camera_costs() + posture_costs(tracks.plan, skeleton.joints, positions + origins[:, None], trust)
+        gravity = GravityTerm(trust, normalise(softmax(-costs) @ directions()))
+    terms = SkeletonTerms(JointTerm.of(tracks, rays), gravity)
+    poses = _solve_spans(skeleton, poses, times, terms)
+    return SkeletonFit(skeleton, with_unseen_at_rest(poses, tracks), times, terms, tracks)
+
+
+def _solve_spans(skeleton: NamedSkeleton, poses: PoseSequence, times: Times, terms: SkeletonTerms) -> PoseSequence:
     for span, pinned in spans(len(times)):
-        poses[span] = solve_poses(skeleton, poses[span], times[span], term[span], ITERATIONS, pinned)
-    return SkeletonFit(skeleton, with_unseen_at_rest(poses, tracks), times, term, tracks)
+        poses[span] = solve_poses(skeleton, poses[span], times[span], terms[span], ITERATIONS, pinned)
+    return poses
 
 
 def _initial_poses(skeleton: NamedSkeleton, tracks: JointTracks) -> PoseSequence:

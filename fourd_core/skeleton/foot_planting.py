@@ -9,13 +9,14 @@ from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.geometry.rotations import about_y, heading, to_quaternions
 from fourd_core.skeleton.asset import JointAnimation, JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
-from fourd_core.skeleton.contacts import Contacts, Leg, Times, frame_rate, legs_of, stances
+from fourd_core.skeleton.contacts import Contacts, Leg, Times, frame_rate, legs_of
 from fourd_core.skeleton.hierarchy import two_bone_ik
 
 BLEND_SECONDS = 0.3
 """A foot returns to its own motion over this long, before and after a stance."""
 FLAT_PITCH = np.radians(12)
 """A planted heel that is raised less than this is put down, and one raised twice this is left as it is."""
+MAX_TILT_SINE = 0.6
 MAX_EXTENSION = 0.998
 MAX_HEEL_RISE = 0.06
 """In leg lengths."""
@@ -30,20 +31,24 @@ def plant_feet(plan: BodyPlan, rest: Points, motion: JointAnimation, contacts: C
     """
     legs, times = legs_of(plan), motion.times
     rotations, positions = motion.in_world(plan.parents)
+    stances = [
+        [at for at in contacts.stances(index) if plan != HUMAN or _on_its_sole(rotations[at, leg.ankle])]
+        for index, leg in enumerate(legs)
+    ]
+    planted = np.column_stack([_during(each, len(times)) for each in stances])
     goals = [
-        _ankle_goal(plan, leg, rest, rotations, positions, down, times)
-        for leg, down in zip(legs, contacts.T, strict=True)
+        _ankle_goal(plan, leg, rest, rotations, positions, each, times) for leg, each in zip(legs, stances, strict=True)
     ]
     hips, reaches = positions[:, [leg.hip for leg in legs]], np.array([_reach(leg, rest) for leg in legs])
     lengths = np.linalg.norm(positions[:, [leg.ankle for leg in legs]] - hips, axis=2)
-    shifts = _lift(np.stack([ankle for ankle, _ in goals], axis=1) - hips, lengths, reaches, contacts, times)
+    shifts = _lift(np.stack([ankle for ankle, _ in goals], axis=1) - hips, lengths, reaches, planted, times)
     goals = [
         _heel_raised(plan, leg, rest, *goal, positions[:, leg.hip] + shifts)
         for leg, goal in zip(legs, goals, strict=True)
     ]
-    shifts += _pull(np.stack([ankle for ankle, _ in goals], axis=1) - hips - shifts[:, None], reaches, contacts, times)
+    shifts += _pull(np.stack([ankle for ankle, _ in goals], axis=1) - hips - shifts[:, None], reaches, planted, times)
     local = motion.rotations.astype(float)
-    for leg, down, length, (ankle, orientation) in zip(legs, contacts.T, lengths.T, goals, strict=True):
+    for leg, down, length, (ankle, orientation) in zip(legs, planted.T, lengths.T, goals, strict=True):
         spans = _with_swing_flexion(ankle - positions[:, leg.hip] - shifts, length, down, times)
         thigh, shin, (upper, lower) = rotations[:, leg.hip], rotations[:, leg.knee], _bones(leg, rest)
         swing, flexion = two_bone_ik(thigh @ upper, shin @ lower, thigh[..., 0], spans)
@@ -54,9 +59,19 @@ def plant_feet(plan: BodyPlan, rest: Points, motion: JointAnimation, contacts: C
         if plan == HUMAN:
             toes = Rotation.from_quat(local[:, leg.foot])
             flat = orientation.inv() * _levelled(orientation)
-            bend = _blended((flat * toes.inv()).as_rotvec(), down, times, BLEND_SECONDS / 2)
+            bend = blended((flat * toes.inv()).as_rotvec(), down, times, BLEND_SECONDS / 2)
             local[:, leg.foot] = (Rotation.from_rotvec(bend) * toes).as_quat()
     return JointAnimation(times, local, motion.translations.astype(float)).with_root_motion(shifts)
+
+
+def _on_its_sole(rotations: Float[np.ndarray, "frame 3 3"]) -> bool:
+    """Or on its toes. The foot of someone who lies, or sits on the ground, may rest on its heel or its side."""
+    rolled, upright, toes_up = np.median(rotations[:, 1], axis=0)
+    return bool(abs(rolled) < MAX_TILT_SINE and toes_up < MAX_TILT_SINE and upright > -MAX_TILT_SINE)
+
+
+def _during(stances: list[slice], frames: int) -> Bool[np.ndarray, " frame"]:
+    return np.isin(np.arange(frames), [frame for at in stances for frame in range(at.start, at.stop)])
 
 
 def _ankle_goal(
@@ -65,19 +80,19 @@ def _ankle_goal(
     rest: Points,
     rotations: JointRotations,
     positions: JointPositions,
-    down: Bool[np.ndarray, " frame"],
+    stances: list[slice],
     times: Times,
 ) -> tuple[Points, Rotation]:
     """The ankle's position and rotation in the world."""
     foot, orientation = positions[:, leg.foot], Rotation.from_matrix(rotations[:, leg.ankle])
-    pinned = foot.copy()
-    for stance in stances(down):
+    pinned, down = foot.copy(), _during(stances, len(times))
+    for stance in stances:
         x, _, z = np.median(foot[stance], axis=0)
         pinned[stance] = x, rest[leg.foot, 1], z
     if plan == HUMAN:
-        correction = (_planted_orientations(orientation, down) * orientation.inv()).as_rotvec()
-        orientation = Rotation.from_rotvec(_blended(correction, down, times, BLEND_SECONDS / 2)) * orientation
-    foot = foot + _blended(pinned - foot, down, times, BLEND_SECONDS)
+        correction = (_planted_orientations(orientation, stances) * orientation.inv()).as_rotvec()
+        orientation = Rotation.from_rotvec(blended(correction, down, times, BLEND_SECONDS / 2)) * orientation
+    foot = foot + blended(pinned - foot, down, times, BLEND_SECONDS)
     sole = list(leg.sole)
     heights = foot[:, 1:2] + orientation.as_matrix()[:, 1] @ (rest[sole] - rest[leg.foot]).T - rest[sole, 1]
     foot[:, 1] -= heights.min(axis=1).clip(max=0)
@@ -89,17 +104,17 @@ def _levelled(orientations: Rotation) -> Rotation:
     return Rotation.from_matrix(about_y(heading(orientations.apply([1, 0, 0]))))
 
 
-def _planted_orientations(orientations: Rotation, down: Bool[np.ndarray, " frame"]) -> Rotation:
+def _planted_orientations(orientations: Rotation, stances: list[slice]) -> Rotation:
     headings = _levelled(orientations)
     _, y, z = (headings.inv() * orientations).apply([0, 0, 1]).T
     pitches = np.minimum(np.arctan2(-y, z), 2 * (np.arctan2(-y, z) - FLAT_PITCH)).clip(0)
     held = headings.as_quat()
-    for stance in stances(down):
+    for stance in stances:
         held[stance] = headings[stance].mean().as_quat()
     return Rotation.from_quat(held) * Rotation.from_rotvec(np.outer(pitches, [1, 0, 0]))
 
 
-def _blended(corrections: Points, down: Bool[np.ndarray, " frame"], times: Times, seconds: float) -> Points:
+def blended(corrections: Points, down: Bool[np.ndarray, " frame"], times: Times, seconds: float) -> Points:
     """The corrections of the frames that are `down`, interpolated between stances and faded out away from them."""
     if not down.any():
         return np.zeros_like(corrections)
@@ -122,7 +137,7 @@ def _lift(
     spans: JointPositions,
     lengths: Float[np.ndarray, "frame leg"],
     reaches: Float[np.ndarray, " leg"],
-    contacts: Contacts,
+    contacts: Bool[np.ndarray, "frame leg"],
     times: Times,
 ) -> Points:
     """The root's rise or fall at which the planted legs, which span from hip to goal, best keep their knees' angles.
@@ -132,7 +147,7 @@ def _lift(
     slopes, weights = -normalise(spans)[..., 1], contacts / (1.03 - (lengths / reaches) ** 2)
     shortfalls = lengths - np.linalg.norm(spans, axis=2)
     rises = np.vecdot(weights * slopes, shortfalls) / (np.vecdot(weights * slopes, slopes) + 0.05)
-    bridged = _blended(np.outer(rises, [0, 1, 0]), contacts.sum(axis=1) > 0, times, np.inf)
+    bridged = blended(np.outer(rises, [0, 1, 0]), contacts.sum(axis=1) > 0, times, np.inf)
     return gaussian_filter1d(bridged, LIFT_SECONDS * frame_rate(times), axis=0)
 
 
@@ -149,7 +164,9 @@ def _heel_raised(
     return ankle + raised.apply(to_ankle) - orientation.apply(to_ankle), raised
 
 
-def _pull(spans: JointPositions, reaches: Float[np.ndarray, " leg"], contacts: Contacts, times: Times) -> Points:
+def _pull(
+    spans: JointPositions, reaches: Float[np.ndarray, " leg"], contacts: Bool[np.ndarray, "frame leg"], times: Times
+) -> Points:
     """The root's shift, as each pass pulls it towards the planted ankle that is furthest out of reach."""
     shifts, frames = np.zeros((len(times), 3)), np.arange(len(times))
     for seconds in PULL_SECONDS:
@@ -166,5 +183,5 @@ def _with_swing_flexion(
     """Shortened where they would straighten a swinging knee, whose leg had these `lengths`."""
     stretches = np.linalg.norm(spans, axis=1, keepdims=True) - lengths[:, None]
     return normalise(spans) * (
-        lengths[:, None] + np.minimum(stretches, _blended(stretches, down, times, BLEND_SECONDS / 2))
+        lengths[:, None] + np.minimum(stretches, blended(stretches, down, times, BLEND_SECONDS / 2))
     )

@@ -19,7 +19,7 @@ from fourd_core.skeleton.skinning import JointTransforms, SkinWeights
 
 ROOT_PARAMETERS = 6
 
-Jacobian = Float[np.ndarray, "row parameter"]
+Jacobian = Float[np.ndarray, "*frame row parameter"]
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,16 @@ class PoseSequence:
 
 @dataclass(frozen=True)
 class FramePose:
-    """One frame's pose, in the world."""
+    """One frame's pose in the world, or those of several frames."""
 
     skeleton: "NamedSkeleton"
-    rotations: Float[np.ndarray, "joint 3 3"]
-    positions: Points
-    twists: Float[np.ndarray, "parameter 6"]
+    rotations: Float[np.ndarray, "*frame joint 3 3"]
+    positions: Float[np.ndarray, "*frame joint 3"]
+    twists: Float[np.ndarray, "*frame parameter 6"]
     """Each parameter's angular velocity, and the velocity that it gives the point at the origin."""
+
+    def __getitem__(self, frame: int) -> "FramePose":
+        return FramePose(self.skeleton, self.rotations[frame], self.positions[frame], self.twists[frame])
 
     @cached_property
     def transforms(self) -> JointTransforms:
@@ -67,8 +70,20 @@ class FramePose:
 
     def jacobian(self, points: Points, weights: SkinWeights, directions: Points) -> Jacobian:
         """How fast each posed point moves along its direction. It is exact for a point on one joint."""
-        lines = np.hstack([np.cross(points, directions), directions]).astype(np.float32)
-        return (lines @ self.twists.T) * (weights @ self.skeleton.moved_by)
+        lines = np.concatenate([np.cross(points, directions), directions], axis=-1).astype(np.float32)
+        return (lines @ self.twists.mT) * (weights @ self.skeleton.moved_by)
+
+    @cached_property
+    def joint_jacobians(self) -> Float[np.ndarray, "*frame joint 3 parameter"]:
+        """Of the joints' positions."""
+        angular, linear = np.split(self.twists.mT[..., None, :, :], 2, axis=-2)
+        crossing = np.cross(self.positions[..., None, :].astype(np.float32), np.eye(3, dtype=np.float32))
+        return (crossing @ angular + linear) * self.skeleton.moved_by[:, None]
+
+    def turning(self, joints: list[int], vectors: Points) -> Float[np.ndarray, "*frame joint 3 parameter"]:
+        """The Jacobians of vectors that turn with those joints."""
+        crossing = np.cross(vectors[..., None, :], np.eye(3)).astype(np.float32)
+        return crossing @ self.twists.mT[..., None, :3, :] * self.skeleton.moved_by[joints, None]
 
 
 @dataclass(frozen=True)
@@ -95,15 +110,24 @@ class NamedSkeleton:
         return PoseSequence(np.tile(self.joints[0], (count, 1)), np.tile(np.eye(3), (count, 1, 1)), angles)
 
     def frame_poses(self, poses: PoseSequence) -> list[FramePose]:
-        parents, (joints, axes) = self.prior.plan.parents, self.prior.degrees_of_freedom
-        world = forward_kinematics(parents, self._local(poses))
-        rotations, positions = world[..., :3, :3], world[..., :3, 3]
+        posed = self.posed(poses)
+        return [posed[frame] for frame in range(len(poses))]
+
+    def posed(self, poses: PoseSequence) -> FramePose:
+        """All the frames at once."""
+        joints, axes = self.prior.degrees_of_freedom
         local_axes = _left_jacobian_columns(self._rotation_vectors(poses)[:, joints], np.eye(3)[axes])
-        root_axes = np.tile(np.eye(6, 3, -3), (len(poses), 1, 1))
+        return self.posed_at(self._local(poses), local_axes)
+
+    def posed_at(self, local: Transforms, local_axes: np.ndarray | None = None) -> FramePose:
+        """Each degree of freedom turns its joint about one of `local_axes`, or else about its parent's own axis."""
+        parents, (joints, axes) = self.prior.plan.parents, self.prior.degrees_of_freedom
+        world, local_axes = forward_kinematics(parents, local), np.eye(3)[axes] if local_axes is None else local_axes
+        rotations, positions = world[..., :3, :3], world[..., :3, 3]
+        root_axes = np.tile(np.eye(6, 3, -3), (len(local), 1, 1))
         angular = np.hstack([root_axes, np.matvec(rotations[:, parents[joints]], local_axes)])
         linear = np.cross(positions[:, self.parameter_joints], angular) + np.eye(angular.shape[1], 3)
-        twists = np.dstack([angular, linear]).astype(np.float32)
-        return [FramePose(self, *frame) for frame in zip(rotations, positions, twists, strict=True)]
+        return FramePose(self, rotations, positions, np.dstack([angular, linear]).astype(np.float32))
 
     def animation(self, times: Float[np.ndarray, " frame"], poses: PoseSequence) -> JointAnimation:
         return JointAnimation.from_transforms(times, self._local(poses))

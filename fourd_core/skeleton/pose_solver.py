@@ -15,8 +15,9 @@ ACCELERATION, SPEED = 45.0, 7.0
 ROOT_SIGMAS = (3.0, 3.0, 3.0, 0.2, 0.6, 0.2)
 """The same units for the root. Its translation is loose, since the subject frame moves with the bounding box."""
 LIMIT_SIGMA, DAMPING, MAX_STEP = 0.03, 4.0, 0.6
+CAUCHY_SCALE = 2.5
 
-Errors = Float[np.ndarray, " row"]
+Errors = Float[np.ndarray, "*frame row"]
 Times = Float[np.ndarray, " frame"]
 
 
@@ -28,9 +29,14 @@ class NormalEquations:
         """Each frame's rows of the matrix, from the diagonal block on."""
         self.size = size
 
-    def add(self, frame: int, jacobian: Jacobian, errors: Errors) -> None:
-        self.blocks[frame, :, : self.size] += jacobian.T @ jacobian
-        self.gradient[frame] += errors @ jacobian
+    def add(self, frame: int | slice, jacobian: Jacobian, errors: Errors) -> None:
+        self.blocks[frame, :, : self.size] += jacobian.mT @ jacobian
+        self.gradient[frame] += np.vecmat(errors, jacobian)
+
+    def add_to_all(self, jacobians: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> None:
+        """Unweighted rows for every frame, along any further axes. `weights` broadcast against `errors`."""
+        jacobians = np.multiply(jacobians, weights[..., None], dtype=np.float32).reshape(len(errors), -1, self.size)
+        self.add(slice(None), jacobians, np.multiply(weights, errors, dtype=np.float32).reshape(len(errors), -1))
 
     def add_pair(self, frame: int, first: Jacobian, second: Jacobian, errors: Errors) -> None:
         """Rows that depend on this frame and the next."""
@@ -55,8 +61,13 @@ class NormalEquations:
         return step.reshape(self.gradient.shape)
 
 
-DataTerms = Callable[[NormalEquations, list[FramePose]], None]
+DataTerms = Callable[[NormalEquations, FramePose], None]
 """Adds the rows that tie the frames' poses to what was observed."""
+
+
+def robust_weights(errors: Float[np.ndarray, "*batch size"]) -> Float[np.ndarray, "*batch 1"]:
+    """The root of Cauchy's weight, for errors in standard deviations."""
+    return (1 + (errors**2).sum(axis=-1, keepdims=True) / CAUCHY_SCALE**2) ** -0.5
 
 
 def solve_poses(
@@ -66,7 +77,7 @@ def solve_poses(
     for _ in range(iterations):
         values = poses.parameters()
         equations = NormalEquations(*values.shape)
-        terms(equations, skeleton.frame_poses(poses))
+        terms(equations, skeleton.posed(poses))
         _add_priors(equations, skeleton, values, times)
         damping = np.where(np.arange(len(poses)) < pinned, 1e7, DAMPING)[:, None]
         equations.add_stencil([damping], np.ones(1), np.zeros_like(values))

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from fourd_core.geometry.mesh import Points
 from fourd_core.geometry.rotations import heading
+from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import BodyPlan
 from fourd_core.skeleton.priors import PRIORS
 from fourd_core.skeleton.tracks import JointTracks
@@ -19,6 +20,7 @@ CHANGE_COST = 0.5
 """The same for going from one reading to another, which noise alone could otherwise pay for."""
 SPIN_COST, SPIN_NOISE = 15.0, 0.02
 """The same for each radian that a reading turns against the measured spin, beyond what either might by chance."""
+CLEARLY_NEARER = 0.7
 
 
 def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, " step"]) -> JointTracks:
@@ -47,11 +49,29 @@ def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, 
     for source in reversed(sources):
         states.append(source[states[-1]])
     frames, chosen = np.arange(len(readings)), np.array(states[::-1])
-    rows = frames[:, None], orders[chosen]
-    positions = readings[frames, chosen] + centres
-    per_joint = {name: getattr(tracks, name)[rows] for name in ("pixels", "confidences", "in_view", "assumed")}
     # A frame that was turned round says nothing of the way that it faces.
-    return replace(tracks, **per_joint, positions=positions, facings=tracks.facings * (chosen < 3)[:, None, None])
+    facings = tracks.facings * (chosen < 3)[:, None, None]
+    return replace(_reordered(tracks, orders[chosen]), positions=readings[frames, chosen] + centres, facings=facings)
+
+
+def with_sides_of(tracks: JointTracks, fitted: JointPositions) -> JointTracks:
+    """Each pair of limbs, past its first joints, is exchanged in the frames where that brings it clearly nearer to the
+    `fitted` one in the picture."""
+    plan, orders = tracks.plan, np.tile(np.arange(len(tracks.plan.joints)), (len(fitted), 1))
+    for first in plan.indices(*plan.limb_joints[:: len(plan.limb_joints) // 2]):
+        left = np.flatnonzero(plan.subtrees[:, first])[1:]
+        both = np.append(left, plan.twins[left])
+        own, other = (
+            np.linalg.norm((tracks.positions[:, joints] - fitted[:, both])[..., :2], axis=2).mean(axis=1)
+            for joints in (both, plan.twins[both])
+        )
+        orders[np.ix_(other < CLEARLY_NEARER * own, both)] = plan.twins[both]
+    return _reordered(tracks, orders)
+
+
+def _reordered(tracks: JointTracks, orders: Int[np.ndarray, "frame joint"]) -> JointTracks:
+    rows, names = (np.arange(len(orders))[:, None], orders), "positions pixels confidences in_view assumed contacts"
+    return replace(tracks, **{name: getattr(tracks, name)[rows] for name in names.split()})
 
 
 def trunk_headings(plan: BodyPlan, positions: Float[np.ndarray, "*batch joint 3"]) -> Float[np.ndarray, "*batch"]:

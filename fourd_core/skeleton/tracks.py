@@ -33,6 +33,8 @@ class JointTracks:
     """The forward direction at each of a person's `FACING_JOINTS`. It is short where it is in doubt."""
     landmarks: Float[np.ndarray, "frame landmark 3"]
     """The plan's `FACE_LANDMARKS`."""
+    contacts: Float[np.ndarray, "frame joint"]
+    """The probability of resting on the floor. The network knows it only for a person's feet, and a quadruped has 1."""
 
     def __getitem__(self, frames: np.ndarray) -> "JointTracks":
         return replace(self, **{name: array[frames] for name, array in vars(self).items() if name != "plan"})

@@ -37,7 +37,7 @@ def assume_unseen(tracks: JointTracks, times: Times) -> JointTracks:
     if tracks.plan is not HUMAN or not (known := _known(tracks)).any(axis=1).all() or known.all():
         return tracks
     parents, positions = HUMAN.parents, tracks.positions.copy()
-    height = _height(tracks)
+    height = body_height(tracks)
     offsets = height * _standing_offsets() @ _standing_axes(tracks, height, times).mT
     for joint in np.flatnonzero(tracks.ever_seen)[int(tracks.ever_seen[0]) :]:
         if (both := known[:, joint] & known[:, parents[joint]]).any():
@@ -79,7 +79,7 @@ def _standing_offsets() -> Points:
     return pose.positions - pose.positions[HUMAN.parents.clip(0)]
 
 
-def _height(tracks: JointTracks) -> float:
+def body_height(tracks: JointTracks) -> float:
     """The person's whole height, from the bones that are in view."""
     parents = HUMAN.parents.clip(0)
     weights = tracks.in_view * tracks.confidences + 1e-6

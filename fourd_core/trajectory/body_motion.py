@@ -1,28 +1,18 @@
-"""A person's or a quadruped's fitted joints, and what its legs and posture say of its travel and of gravity."""
+"""A person's or a quadruped's fitted joints, and what its legs say of its travel."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import softmax
 
-from fourd_core.geometry.mesh import Points, Vector, normalise
+from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.geometry.rotations import UP
 from fourd_core.skeleton.asset import JointPositions
 from fourd_core.skeleton.body_plans import HUMAN, BodyPlan
 from fourd_core.skeleton.contacts import Times, frame_rate, leg_length, legs_of, sole_heights, soles
 from fourd_core.skeleton.tracks import framing_of
-from fourd_core.trajectory.ground import MAX_TILT, Costs, direction_costs, directions
 
-MASS_SHARES = {"Hips": 0.2, "Spine1": 0.17, "Neck": 0.06, "Head": 0.07} | {
-    side + joint: share
-    for side in ("Left", "Right")
-    for joint, share in {"Arm": 0.04, "ForeArm": 0.02, "Hand": 0.01, "UpLeg": 0.06, "Leg": 0.08, "Foot": 0.04}.items()
-}
-"""Roughly, of a person."""
-POSTURE_SIGMAS = 3.0, 6.0
-"""Degrees across the line of sight and along it, for a subject that stays upright."""
 STANCE_CLEARANCE = 0.06
 """In leg lengths. A foot this far above the lowest is 1/e as likely to bear the weight."""
 STANCE_SECONDS = 0.3
@@ -36,6 +26,10 @@ class BodyMotion:
     rest: Points
     positions: JointPositions
     in_view: Bool[np.ndarray, "frame joint"]
+    confidences: Float[np.ndarray, "frame joint"]
+    """The network's, in its own joints."""
+    trust: Float[np.ndarray, "frame joint"]
+    """From 0 to 1: how far each joint may count as a contact."""
 
     @property
     def feet_in_view(self) -> Bool[np.ndarray, "frame leg"]:
@@ -98,21 +92,3 @@ class BodyMotion:
             total = gaussian_filter1d(each.sum(axis=1), frames)[:, None]
             shared = gaussian_filter1d(np.vecmat(each, velocities), frames, axis=0) / (total + 1e-6)
         return shared
-
-    def posture_costs(self, sight: Vector) -> Costs:
-        """Over time a person's centre of mass is above the feet that bear it, and a quadruped's feet are level."""
-        feet = self.soles
-        if self.plan == HUMAN:
-            masses = np.array(list(MASS_SHARES.values())) @ self.positions[:, self.plan.indices(*MASS_SHARES)]
-            ups = masses - feet.mean(axis=1)
-            bearing = softmax(-feet @ normalise(ups.mean(axis=0)) / (2 * STANCE_CLEARANCE * self.leg_length), axis=1)
-            ups = normalise(masses - np.vecmat(bearing, feet))
-        else:
-            ups, along = self.centres - feet.mean(axis=1), normalise(feet[:, :2].sum(axis=1) - feet[:, 2:].sum(axis=1))
-            ups = normalise(ups - np.vecdot(ups, along)[:, None] * along)
-        up = normalise(ups.mean(axis=0))
-        if up[1] < np.cos(np.radians(MAX_TILT)):
-            return np.zeros(len(directions()))
-        sway = np.degrees(np.arccos((ups @ up).clip(-1, 1))).mean()
-        across, along_sight = np.hypot(POSTURE_SIGMAS, sway / 3) / max(self.feet_in_view.mean(), 0.3)
-        return direction_costs(up, sight, across, along_sight)

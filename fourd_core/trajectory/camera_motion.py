@@ -15,10 +15,11 @@ from scipy.spatial.transform import Rotation
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.crop import Image, Mask
 from fourd_core.geometry.mesh import Points, Vector, normalise
+from fourd_core.skeleton.vertical import MAX_TILT
 from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.bundle_adjustment import Reconstruction, Tracks, bundle_adjust, fit_rotations
 from fourd_core.trajectory.corner_tracks import MIN_CORNERS, SIDE, Corners, track_corners
-from fourd_core.trajectory.ground import MAX_TILT, Supports
+from fourd_core.trajectory.ground import Supports
 from fourd_core.trajectory.zoom import measure_zoom, zoomed
 
 SPAN_FRAMES = 24

@@ -1,8 +1,7 @@
-"""Which way is up: each kind of evidence gives a cost to every direction on a grid, and their sum is a posterior."""
+"""The ground's normal, from the costs that the picture's verticals and the subject's lowest points give to each."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
 import cv2
 import numpy as np
@@ -13,20 +12,16 @@ from fourd_core.geometry.camera import Camera, orbit_rotation
 from fourd_core.geometry.crop import Image, Mask, scaled_size
 from fourd_core.geometry.mesh import Matrix, Mesh, Points, Vector, normalise
 from fourd_core.geometry.rotations import UP
+from fourd_core.skeleton.vertical import Costs, directions, level_camera_costs, tangents
 
 Supports = Float[np.ndarray, "frame point 3"]
 """For each frame, points among which are the subject's lowest."""
-Costs = Float[np.ndarray, " direction"]
-"""Negative log-likelihoods, one for each of `directions()`."""
 
 DOWNWARDS = -np.array([UP, *(orbit_rotation(a, e)[2] for a in range(0, 360, 45) for e in (45, 68))])
 SUPPORT_DIRECTIONS = np.vstack([DOWNWARDS, -DOWNWARDS])
 """The directions of a mesh's support points, which include its lowest and highest point under any likely tilt."""
-MAX_TILT = 50
-ROLL_SIGMA, PITCH_SIGMA = 6.0, 18.0
-"""Degrees, as are all the sigmas of directions: how far from level people hold a camera."""
 MAX_UNCERTAINTY = 12.0
-"""Up is assumed if its posterior's standard deviation is larger than this in any direction."""
+"""In degrees. Up is assumed if its posterior's standard deviation is larger than this in any direction."""
 MIN_INFORMATION = 0.4
 """In nats."""
 HEIGHT_NOISE, DEPTH_NOISE = 0.02, 0.025
@@ -47,35 +42,22 @@ class Ground:
     @property
     def rotation(self) -> Matrix:
         """The reference frame's axes to the world's, in which +Y is up and the camera faces along -Z."""
-        right = normalise(np.cross(self.up, [0.0, 0.0, 1.0]))
-        return np.array([right, self.up, np.cross(right, self.up)])
+        right, towards = tangents(self.up)
+        return np.array([right, self.up, towards])
 
 
 def support_points(mesh: Mesh) -> Points:
     return mesh.vertices[(SUPPORT_DIRECTIONS.astype(np.float32) @ mesh.vertices.T).argmax(axis=1)]
 
 
-@cache
-def directions() -> Points:
-    roll, pitch = np.radians(np.mgrid[-MAX_TILT : MAX_TILT + 1, -MAX_TILT : MAX_TILT + 1].reshape(2, -1))
-    return np.column_stack([np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch), np.sin(pitch)])
-
-
 def find_ground(evidence: Iterable[Costs]) -> Ground:
     """The posterior's mean. Evidence that narrows it in no direction leaves the camera exactly level."""
-    prior = direction_costs(UP, np.array([0, 0, 1.0]), ROLL_SIGMA, PITCH_SIGMA)
+    prior = level_camera_costs()
     posterior = softmax(-sum(evidence, prior))
     if (entr(softmax(-prior)) - entr(posterior)).sum() < MIN_INFORMATION:
         return Ground(UP, False)
     variance = np.linalg.eigvalsh(np.cov(directions().T, aweights=posterior, ddof=0))[-1]
     return Ground(normalise(posterior @ directions()), bool(variance < np.radians(MAX_UNCERTAINTY) ** 2))
-
-
-def direction_costs(up: Vector, sight: Vector, across: float, along: float) -> Costs:
-    """A Student's t about `up`, with sigmas for leaning `across` the line of `sight` and `along` it."""
-    right = normalise(np.cross(sight, up))
-    errors = directions() @ np.column_stack([right, np.cross(up, right)]) / np.radians([across, along])
-    return 5 * np.log1p((errors**2).sum(axis=1) / 8)
 
 
 def contact_costs(supports: Supports, cameras: Points, size: float) -> Costs:

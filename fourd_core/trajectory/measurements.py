@@ -1,4 +1,4 @@
-"""Distance, speed, stride, cadence and joint angles."""
+"""Distance, speed, stride and cadence."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,7 @@ from jaxtyping import Float
 from scipy.interpolate import interp1d
 from scipy.ndimage import gaussian_filter1d
 
-from fourd_core.geometry.mesh import Points, normalise
-from fourd_core.skeleton.body_plans import HUMAN
+from fourd_core.geometry.mesh import Points
 from fourd_core.skeleton.contacts import Times, frame_rate
 from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.discontinuities import Cuts, find_gaps
@@ -23,24 +22,6 @@ MAX_STRIDE_MISMATCH = 0.55
 """The feet's mean squared difference from themselves a stride later, over that at shorter lags."""
 MIN_STRIDE = 0.4
 """In leg lengths."""
-HINGES = {
-    "human": {"knee": "UpLeg Leg Foot", "elbow": "Arm ForeArm Hand"},
-    "quadruped": {
-        "front_knee": "shoulder front_knee front_foot",
-        "hind_knee": "hip hind_knee hock",
-        "hock": "hind_knee hock hind_foot",
-    },
-}
-SWINGS = {
-    "human": {"hip": "UpLeg Leg", "shoulder": "Arm ForeArm"},
-    "quadruped": {"shoulder": "shoulder front_knee", "hip": "hip hind_knee"},
-}
-TYPICAL_ERRORS = {
-    "picture": {"distance": 7, "mean_speed": 7, "top_speed": 12, "stride_length": 3, "cadence": 1, "knee": 8},
-    "feet": {"distance": 12, "mean_speed": 12, "top_speed": 11, "stride_length": 13, "cadence": 1, "knee": 8},
-    "on the spot": {"distance": 41, "mean_speed": 41, "top_speed": 65, "stride_length": 13, "cadence": 1, "knee": 8},
-}
-"""By the travel's source, or for a subject that does not travel. From `python -m benchmarks.locomotion`."""
 
 
 @dataclass(frozen=True)
@@ -111,38 +92,3 @@ def _stride_and_cadence(body: BodyMotion, times: Times, cuts: Cuts | None) -> tu
     if (stride := float(np.median(np.linalg.norm(changes(centres, lag), axis=1)))) <= MIN_STRIDE * body.leg_length:
         return "the subject steps on the spot"
     return stride, 60 * swings.shape[1] / (lag * step)
-
-
-def joint_angles(body: BodyMotion) -> dict[str, Series]:
-    """In degrees, by column name. A hinge is 0 when straight. A hip or shoulder is 0 when its limb points down the
-    trunk's own vertical and positive forwards, and an ankle is 0 as at rest and positive with the toes raised.
-
-    An angle is NaN where one of its joints is out of view.
-    """
-    plan, human = body.plan, body.plan == HUMAN
-    angles: dict[str, Series] = {}
-
-    def bones(side: str, chain: str, positions: np.ndarray = body.positions) -> np.ndarray:
-        joints = plan.indices(*((side.title() if human else f"{side}_") + joint for joint in chain.split()))
-        seen = np.where(body.in_view[:, joints].all(axis=1), 1, np.nan)[:, None, None]
-        return seen * normalise(np.diff(positions[..., joints, :], axis=-2))
-
-    def bend(pair: np.ndarray) -> Series:
-        return np.degrees(np.arccos(np.vecdot(pair[..., 0, :], pair[..., 1, :]).clip(-1, 1)))
-
-    ends = (*plan.hips, *(("Neck", "Hips") if human else ("withers", "pelvis")))
-    left, right, front, back = body.positions[:, plan.indices(*ends)].swapaxes(0, 1)
-    trunk = normalise(front - back)
-    normal = normalise(np.cross(left - right, trunk))
-    forwards, down = (normal, -trunk) if human else (trunk, normal)
-    for side in ("left", "right"):
-        angles |= {f"{side}_{name}": bend(bones(side, chain)) for name, chain in HINGES[plan.name].items()}
-        for name, chain in SWINGS[plan.name].items():
-            limb = bones(side, chain)[:, 0]
-            angles[f"{side}_{name}"] = np.degrees(np.arctan2(np.vecdot(limb, forwards), np.vecdot(limb, down)))
-        if human:
-            now, at_rest = (bend(bones(side, "Leg Foot ToeBase", pose)) for pose in (body.positions, body.rest))
-            angles[f"{side}_ankle"] = now - at_rest
-    return {
-        name: angles[name] for pair in zip(*np.reshape(list(angles), (2, -1)).tolist(), strict=True) for name in pair
-    }

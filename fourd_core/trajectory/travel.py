@@ -12,14 +12,16 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from fourd_core.geometry.mesh import Points, normalise
-from fourd_core.skeleton.contacts import Contacts, Times, frame_rate, soles, stances
+from fourd_core.geometry.rotations import UP
+from fourd_core.skeleton.contacts import Contacts, Times, frame_rate
+from fourd_core.skeleton.supports import mass_shares, part_heights, part_positions
 from fourd_core.trajectory.body_motion import BodyMotion
 
 CENTRE_SIGMA = 0.008
-FOOT_SIGMAS = 0.07, 0.15
-GROUND_SIGMA = 0.03
+FOOT_SIGMAS = 0.05, 0.1
+GROUND_SIGMA = 0.06
 """In leg lengths: the centre across the line of sight, a foot across it and along it, and a footprint's height."""
-DISTANCE_SIGMA, APPROACH_SIGMA = 0.01, 0.08
+DISTANCE_SIGMA, APPROACH_SIGMA = 0.02, 0.15
 """Of the distance that the subject's size gives, as a share of it, and of that distance's change in a second."""
 ACCELERATION_SIGMAS = np.array([2.5, 8.0, 2.5])
 """In leg lengths a second squared, for the body and for a camera that is not tracked."""
@@ -29,6 +31,9 @@ CAMERA_DRIFT = 0.05
 """Of a tracked camera's position, as a share of its travel in a second."""
 SIZE_SECONDS, JOINT_SECONDS = 1.0, 0.15
 """How long an error of size, and of a joint, lasts. Frames within that count as one measurement."""
+GRAVITY = 11.4
+FLIGHT_SIGMAS = {"human": np.array([1.5, 4.0, 1.5]), "quadruped": np.array([1.5, np.inf, 1.5])}
+"""In leg lengths a second squared: g for an adult, and a flying body's error. An animal's size is unknown."""
 ITERATIONS = 4
 
 
@@ -68,7 +73,8 @@ class _Term:
 
 def solve_travel(seen: Observations, body: BodyMotion | None = None, contacts: Contacts | None = None) -> Travel:
     count, rate, rays = len(seen.times), frame_rate(seen.times), seen.centres - seen.cameras
-    prints = [] if contacts is None else [(leg, at) for leg, down in enumerate(contacts.T) for at in stances(down)]
+    contacts = contacts or Contacts.none(count)
+    prints = [(part, at) for part in range(contacts.down.shape[1]) for at in contacts.stances(part)]
     unknowns = sparse.eye_array(2 * count + len(prints), format="csr")
     centres, offsets, footprints = unknowns[:count], unknowns[count : 2 * count], unknowns[2 * count :]
     per_size, per_joint = (np.sqrt(max(rate * seconds, 1)) for seconds in (SIZE_SECONDS, JOINT_SECONDS))
@@ -81,23 +87,45 @@ def solve_travel(seen: Observations, body: BodyMotion | None = None, contacts: C
     if body and prints:
         frames = np.concatenate([np.arange(at.start, at.stop) for _, at in prints])
         owners = np.repeat(np.arange(len(prints)), [at.stop - at.start for _, at in prints])
-        legs, (across, depth) = np.array([leg for leg, _ in prints]), np.multiply(FOOT_SIGMAS, seen.length * per_joint)
-        feet = body.soles[frames, legs[owners]]
-        whitening = _about(feet - seen.cameras[frames], across, np.full(len(frames), depth))
-        terms.append(_Term(footprints[owners] - centres[frames], whitening, feet - seen.centres[frames], robust=True))
-        level = np.diag([0, 1 / (GROUND_SIGMA * seen.length), 0])
-        terms.append(_Term(footprints, level, soles(body.plan, body.rest)[legs], robust=True))
+        parts, (across, depth) = (
+            np.array([part for part, _ in prints])[owners],
+            np.multiply(FOOT_SIGMAS, seen.length * per_joint),
+        )
+        points = part_positions(body.plan, body.positions)[frames, parts]
+        whitening = _about(points - seen.cameras[frames], across, np.full(len(frames), depth))
+        terms.append(_Term(footprints[owners] - centres[frames], whitening, points - seen.centres[frames], robust=True))
+        heights = seen.centres[frames, 1] - part_heights(body.plan, body.rest, body.positions)[frames, parts]
+        level = np.diag([0, 1 / (GROUND_SIGMA * seen.length * per_joint), 0])
+        terms.append(_Term(centres[frames], level, np.outer(heights, UP), robust=True))
+        terms += [_flight_term(seen, body, contacts, centres, per_joint)] if count > 2 else []
     solution = _least_squares(terms)
     return Travel(solution[:count], solution[count : 2 * count])
+
+
+def _differences(times: Times) -> tuple[sparse.sparray, sparse.sparray]:
+    """The matrices that give velocities and accelerations."""
+    intervals, count = np.diff(times), len(times)
+    velocity = sparse.diags_array([-1 / intervals, 1 / intervals], offsets=[0, 1], shape=(count - 1, count)).tocsr()
+    return velocity, (velocity[1:] - velocity[:-1]).multiply(2 / (intervals[1:] + intervals[:-1])[:, None]).tocsr()
+
+
+def _flight_term(
+    seen: Observations, body: BodyMotion, contacts: Contacts, centres: sparse.sparray, per_joint: float
+) -> _Term:
+    """While nothing is down, only gravity acts on the centre of mass."""
+    acceleration, masses = _differences(seen.times)[1], mass_shares(body.plan) @ body.positions - seen.centres
+    flying = ~contacts.supported & (body.feet_in_view.min(axis=1) > 0)
+    flying = (flying[:-2] & flying[1:-1] & flying[2:])[:, None, None]
+    whitening = np.diag(1 / (FLIGHT_SIGMAS[body.plan.name] * seen.length * per_joint)) * flying
+    return _Term(acceleration @ centres, whitening, -GRAVITY * seen.length * UP - acceleration @ masses, robust=True)
 
 
 def _motion_terms(
     seen: Observations, centres: sparse.sparray, offsets: sparse.sparray, per_joint: float, has_feet: bool
 ) -> list[_Term]:
-    count, intervals = len(seen.times), np.diff(seen.times)
-    if count < 2:
+    if (count := len(seen.times)) < 2:
         return []
-    velocity = sparse.diags_array([-1 / intervals, 1 / intervals], offsets=[0, 1], shape=(count - 1, count)).tocsr()
+    velocity, acceleration = _differences(seen.times)
     free, cuts, per_second = seen.free[1:] * has_feet, seen.cuts[1:], np.sqrt(frame_rate(seen.times))
     drift = CAMERA_DRIFT * np.linalg.norm(velocity @ seen.cameras, axis=1, keepdims=True) + 1e-3 * seen.length
     speeds = np.where(free[:, None], FREE_CAMERA_SPEEDS * seen.length, drift) * per_second
@@ -109,7 +137,6 @@ def _motion_terms(
         _Term(velocity @ (centres - offsets), approach, velocity @ seen.centres, robust=True),
     ]
     if count > 2:
-        acceleration = sparse.diags_array(2 / (intervals[1:] + intervals[:-1])) @ (velocity[1:] - velocity[:-1])
         whitening = np.diag(1 / (ACCELERATION_SIGMAS * seen.length * per_joint))
         held = (free[1:] & free[:-1] & ~cuts[1:] & ~cuts[:-1])[:, None, None]
         terms += [_Term(acceleration @ centres, whitening), _Term(acceleration @ offsets, whitening * held / 3)]

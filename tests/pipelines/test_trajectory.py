@@ -17,7 +17,7 @@ from fourd_core.render.shading import alpha_composite
 from fourd_core.runs.checksums import write_checksums
 from fourd_core.runs.opening import read_run
 from fourd_core.runs.stores import BackgroundStore
-from fourd_core.skeleton.contacts import stances
+from fourd_core.skeleton.contacts import true_runs
 from tests.clips import MESHES_ONLY, STATIC_CAMERA, iou, read, route_clip, save_frames, save_video, walk
 
 pytestmark = pytest.mark.slow
@@ -125,7 +125,7 @@ def test_the_rigged_world_has_its_feet_planted_where_the_table_says(finished):
     steps = []
     for leg in ("left_front", "right_front", "left_hind", "right_hind"):
         foot = node_poses(finished.folder / "world.glb", f"{leg}_foot", times)[:, :3, 3]
-        steps += [foot[stance] for stance in stances(angles[f"{leg}_contact"] == 1)]
+        steps += [foot[stance] for stance in true_runs(angles[f"{leg}_contact"] == 1)]
     assert len(steps) >= 2
     assert max(np.ptp(step, axis=0).max() for step in steps) < 0.01
     assert all(-0.01 < step[0, 1] < 0.15 for step in steps)

@@ -4,7 +4,8 @@ from scipy.spatial.transform import Rotation
 
 from fourd_core.skeleton.asset import JointAnimation
 from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED
-from fourd_core.skeleton.contacts import find_contacts, leg_length, legs_of, sole_heights, stances
+from fourd_core.skeleton.contact_detection import find_contacts
+from fourd_core.skeleton.contacts import leg_length, legs_of, sole_heights
 from fourd_core.skeleton.foot_planting import plant_feet
 from fourd_core.skeleton.priors import PRIORS
 from tests.captures import capture
@@ -16,16 +17,17 @@ def positions_of(motion, plan=HUMAN):
 
 def worst_slide(plan, motion, contacts):
     positions = positions_of(motion, plan)
-    legs = zip(legs_of(plan), contacts.T, strict=True)
-    return max(np.ptp(positions[at, leg.foot, ::2], axis=0).max() for leg, down in legs for at in stances(down))
+    legs = enumerate(legs_of(plan))
+    return max(np.ptp(positions[at, leg.foot, ::2], axis=0).max() for i, leg in legs for at in contacts.stances(i))
 
 
 @pytest.mark.parametrize("every", [1, 3])
 @pytest.mark.parametrize(("name", "duty", "flies"), [("cmu_07_01", 0.6, False), ("cmu_running_2", 0.33, True)])
 def test_a_walk_always_has_a_foot_down_and_a_run_does_not(data, name, duty, flies, every):
     rest, motion = capture(data, name, slice(None, None, every))
-    contacts = find_contacts(HUMAN, rest, positions_of(motion), motion.times)
-    assert contacts.mean() == pytest.approx(duty, abs=0.1)
+    contacts = find_contacts(HUMAN, rest, positions_of(motion), motion.times).down
+    assert not contacts[:, 2:].any()
+    assert contacts[:, :2].mean() == pytest.approx(duty, abs=0.1)
     assert contacts.any(axis=1).all() != flies
 
 
@@ -50,7 +52,7 @@ def test_a_hovering_quadruped_is_put_down(frames):
     still = JointAnimation(times, np.tile([0.0, 0, 0, 1], (frames, len(rest), 1)), np.tile(offsets, (frames, 1, 1)))
     motion = still.with_root_motion((np.outer(times, [0.05, 0, 0.1]) + (0, 0.1, 0)) * leg_length(QUADRUPED, rest))
     contacts = find_contacts(QUADRUPED, rest, positions_of(motion, QUADRUPED), times)
-    assert contacts.all()
+    assert contacts.down.all()
     planted = plant_feet(QUADRUPED, rest, motion, contacts)
     assert worst_slide(QUADRUPED, planted, contacts) < 0.002
     assert sole_heights(QUADRUPED, rest, positions_of(planted, QUADRUPED)) == pytest.approx(

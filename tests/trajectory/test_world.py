@@ -5,14 +5,18 @@ import pytest
 
 from fourd_core.geometry.camera import Camera
 from fourd_core.geometry.mesh import concatenate_meshes
+from fourd_core.runs.summaries import MAX_ERROR
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.rendering.scenes import Viewpoint, camera_poses
+from fourd_core.trajectory.angles import angle_errors, joint_angles
 from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.body_motion import BodyMotion
 from fourd_core.trajectory.discontinuities import without_holds
-from fourd_core.trajectory.measurements import joint_angles, measure, speeds
+from fourd_core.trajectory.measurements import measure, speeds
 from fourd_core.trajectory.placement import size_drift
-from fourd_core.trajectory.world import Subject, solve_world
+from fourd_core.trajectory.uncertainty import typical_errors
+from fourd_core.trajectory.world import Subject
+from fourd_core.trajectory.world_solver import solve_world
 from tests.captures import capture
 from tests.clips import ball
 
@@ -21,9 +25,8 @@ CAMERA = Camera.from_fov(640, 360, 40)
 
 def true_body(data, name, frames=slice(0, 70, 2)):
     rest, motion = capture(data, name, frames)
-    return BodyMotion(
-        HUMAN, rest, motion.in_world(HUMAN.parents)[1], np.ones((len(motion), len(rest)), bool)
-    ), motion.times
+    sure = np.ones((len(motion), len(rest)))
+    return BodyMotion(HUMAN, rest, motion.in_world(HUMAN.parents)[1], sure > 0, sure, sure), motion.times
 
 
 def observed(body, times, move, rng):
@@ -66,7 +69,7 @@ def test_a_walk_is_measured(data, rng, move, tracked, tolerance):
 def test_a_jump_is_bridged_when_the_camera_follows_unseen(data, rng):
     body, times = true_body(data, "cmu_running_2", slice(None))
     world = solve_world(observed(body, times, "alongside", rng)[0], CAMERA, Background.unknown(len(times)))
-    flight = ~world.contacts.any(axis=1)
+    flight = ~world.contacts.down.any(axis=1)
     assert flight.sum() > 3
     assert speeds(world.centres, times)[flight] == pytest.approx(speeds(body.centres, times)[flight], rel=0.25)
 
@@ -145,6 +148,39 @@ def test_a_dancer_is_levelled_and_has_no_stride(data, rng):
     world = solve_world(subject, CAMERA, background)
     assert world.ground.fitted and np.degrees(np.arccos(world.ground.up @ up)) < 6
     assert not world.from_feet and world.measurements.stride_length is None
+
+
+def test_planted_feet_keep_a_subject_on_the_spot_whatever_its_size_seems_to_do(data, rng):
+    body, times = true_body(data, "cmu_07_01")
+    standing = replace(body, positions=np.tile(body.rest, (len(times), 1, 1)))
+    subject, background, _ = observed(standing, times, "still", rng)
+    shrinking = replace(subject, positions=subject.positions * np.linspace(1, 1.06, len(times))[:, None])
+    assert np.ptp(np.linalg.norm(shrinking.positions, axis=1)) > 0.3
+    for each in (shrinking, replace(shrinking, body=None)):
+        world = solve_world(each, CAMERA, background)
+        assert np.linalg.norm(np.ptp(world.centres, axis=0)) < 0.1
+        assert typical_errors(world, "given", untracked=False)["distance"] > MAX_ERROR
+
+
+def test_the_stated_error_follows_the_clips_own_evidence(walk):
+    subject, background = walk
+
+    def stated(subject=subject, lens="given", untracked=False):
+        return typical_errors(solve_world(subject, CAMERA, background), lens, untracked)
+
+    sure, unsure = stated(), stated(replace(subject, body=replace(subject.body, confidences=subject.body.trust / 2)))
+    assert 1 < sure["distance"] < 10
+    assert all(unsure[name] > 1.5 * sure[name] for name in ("distance", "cadence", "knee"))
+    assert stated(lens="assumed")["distance"] > 2 * sure["distance"]
+    assert stated(untracked=True)["distance"] > MAX_ERROR
+
+
+def test_a_knee_is_least_sure_from_the_front_and_where_the_network_doubts_it(data):
+    body, _ = true_body(data, "cmu_07_01", slice(2))
+    body = replace(body, positions=np.array([body.rest] * 2))
+    body.confidences[1, HUMAN.joints.index("LeftLeg")] = 0.2
+    front, side = (angle_errors(body, np.array([ray] * 2))["left_knee"] for ray in ([0, 0, -1], [1, 0, 0]))
+    assert front[0] > 1.5 * side[0] and side[1] > 3 * side[0]
 
 
 def test_angles_have_their_signs_and_zeros(data):

@@ -14,7 +14,7 @@ from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.observation import VISIBILITY_TOLERANCE, sample_nearest
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.body_plans import HUMAN
-from fourd_core.skeleton.fitting import JointTerm
+from fourd_core.skeleton.fitting import SkeletonTerms
 from fourd_core.skeleton.kinematics import FramePose, Jacobian
 from fourd_core.skeleton.pose_solver import Errors, NormalEquations
 
@@ -29,14 +29,14 @@ FLOW_TOLERANCE = 0.02
 @dataclass(frozen=True)
 class BodyTerms:
     body: Body
-    joints: JointTerm
+    joints: SkeletonTerms
     targets: Mapping[int, FrameTarget]
     """By position in the span. A frame with no subject has none."""
     tolerance: float
     flows: Mapping[int, OpticalFlowTerm] = field(default_factory=dict)
     """From a frame to the next."""
 
-    def __call__(self, equations: NormalEquations, poses: list[FramePose]) -> None:
+    def __call__(self, equations: NormalEquations, poses: FramePose) -> None:
         self.joints(equations, poses)
         surfaces = {frame: self.body.posed_surface(poses[frame]) for frame in self.targets}
 
@@ -81,7 +81,7 @@ class BodyTerms:
         equations.add(frame, jacobian, root * (depths[inside] - COLLISION_SLACK))
 
     def _flow_rows(
-        self, frame: int, poses: list[FramePose], points: Points, normals: Points, next_points: Points
+        self, frame: int, poses: FramePose, points: Points, normals: Points, next_points: Points
     ) -> tuple[Jacobian, Jacobian, Errors]:
         """A visible vertex moves across the picture as the flow under it does."""
         flow, targets = self.flows[frame], (self.targets[frame], self.targets[frame + 1])
@@ -99,6 +99,8 @@ class BodyTerms:
         rows = vertices.repeat(2)
         before, after = (
             pose.jacobian(posed[rows], self.body.weights[rows], np.kron(roots[:, None], target.axes.T[:2]))
-            for pose, posed, target in zip(poses[frame : frame + 2], (points, next_points), targets, strict=True)
+            for pose, posed, target in zip(
+                (poses[frame], poses[frame + 1]), (points, next_points), targets, strict=True
+            )
         )
         return -before, after, (roots[:, None] * errors).ravel().astype(np.float32)

@@ -7,14 +7,15 @@ import plotly.graph_objects as go
 from plotly.io.json import to_json_plotly
 
 from fourd_core.geometry.mesh import Points
-from fourd_core.skeleton.contacts import legs_of, stances
-from fourd_core.trajectory.measurements import joint_angles
+from fourd_core.skeleton.contacts import legs_of, true_runs
+from fourd_core.trajectory.angles import angle_errors, joint_angles
 from fourd_core.trajectory.world import World
 from fourd_core.ui.path.scene import footprints, scene_of
 
 TEXT_COLOR, GRID_COLOR, ACCENT = "#7c869b", "rgba(124, 134, 155, 0.22)", "#6366f1"
 SIDE_COLORS = {"left": "#0ea5e9", "right": "#f97316"}
 JOINT_COLORS = ("#6366f1", "#ec4899", "#10b981", "#f59e0b", "#0ea5e9")
+BAND_OPACITY = 0.13
 AXIS = {"gridcolor": GRID_COLOR, "zeroline": False}
 LAYOUT: dict[str, Any] = {
     "template": "none",
@@ -30,7 +31,8 @@ def view_json(world: World, unit: str) -> str:
     """The scene, and the figures by name. A figure's first trace is the one that the page moves as it plays."""
     figures = {"top": _top_view(world, unit), "speed": _speed_plot(world, unit)}
     if world.body:
-        figures["angles"] = _angle_plot(joint_angles(world.body), world.camera.times)
+        errors = angle_errors(world.body, world.rays)
+        figures["angles"] = _angle_plot(joint_angles(world.body), errors, world.camera.times)
     return to_json_plotly(
         {"scene": scene_of(world), "figures": {k: f.update_layout(LAYOUT).to_dict() for k, f in figures.items()}}
     )
@@ -76,23 +78,32 @@ def _speed_plot(world: World, unit: str) -> go.Figure:
     """Each foot's stances are bars along the bottom."""
     times = world.camera.times
     traces = [go.Scatter(name="speed", x=times, y=world.speeds, mode="lines", line={"color": ACCENT})]
-    for row, (leg, down) in enumerate(
-        zip(legs_of(world.body.plan) if world.body else (), world.contacts.T, strict=True)
-    ):
-        x = [time for at in stances(down) for time in (times[at.start], times[at.stop - 1], None)]
+    for row, leg in enumerate(legs_of(world.body.plan) if world.body else ()):
+        x = [time for at in world.contacts.stances(row) for time in (times[at.start], times[at.stop - 1], None)]
         line = {"color": SIDE_COLORS[leg.name.split("_")[0]], "width": 5}
         name = leg.name.replace("_", " ")
         traces.append(go.Scatter(name=name, x=x, y=[0.03 + 0.04 * row] * len(x), yaxis="y2", mode="lines", line=line))
     return _over_time(times, f"Speed ({unit}/s)", *traces)
 
 
-def _angle_plot(angles: dict[str, np.ndarray], times: np.ndarray) -> go.Figure:
-    """A joint's two traces share its name as their `meta`, by which the page shows and hides them."""
-    named = {tuple(column.replace("_", " ").split(" ", 1)): degrees for column, degrees in angles.items()}
-    seen = {name: degrees for name, degrees in named.items() if np.isfinite(degrees).any()}
-    joints, traces = list(dict.fromkeys(joint for _, joint in seen)), []
-    for (side, joint), degrees in seen.items():
-        line = {"color": JOINT_COLORS[joints.index(joint)], "dash": "solid" if side == "left" else "dot"}
-        style = {"name": f"{side} {joint}", "meta": joint, "visible": joint == joints[0], "mode": "lines", "line": line}
-        traces.append(go.Scatter(x=times, y=degrees.round(1), **style))
+def _angle_plot(angles: dict[str, np.ndarray], errors: dict[str, np.ndarray], times: np.ndarray) -> go.Figure:
+    """Each line is in a band of its typical error. The page shows and hides a joint's traces by their `meta`."""
+    seen = {column: column.replace("_", " ").split(" ", 1) for column in angles if np.isfinite(angles[column]).any()}
+    joints, traces = list(dict.fromkeys(joint for _, joint in seen.values())), []
+    for column, (side, joint) in seen.items():
+        degrees, colour = angles[column], JOINT_COLORS[joints.index(joint)]
+        style = {"name": f"{side} {joint}", "meta": joint, "visible": joint == joints[0]}
+        line = {"color": colour, "dash": "solid" if side == "left" else "dot"}
+        band = {"mode": "none", "fill": "toself", "fillcolor": colour, "opacity": BAND_OPACITY, "hoverinfo": "skip"}
+        traces.append(go.Scatter(x=times, y=degrees.round(1), mode="lines", line=line, **style))
+        traces.append(go.Scatter(**_band(times, degrees, errors[column]), **band, **style))
     return _over_time(times, "Angle (°)", *traces)
+
+
+def _band(times: np.ndarray, values: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
+    """An outline for each run of values, with NaN between them."""
+    runs, low, high = true_runs(np.isfinite(values)), values - errors, values + errors
+    return {
+        "x": np.hstack([[*times[at], *times[at][::-1], np.nan] for at in runs]),
+        "y": np.hstack([[*low[at], *high[at][::-1], np.nan] for at in runs]).round(1),
+    }

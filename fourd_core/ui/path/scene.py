@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fourd_core.geometry.mesh import Points, normalise
-from fourd_core.skeleton.contacts import legs_of, stances
+from fourd_core.skeleton.contacts import legs_of
 from fourd_core.trajectory.world import World
 
 MAX_GRID_LINES = 60
@@ -19,9 +19,9 @@ def footprints(world: World) -> dict[str, tuple[Points, Points]]:
         return {}
     found: dict[str, list[Points]] = {"left": [], "right": []}
     forwards, soles = body.forwards(world.camera.times), body.soles * (1, 0, 1)
-    for index, (leg, down) in enumerate(zip(legs_of(body.plan), world.contacts.T, strict=True)):
+    for index, leg in enumerate(legs_of(body.plan)):
         found[leg.name.split("_")[0]] += [
-            np.array([np.median(soles[at, index], axis=0), forwards[at.start]]) for at in stances(down)
+            np.array([np.median(soles[at, index], axis=0), forwards[at.start]]) for at in world.contacts.stances(index)
         ]
     return {side: (np.array(prints)[:, 0], np.array(prints)[:, 1]) for side, prints in found.items() if prints}
 

@@ -9,6 +9,7 @@ from fourd_core.ui.verdict import verdict_value
 from fourd_core.ui.widgets import PLOTLY, file_url
 
 FOV_SOURCES = {"metadata": "from the file"}
+UNMEASURED = "too small or uncertain to measure"
 
 
 def path_value(state: PathTabState) -> dict[str, Any] | None:
@@ -35,7 +36,7 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
         "verdict": verdict_value(result.report),
         "measurements": list(_measurements(path, result.inputs.unit)),
         "noStride": path.no_stride_reason,
-        "basis": f"{basis} The errors are typical of rendered clips with a known lens. This is no medical instrument.",
+        "basis": f"{basis} The errors are estimated for this clip. This is no medical instrument.",
         "unit": result.inputs.unit,
         "facts": " ".join(facts),
         "warnings": path.warnings,
@@ -45,7 +46,9 @@ def path_value(state: PathTabState) -> dict[str, Any] | None:
 def _measurements(path: Trajectory, unit: str) -> Iterator[dict[str, str]]:
     units = {"distance": unit, "mean_speed": f"{unit}/s", "top_speed": f"{unit}/s", "stride_length": unit}
     for name, label in (units | {"cadence": "steps/min"}).items():
-        if (value := getattr(path, name)) is not None:
-            number = f"{value:.2f}" if name in units else f"{value:.0f}"
-            error = f"± {path.typical_errors[name]:.0f}%" if float(number) else ""
-            yield {"name": name.replace("_", " ").capitalize(), "number": number, "unit": label, "error": error}
+        tile = {"name": name.replace("_", " ").capitalize(), "number": "–", "unit": "", "error": UNMEASURED}
+        if path.is_measured(name):
+            value, error = getattr(path, name), f"± {max(path.typical_errors[name], 1):.0f}%"
+            yield tile | {"number": f"{value:.2f}" if name in units else f"{value:.0f}", "unit": label, "error": error}
+        elif getattr(path, name) is not None:
+            yield tile

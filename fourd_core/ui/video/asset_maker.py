@@ -38,7 +38,6 @@ class AssetMaker:
             while not ((asset := self.asset) and asset.result is result and asset.skeleton == self.skeleton):
                 skeleton = self.skeleton
                 rig = add_rig(result.output, progress=progress, skeleton=skeleton)
-                result.live.add_character(result.output / "animation.glb", skeleton)
                 self.asset = make_asset(result, rig, self._session.new_folder("asset"), skeleton, progress)
                 if asset:
                     self._session.discard(asset.folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fourd_core.animation.edits import headings
+from fourd_core.animation.edits import headings, without_travel
 from fourd_core.animation.loops import Cycle, NoCycle
 from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError
@@ -29,6 +29,8 @@ from fourd_core.ui.video.results import VideoResult
 
 EXAMPLE_CHARACTERS = ("person", "dog")
 AS_IT_IS, IN_PLACE = ExportSettings(), ExportSettings(in_place=True)
+MAX_SHOWN_TRAVEL = 0.35
+"""As a share of the subject's size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +59,12 @@ class CharacterDownloads:
 def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton, progress: Progress) -> AssetDownloads:
     """Write the result, which has been rigged, to `folder`, in every format that the page offers."""
     with open_run(output := result.output) as run:
+        level = edited(run, run.on_floor, AS_IT_IS)
+        write_asset(folder / "level.glb", _filling_the_view(_shown(level)))
+        result.live.add_character(folder / "level.glb", skeleton)
         for name in ("turntable.mp4", "frames.zip", "vertices.npz", *["animation.usdz"] * has_usd()):
             write_export(folder / name, run.asset, progress=progress)
-        write_export(folder / "floor.glb", edited(run, run.on_floor, AS_IT_IS))
+        write_export(folder / "floor.glb", level)
         write_export(folder / "in-place.glb", edited(run, run.on_floor, IN_PLACE))
         write_export(folder / "motion.bvh", edited(run, run.travelling, AS_IT_IS))
         try:
@@ -75,7 +80,7 @@ def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton, 
         for file in sorted(output.rglob("*.*")):
             if (inside := file.relative_to(output)).parts[0] in RESULTS:
                 archive.write(file, inside)
-    front = facing(headings(run.asset)) if run.asset.plan else None
+    front = facing(headings(level)) if run.asset.plan else None
     return AssetDownloads(result, rig, folder, skeleton, run, cycle, note, front)
 
 
@@ -106,6 +111,12 @@ def _write_skeleton(path: Path, run: Run) -> None:
     joints = asset.motion.in_world(asset.parents)[1] + origins[:, None]
     pixels = [camera.project(pose) if area else None for pose, area in zip(joints, run.masks.areas, strict=True)]
     write_skeleton(path, asset.names, asset.parents, pixels, run.frames.size)
+
+
+def _shown(level: RiggedAsset) -> RiggedAsset:
+    """Travel is taken out once it would make the subject small. Until then the planted feet stay where they are."""
+    travel = np.linalg.norm(np.ptp(level.motion.translations[:, 0, ::2], axis=0))
+    return without_travel(level) if travel > MAX_SHOWN_TRAVEL * np.ptp(level.mesh.bounds, axis=0).max() else level
 
 
 def _filling_the_view(asset: RiggedAsset) -> RiggedAsset:

@@ -76,7 +76,7 @@ def asset_value(state: VideoTabState) -> dict[str, Any] | None:
         "reason": rig.reason,
         "facing": asset.facing,
         "panes": [
-            {"label": "The asset", "file": "animation.glb", "note": note},
+            {"label": "The asset", "file": "level.glb", "note": note},
             {"label": "Rest pose", "file": "rest.glb", "note": "before it moves", "facing": 0},
         ],
         "warnings": rig.warnings,
