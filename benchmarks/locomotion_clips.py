@@ -1,60 +1,80 @@
-"""The clips of the locomotion benchmark: people and animals that travel over textured ground, with their truth."""
+"""The clips of the locomotion benchmark: people and animals that travel over textured ground, or exercise on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import cycle, product
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from PIL import Image
 
-from fourd_core.formats.bvh import read_bvh
-from fourd_core.formats.characters import list_people, read_landmarks
-from fourd_core.formats.gltf_reader import choose_animation, read_character
+from benchmarks.performances import Performance, person_on_the_spot, standing_person, travelling_person, walking_animal
+from fourd_core.formats.characters import list_people
 from fourd_core.formats.images import write_mask
 from fourd_core.formats.output_layout import frame_path
-from fourd_core.geometry.camera import Camera, orbit_rotation
-from fourd_core.geometry.mesh import Mesh
+from fourd_core.geometry.camera import Camera
 from fourd_core.runtime.hub import data_folder
-from fourd_core.skeleton.body_plans import HUMAN, QUADRUPED, BodyPlan
-from fourd_core.synthetic.bodies.characters import SourceCharacter
-from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.captures import capture_rotations
 from fourd_core.synthetic.rendering.scenes import CameraMove, Scene, Viewpoint, camera_poses
 
-FPS, FRAMES, CAMERA = 15, 32, Camera.from_fov(640, 360, 40)
-MOTION_HIP_HEIGHT = 0.96
-ANIMAL_HEIGHT, MIN_STRIDES = 1.4, 1.3
+CAMERA, PHONE = Camera.from_fov(640, 360, 40), Camera.from_fov(480, 480, 55)
 TRAVELLING = {
     "test": (("cmu_02_02", 0.1), ("cmu_02_03", 0.0), ("cmu_soccer_3", 0.0)),
     "validation": (("cmu_07_01", 0.2), ("cmu_running_2", 0.0), ("cmu_01_01", 1.0)),
 }
 """Motions and their start times. The validation split has no level walk or run, so those two are training motions."""
-ON_THE_SPOT = {
-    "test": (("cmu_02_04", 1.0), ("cmu_02_06", 2.0)),
-    "validation": (("cmu_martial_03", 8.0), ("cmu_indian_06", 8.0), ("cmu_01_08", 0.5)),
-}
 ANIMALS = {"test": ("camel", "lion"), "validation": ("rhino", "goat")}
 VIEWS = (Viewpoint(80, 8, 3), Viewpoint(-50, 18, -5), Viewpoint(125, 12, 0), Viewpoint(-95, 4, -2))
 """The subject travels along +Z. Each clip takes the next of these."""
-HIGH_VIEWS = (Viewpoint(20, 24, 10, 4), Viewpoint(200, 20, -4, 4), Viewpoint(-70, 15, 6, 4))
+TOWARDS = Viewpoint(25, 10, 0, 4)
+STANDING_VIEWS = (
+    Viewpoint(0, 0, 0, 2.7),
+    Viewpoint(12, 18, 2, 2.7),
+    Viewpoint(-10, -8, -1, 2.9),
+    Viewpoint(0, 8, 0, 2.5),
+)
 
 
-@dataclass(frozen=True)
-class Performance:
-    """In the world, in metres."""
-
+class Exercise(NamedTuple):
     name: str
-    plan: BodyPlan
-    meshes: list[Mesh]
-    joints: np.ndarray
-    height: float
-    stride_seconds: float | None = None
+    motion: str
+    start: float
+    fps: float
+    frames: int
+    view: Viewpoint
+    camera: Camera = PHONE
 
-    @property
-    def times(self) -> np.ndarray:
-        return np.arange(len(self.meshes)) / FPS
+
+EXERCISES = {
+    "test": (
+        Exercise("wait", "test/141_20", 0.0, 8, 14, Viewpoint(0, 8, 1, 2.7)),
+        Exercise("squat", "test/23_14", 1.6, 8, 18, Viewpoint(10, 6, -2, 2.7)),
+        Exercise("jumping jacks", "test/23_15", 0.5, 15, 20, Viewpoint(-8, 4, 0, 3.1)),
+        Exercise("jumping jacks at 5 fps", "test/23_16", 0.2, 5, 14, Viewpoint(0, 12, 2, 3.1)),
+        Exercise("push-up", "m2m_pushup", 0.0, 8, 16, Viewpoint(65, 16, 0, 2.6)),
+        Exercise("sit down", "test/143_18", 1.2, 8, 16, Viewpoint(35, 10, 0, 2.7)),
+        Exercise("sit on the ground", "test/114_16", 8.0, 5, 12, Viewpoint(-40, 20, 2, 2.4)),
+        Exercise("jump", "cmu_02_04", 1.0, 15, 32, Viewpoint(20, 24, 10, 4), CAMERA),
+        Exercise("bend", "cmu_02_06", 2.0, 15, 32, Viewpoint(200, 20, -4, 4), CAMERA),
+    ),
+    "validation": (
+        Exercise("stand", "train/139_02", 0.0, 5, 12, Viewpoint(0, 3, 0, 2.7)),
+        Exercise("wait", "train/137_28", 4.0, 4, 12, Viewpoint(15, 20, 3, 2.7)),
+        Exercise("wave at 60 fps", "train/111_37", 0.8, 60, 24, Viewpoint(-10, -5, 0, 2.7)),
+        Exercise("squat", "train/22_14", 1.0, 8, 18, Viewpoint(0, 10, 1, 2.7)),
+        Exercise("jumping jacks", "train/22_16", 0.3, 15, 20, Viewpoint(10, 0, -2, 3.1)),
+        Exercise("jumping jacks at 5 fps", "train/22_15", 0.2, 5, 14, Viewpoint(-5, 8, 0, 3.1)),
+        Exercise("push-up", "m2m_pushup", 0.5, 8, 14, Viewpoint(-85, 8, 1, 2.6)),
+        Exercise("sit down", "train/75_19", 1.2, 8, 14, Viewpoint(-20, 12, 0, 2.7)),
+        Exercise("sit on the ground", "train/82_05", 3.0, 3, 10, Viewpoint(15, 15, 0, 2.2)),
+        Exercise("crawl", "train/111_03", 3.5, 5, 12, Viewpoint(50, 18, 0, 2.7)),
+        Exercise("golf", "train/64_01", 1.2, 8, 16, Viewpoint(-90, 6, 0, 3.0)),
+        Exercise("jump", "train/16_03", 0.8, 15, 22, Viewpoint(30, 8, 0, 5), CAMERA),
+        Exercise("fight", "cmu_martial_03", 8.0, 10, 20, Viewpoint(20, 24, 10, 4), CAMERA),
+        Exercise("dance", "cmu_indian_06", 8.0, 10, 20, Viewpoint(200, 20, -4, 4), CAMERA),
+    ),
+}
+"""The library has no push-up, so that is a training motion."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +83,9 @@ class LocomotionClip:
     move: CameraMove
     view: Viewpoint
     posts: bool
-    travels: bool = True
+    camera: Camera = CAMERA
+    exercise: str = ""
+    """Its name, for a clip on the spot."""
 
     @property
     def name(self) -> str:
@@ -75,7 +97,7 @@ class LocomotionClip:
 
     def film(self, folder: Path) -> None:
         """Into `folder`/frames and `folder`/masks."""
-        scene = Scene(CAMERA, self.posts)
+        scene = Scene(self.camera, self.posts)
         for part in ("frames", "masks"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         for index, pose in enumerate(zip(self.performance.meshes, *self.poses, strict=True)):
@@ -84,55 +106,28 @@ class LocomotionClip:
             write_mask(frame_path(folder / "masks", index, ".png"), mask)
 
 
-def locomotion_clips(split: str) -> Iterator[LocomotionClip]:
-    """Every travelling subject under each camera, and then people on the spot. Every other clip has posts."""
-    people = [entry.path for entry in list_people(data_folder()) if entry.split == split][::-2]
-    motions = (*TRAVELLING[split], *ON_THE_SPOT[split])
-    acted = [_person(people[number % len(people)], *motion) for number, motion in enumerate(motions)]
-    travelling = [*acted[: len(TRAVELLING[split])], *map(_animal, ANIMALS[split])]
-    for number, (performance, move) in enumerate(product(travelling, get_args(CameraMove))):
+def travelling_clips(split: str) -> Iterator[LocomotionClip]:
+    """Every subject under each camera. Every other clip has posts."""
+    people = [travelling_person(path, *motion) for path, motion in zip(_people(split), TRAVELLING[split], strict=False)]
+    subjects = [*people, *map(walking_animal, ANIMALS[split])]
+    for number, (performance, move) in enumerate(product(subjects, get_args(CameraMove))):
         yield LocomotionClip(performance, move, VIEWS[number % len(VIEWS)], posts=number // 3 % 2 == number % 3 % 2)
-    for number, performance in enumerate(acted[len(TRAVELLING[split]) :]):
-        yield LocomotionClip(performance, "still", HIGH_VIEWS[number], posts=number % 2 == 1, travels=False)
+    yield LocomotionClip(replace(people[0], name=f"{people[0].name}-towards"), "still", TOWARDS, False, PHONE)
 
 
-def _person(path: Path, name: str, start: float) -> Performance:
-    person, motion = Person.of(read_character(path)), read_bvh(data_folder() / "mocap" / f"{name}.bvh")
-    times = start + np.arange(FRAMES) / FPS
-    times = times[times <= motion.animation.duration]
-    rotations = capture_rotations(motion, times)
-    (travel,) = (channel for channel in motion.animation.channels if channel.property == "translation")
-    hips = np.array([travel.sample(time) for time in times]) * person.joints[0, 1] / MOTION_HIP_HEIGHT
-    east, _, south = hips[-1] - hips[0]
-    rotation = orbit_rotation(np.degrees(np.arctan2(east, south)), 0)
-    offsets = (hips - person.joints[0] - hips.mean(axis=0) * (1, 0, 1)) @ rotation.T
-    poses = [pose.transformed(rotation, at) for pose, at in zip(person.play(rotations), offsets, strict=True)]
-    joints = np.array([pose.joints[HUMAN.rows] for pose in poses])
-    height = float(np.ptp(person.mesh.bounds[:, 1]))
-    return Performance(name, HUMAN, [pose.mesh for pose in poses], joints, height, _stride_seconds(joints))
+def exercise_clips(split: str) -> Iterator[LocomotionClip]:
+    for number, (each, path) in enumerate(zip(EXERCISES[split], cycle(_people(split)[::-1]))):
+        performance = person_on_the_spot(path, each.motion, each.start, each.fps, each.frames)
+        yield LocomotionClip(performance, "still", each.view, number % 2 == 1, each.camera, each.name)
 
 
-def _stride_seconds(joints: np.ndarray) -> float | None:
-    """Twice the mean time between the moments at which one ankle passes the other, for three even steps or more."""
-    lead = np.subtract(*joints[:, HUMAN.indices("LeftFoot", "RightFoot"), 2].T)
-    before = np.flatnonzero(lead[:-1] * lead[1:] < 0)
-    steps = np.diff(before + lead[before] / (lead[before] - lead[before + 1])) / FPS
-    regular = len(steps) >= 3 and np.ptp(steps) < 0.25 * steps.mean() and np.ptp(lead) > 0.5
-    return float(2 * steps[: len(steps) // 2 * 2].mean()) if regular else None
+def standing_clips(split: str) -> Iterator[LocomotionClip]:
+    """From the front."""
+    for number, (view, path) in enumerate(zip(STANDING_VIEWS, _people(split), strict=False)):
+        yield LocomotionClip(
+            standing_person(path, number, 8, 6), "still", view, number % 2 == 1, PHONE, "stand upright"
+        )
 
 
-def _animal(name: str) -> Performance:
-    """Its walk is on the spot, so it is moved at the speed at which its lowest feet go backwards."""
-    path = data_folder() / "animals" / f"{name}.glb"
-    source = SourceCharacter(character := read_character(path), read_landmarks(data_folder())[path])
-    walk = choose_animation(character, "walk", path)
-    times = np.arange(max(FRAMES, round(MIN_STRIDES * walk.duration * FPS))) / FPS
-    meshes = [character.pose(walk, time % walk.duration) for time in times]
-    scale = ANIMAL_HEIGHT / np.quantile([np.ptp(mesh.bounds[:, 1]) for mesh in meshes], 0.9)
-    joints = np.array([source.joints(mesh.vertices) for mesh in meshes]) * scale
-    feet = joints[:, [index for index, joint in enumerate(QUADRUPED.joints) if joint.endswith("foot")]]
-    heights = feet[1:, :, 1] + feet[:-1, :, 1]
-    speed = -np.median(np.diff(feet[..., 2], axis=0)[heights < np.median(heights, axis=0)]) * FPS
-    offsets = np.outer(times - times.mean(), (0, 0, speed))
-    placed = [mesh.transformed(scale, at) for mesh, at in zip(meshes, offsets, strict=True)]
-    return Performance(name, QUADRUPED, placed, joints + offsets[:, None], ANIMAL_HEIGHT, walk.duration)
+def _people(split: str) -> list[Path]:
+    return [entry.path for entry in list_people(data_folder()) if entry.split == split][::-2]

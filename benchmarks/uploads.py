@@ -25,6 +25,10 @@ FPS, FRAMES = 8, 14
 COLUMNS = ("Clip", "Rig", "Framing", "Confidence", "Flagged frames", "Others", "Grade", "Reasons")
 
 
+def upload_fps(name: str) -> float | None:
+    return None if name.endswith("5fps") else FPS
+
+
 def tiles(run: Run) -> Iterator[Image]:
     present = run.masks.present
     for frame in (present[0], middle := present[len(present) // 2]):
@@ -47,7 +51,7 @@ def main(clips: tuple[str, ...] = (), backbone: str = "compact", work: Path = Pa
     """All the clips, unless some are named. `work` keeps their runs, and receives sheet.png."""
     folder, rows, pictures = data_folder() / "uploads", [], []
     for name in clips or sorted(path.stem for path in folder.glob("*.mp4")):
-        fps = None if name.endswith("5fps") else FPS
+        fps = upload_fps(name)
         generate(folder / f"{name}.mp4", work / name, backbone=backbone, fps=fps, max_frames=FRAMES, trajectory=False)
         with open_run(work / name) as run:
             rows.append(row(name, run))
