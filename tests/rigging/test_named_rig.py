@@ -7,52 +7,21 @@ from scipy.spatial import KDTree
 
 from fourd_core import RigSettings
 from fourd_core.geometry.camera import orbit_rotation
-from fourd_core.geometry.mesh import Mesh, concatenate_meshes
+from fourd_core.geometry.mesh import Mesh
 from fourd_core.progress import silent
+from fourd_core.rigging import choice
 from fourd_core.rigging.choice import choose_rig
-from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.spin import measure_spins
 from fourd_core.rigging.named.templates import template_for
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.kinematics import NamedSkeleton
-from fourd_core.skeleton.priors import HUMAN_PRIOR, QUADRUPED_PRIOR
+from fourd_core.skeleton.priors import QUADRUPED_PRIOR
 from tests.bodies import observed, swinging, tracks_of
 from tests.rigging.coarse import fit_coarsely
+from tests.rigging.dressing import HAIR, PERSON, carrying, color_at, dressed, filmed
 
 pytestmark = pytest.mark.slow
 SETTINGS = RigSettings(faces=2500, texture_size=256)
-SKIN, SHORTS, HAIR, EYES = np.array([(0.9, 0.6, 0.5), (0.1, 0.2, 0.8), (0.3, 0.15, 0.05), (0.1, 0.9, 0.1)])
-PERSON = NamedSkeleton(HUMAN_PRIOR, 2 * HUMAN_PRIOR.joints)
-
-
-def carrying(body, joint, centre, size):
-    box = trimesh.creation.box(size).subdivide_to_size(0.06)
-    load = Mesh((box.vertices + centre).astype(np.float32), box.faces.astype(np.int32))
-    weights = np.eye(len(body.skeleton.joints))[[body.skeleton.prior.plan.joints.index(joint)] * len(box.vertices)]
-    return Body(body.skeleton, concatenate_meshes([body.mesh, load]), np.vstack([body.weights, weights]))
-
-
-def dressed():
-    """Stouter than the template, in shorts, with hair and a band across the eyes."""
-    body = template_for(PERSON)
-    _, y, z = body.mesh.vertices.T
-    regions = [(y > 0.75) & (y < 1.1), (y > 1.93) | (y > 1.77) & (z < -0.02), (y > 1.83) & (z > 0.05)]
-    colors = np.select([region[:, None] for region in regions], [SHORTS, HAIR, EYES], SKIN)
-    return replace(
-        body, mesh=replace(body.with_vertices(body.mesh.vertices + 0.012 * body.normals).mesh, colors=colors)
-    )
-
-
-def filmed(body, poses):
-    meshes = [body.posed(pose) for pose in body.skeleton.frame_poses(poses)]
-    return meshes, observed(meshes), tracks_of(body.skeleton, poses)
-
-
-def color_at(asset, point):
-    mesh, (texture,) = asset.mesh, asset.mesh.textures
-    face = KDTree(mesh.vertices[mesh.faces].mean(axis=1)).query(point)[1]
-    column, row = (texture.uv[face].mean(axis=0) * len(texture.image)).astype(int)
-    return texture.image[row, column] / 255
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +113,14 @@ def test_a_subject_that_no_named_body_fits_keeps_the_generic_rig_unless_one_is_a
     assert rig.reason.startswith("A generic rig fits the clip clearly better than a human one")
     asked = choose_rig(clip, tracks, replace(small, skeleton="human"), silent)
     assert (asked.asset.plan, asked.lost.tolist()) == (HUMAN, [True])
+
+
+@pytest.mark.parametrize(("generic_gain", "plan"), [(3.0, None), (0.5, HUMAN)])
+def test_a_toy_keeps_the_generic_rig_only_if_its_renders_are_clearly_better(turning, monkeypatch, generic_gain, plan):
+    def scoring(psnr, **changes):
+        qualities = [replace(quality, psnr=psnr) for quality in turning[1].qualities]
+        return lambda *_: replace(turning[1], qualities=qualities, **changes)
+
+    monkeypatch.setattr(choice, "_named", scoring(17, toy=True))
+    monkeypatch.setattr(choice, "_generic", scoring(17 + generic_gain, asset=replace(turning[1].asset, plan=None)))
+    assert choose_rig(*filmed(dressed(), swinging(PERSON, 2))[1:], SETTINGS, silent).asset.plan is plan

@@ -3,53 +3,68 @@
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Float
 
 from fourd_core.rigging.named.animal_head import magnified_head, with_ears, with_skull
 from fourd_core.rigging.named.body import Body
-from fourd_core.rigging.named.ears import find_animal_head
+from fourd_core.rigging.named.ears import AnimalHead, find_animal_head
+from fourd_core.rigging.named.face import Face
 from fourd_core.rigging.named.hands import with_hands
 from fourd_core.rigging.named.head import face_detail, front_of_face, with_rigid_face
 from fourd_core.rigging.named.outline import fit_outline
 from fourd_core.rigging.named.portrait import Portrait, find_portrait
 from fourd_core.rigging.named.protrusions import find_protrusions
 from fourd_core.rigging.named.remeshing import FINE, Box, Detail, remesh
-from fourd_core.rigging.observation import ObservedClip
+from fourd_core.rigging.observation import Observation, ObservedClip
 from fourd_core.rigging.template import evenly_spaced
 from fourd_core.runtime.threads import thread_map
 from fourd_core.skeleton.body_plans import QUADRUPED
-from fourd_core.skeleton.fitting import SkeletonFit
-from fourd_core.skeleton.kinematics import PoseSequence
+from fourd_core.skeleton.kinematics import FramePose, PoseSequence
 
 FRAMES = 9
 MIN_FACES = 2000
 """With fewer triangles, fingers would be spikes."""
 
+Frames = list[tuple[FramePose, Observation]]
+
 
 def finish_body(
-    clip: ObservedClip, fit: SkeletonFit, body: Body, poses: PoseSequence, box: Box, faces: int
+    clip: ObservedClip,
+    landmarks: Float[np.ndarray, "frame landmark 3"],
+    body: Body,
+    poses: PoseSequence,
+    box: Box,
+    faces: int,
 ) -> tuple[Body, Portrait | None]:
     """With no more than `faces` triangles, and cut to `box`. A toy or a cartoon has no portrait."""
     positions = evenly_spaced(len(clip.meshed_frames), FRAMES)
     frame_poses = body.skeleton.frame_poses(poses[clip.meshed_frames[positions]])
     frames = list(zip(frame_poses, thread_map(lambda i: clip.observations(i).crop_only(), positions), strict=True))
     if body.skeleton.prior.plan is QUADRUPED:
-        head = find_animal_head(clip, body, poses, fit.tracks.landmarks)
-        portrait, protrusions = head.portrait, find_protrusions(with_ears(body, head), frames)
-        body = remesh(
-            _with(with_ears(with_skull(body, head), head), protrusions), faces, box, Detail((magnified_head(head),))
-        )
-        from_skull = np.linalg.norm(portrait.face.from_body(body.mesh.vertices), axis=1)
-        return fit_outline(body, frames, 1 - body.share("head") * (4 * from_skull - 4).clip(0, 1)), portrait
-    found = find_portrait(clip, body, poses) if body.lifelike else None
-    body = _with(body, find_protrusions(body, frames))
-    if found and faces >= MIN_FACES:
-        detail, (body, hands) = face_detail(body, found.face), with_hands(body, box[:, 0])
-        body = with_rigid_face(remesh(body, faces, box, replace(detail, balls=(*detail.balls, *hands))), found.face)
-        modelled = body.share("LeftHand") + front_of_face(found.face.from_body(body.mesh.vertices))
+        head = find_animal_head(clip, body, poses, landmarks)
+        return _finish_animal(body, head, frames, faces), head.portrait
+    portrait = find_portrait(clip, body, poses) if body.lifelike else None
+    face = portrait.face if portrait and faces >= MIN_FACES else None
+    return _finish_person(_with(body, find_protrusions(body, frames)), face, frames, box, faces), portrait
+
+
+def _finish_person(body: Body, face: Face | None, frames: Frames, box: Box, faces: int) -> Body:
+    if face:
+        detail, (body, hands) = face_detail(body, face), with_hands(body, box[:, 0])
+        body = with_rigid_face(remesh(body, faces, box, replace(detail, balls=(*detail.balls, *hands))), face)
+        modelled = body.share("LeftHand") + front_of_face(face.from_body(body.mesh.vertices))
     else:
         body, modelled = remesh(body, faces, box), np.zeros(1)
     uncut = ((body.mesh.vertices > box[0] + FINE) & (body.mesh.vertices < box[1] - FINE)).all(axis=1)
-    return fit_outline(body, frames, uncut * (1 - modelled).clip(0)), found
+    return fit_outline(body, frames, uncut * (1 - modelled).clip(0))
+
+
+def _finish_animal(body: Body, head: AnimalHead, frames: Frames, faces: int) -> Body:
+    protrusions = find_protrusions(with_ears(body, head), frames)
+    body = _with(with_ears(with_skull(body, head), head), protrusions)
+    body = remesh(body, faces, detail=Detail((magnified_head(head),)))
+    beyond_skull = np.linalg.norm(head.portrait.face.from_body(body.mesh.vertices), axis=1) - 1
+    return fit_outline(body, frames, 1 - body.share("head") * (4 * beyond_skull).clip(0, 1))
 
 
 def _with(body: Body, parts: list[Body]) -> Body:

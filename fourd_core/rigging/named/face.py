@@ -39,7 +39,7 @@ MIN_MATCH = 0.45
 
 @dataclass(frozen=True)
 class Face:
-    """Places the mean face on a body at rest."""
+    """Places a face on a body at rest: the mean face for a person, and a skull of radius 1 for a quadruped."""
 
     origin: Vector
     rotation: Matrix
@@ -129,7 +129,9 @@ def _pattern() -> tuple[Points, Points, np.ndarray]:
     chosen = (np.abs(heights) < 0.066) & (np.abs(azimuths) < 0.62 + 2 * heights.clip(None, 0))
     chosen &= (np.indices(chosen.shape) % np.array([3, 2])[:, None, None] == 0).all(axis=0)
     pattern = _band_passed(np.log(face.tints[..., 1] + 0.15), 0.0033, 0.002)
-    before = face.points[np.linspace(40, 96, PROFILE_POINTS, dtype=int), len(pattern) // 2] + np.float32([0, 0, 0.008])
+    before = face.points[np.linspace(40, 96, PROFILE_POINTS, dtype=int), len(pattern) // 2] + np.array(
+        [0, 0, 0.008], np.float32
+    )
     normals, pattern = (
         np.pad(face.normals[chosen], ((0, len(before)), (0, 0))),
         np.pad(pattern[chosen], (0, len(before))),

@@ -28,11 +28,7 @@ BRIM = 0.025
 """What stands this far in front of the forehead is a hat's, and stays."""
 SKULL, SKULL_RADII = np.array([0, 0.045, -0.003]), np.array([0.068, 0.078, 0.092])
 """No head is smaller than this ellipsoid."""
-EAR, EAR_RADII, EAR_TURN = (
-    np.array([0.081, 0.018, -0.004]),
-    np.array([0.0075, 0.03, 0.018]),
-    np.array([-0.2, -0.5, -0.15]),
-)
+EAR, EAR_RADII, EAR_TURN = np.array([[0.081, 0.018, -0.004], [0.0075, 0.03, 0.018], [-0.2, -0.5, -0.15]])
 """The left one's centre, its half thickness, height and width, and its rotation vector."""
 
 
@@ -42,7 +38,9 @@ def face_detail(body: Body, face: Face) -> Detail:
     reaches = [np.interp((sign * x[jaw]).max(initial=0), HALF_WIDTHS, AZIMUTHS) for sign in (-1, 1)]
 
     def carve(density: Density, grid: VoxelGrid, warp: Warp) -> None:
-        corners = grid.indices(warp.apply(face.to_body(np.array(list(product(*np.linspace(*EXTENT, 3).T))))))
+        corners = grid.indices(
+            warp.apply(face.to_body(np.array(list(product(*np.linspace(EXTENT[0], EXTENT[1], 3).T)))))
+        )
         first, last = corners.min(axis=0), corners.max(axis=0)
         region = density[tuple(map(slice, first, last + 1))]
         points = face.from_body(warp.undo(grid.centres(first + np.indices(region.shape).reshape(3, -1).T)))
@@ -62,7 +60,7 @@ def face_detail(body: Body, face: Face) -> Detail:
 def with_rigid_face(body: Body, face: Face) -> Body:
     """Down to its chin, it moves with the head alone."""
     x, y, z = face.from_body(body.mesh.vertices).T
-    shares = ((y + 0.06 + 0.45 * z.clip(0, 0.08)) / 0.02).clip(0, 1) * (np.hypot(x, z) < 0.13)
+    shares = ((y + 0.06 + 0.45 * z.clip(0, 0.08)) / 0.02).clip(0, 1) * ((0.14 - np.hypot(x, z)) / 0.02).clip(0, 1)
     weights = body.weights * (1 - shares[:, None])
     weights[:, HEAD] += shares
     return replace(body, weights=limit_influences(weights))

@@ -23,8 +23,8 @@ class Magnification:
     def apply(self, points: Points, inverse: bool = False) -> Points:
         offsets = points - self.centre
         lengths = np.sqrt(np.einsum("pd,pd->p", offsets, offsets)) / self.radius + 1e-9
-        table = (_RADII, _RADII + (self.factor - 1) * _GROWTH)[:: -1 if inverse else 1]
-        return self.centre + offsets * (np.interp(lengths, *table) / lengths)[:, None]
+        before, after = (_RADII, _RADII + (self.factor - 1) * _GROWTH)[:: -1 if inverse else 1]
+        return self.centre + offsets * (np.interp(lengths, before, after) / lengths)[:, None]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fourd_core.geometry.mesh import Mesh
+from fourd_core.geometry.mesh import Mesh, normalise
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.matches import FrameTarget
 from fourd_core.rigging.observation import Observation, sample_nearest
@@ -24,7 +24,8 @@ trousers it opens gradually."""
 CREASE, MIN_BRIGHTNESS = 0.85, 60
 """A crease is this much darker than the cloth, and shows in none that is darker than that, out of 255."""
 MIN_APART, MIN_THIGH, MAX_FLEXION = 0.08, 0.17, np.radians(55)
-"""A frame tells nothing if the legs look closer together than this, a thigh looks shorter, or a hip is more bent."""
+"""A frame tells nothing if the legs look closer together than this, a thigh looks shorter, or a hip or a knee
+is more bent."""
 MIN_HEMS, MAX_ABOVE, HEM_SWING = 0.5, 0.1, 0.12
 """The shares of the frames that must show a hem, and in which the legs may part this much higher than it."""
 WAIST, SLAB, EASE = 0.03, 0.025, 0.004
@@ -75,7 +76,10 @@ def with_skirt(body: Body, level: float) -> Body:
 
 def _parting(pose: FramePose, observation: Observation, height: float) -> tuple[float, bool] | None:
     """The level at which the legs part in the mask, and whether that looks like a hem; if the frame can tell."""
-    if (pose.rotations[[leg[0] for leg in LEGS], :, 1] @ pose.rotations[0, :, 1]).min() < np.cos(MAX_FLEXION):
+    bones = normalise(np.diff(pose.positions[np.array(LEGS)], axis=1))
+    if min((-bones[:, 0] @ pose.rotations[0, :, 1]).min(), np.vecdot(bones[:, 0], bones[:, 1]).min()) < np.cos(
+        MAX_FLEXION
+    ):
         return None
     left, right = (np.transpose([np.interp(LEVELS, (0, 1, 2), axis) for axis in pose.positions[leg].T]) for leg in LEGS)
     across = observation.crop.rotation[:, :2] / height

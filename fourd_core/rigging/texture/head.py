@@ -67,7 +67,7 @@ def head_colors(points: Points, on_head: np.ndarray, filled: Colors, skin: Color
     tints = np.transpose(
         [map_coordinates(c, cells, order=1, mode="nearest") for c in np.moveaxis(mean_face().tints, 2, 0)]
     )
-    tints = 1 + (tints - 1) * np.interp(np.abs(azimuths), (0.6, 0.95), (1, 0))[:, None]
+    tints = 1 + (tints - 1) * np.interp(np.abs(azimuths[:, None]), (0.6, 0.95), (1, 0))
     colors = filled + on_head[:, None] * (skin * tints - filled)
     if hair is None:
         return colors
@@ -77,8 +77,8 @@ def head_colors(points: Points, on_head: np.ndarray, filled: Colors, skin: Color
         inside = np.maximum(
             inside, np.minimum.reduce([above_ends, behind, np.maximum(HALF_WIDTH - np.abs(x), on_head - 0.5)])
         )
-    strands = np.interp(azimuths, np.linspace(-np.pi, np.pi, len(STRANDS)), STRANDS)
-    return colors + (inside / 0.012 + 0.5).clip(0, 1)[:, None] * (strands[:, None] * hair.color - colors)
+    strands = np.interp(azimuths[:, None], np.linspace(-np.pi, np.pi, len(STRANDS)), STRANDS)
+    return colors + (inside / 0.012 + 0.5).clip(0, 1)[:, None] * (strands * hair.color - colors)
 
 
 def toy_head_colors(body: Body, points: Points, seen: WeightedColors, filled: Colors) -> Colors:

@@ -21,6 +21,8 @@ TWIN_DISTANCE = 0.06
 """A reflected texel much further than this from the surface has no twin. The subject is 2 units long."""
 SEAM_FADING, SHADE_FADING = 0.2, 0.02
 """The shares of a difference in colour, and in shade, that are lost at each ring of vertices."""
+FINGER_SHADE = 0.18
+"""How much darker the sides of the fingers are, which keeps them apart in an unlit viewer."""
 MAX_SEAM = 80.0
 """A larger difference, out of 255, is the edge of a cuff or a print, and stays sharp."""
 MAX_SHADE = 0.5
@@ -36,8 +38,10 @@ def fill_unseen(
         if portrait.shown and portrait.frontal < 1:  # A view from the side only smears the front of the face.
             front = front_of_face(portrait.face.from_body(body.mesh.vertices))
             seen *= 1 - (1 - portrait.frontal) * texels.interpolate(front[:, None])
-        seen += texels.interpolate(body.share("LeftHand")[:, None]) * (np.float32([*skin.hands, 1]) - seen)
-    seen += (1 - seen[:, 3:]) * _twins(body, texels, points, seen, portrait and portrait.face)
+        on_hand = body.share("LeftHand")[:, None]
+        hands = np.column_stack([(1.03 - FINGER_SHADE * body.normals[:, 2:] ** 2) * skin.hands, np.ones(len(on_hand))])
+        seen = texels.interpolate(1 - on_hand) * seen + texels.interpolate(on_hand * hands)
+    seen += (1 - seen[:, 3:]) * _twins(body, texels, points, seen, portrait.face if portrait else None)
     # Well seen texels count for far more than those at a grazing angle, which take colour from their surroundings.
     reliable = seen * np.square(np.square(np.square(seen[:, 3:])))
     if portrait and skin:
