@@ -1,26 +1,26 @@
 """The body's travel: one sparse least-squares problem over its centre, the camera and the footprints, in level axes.
 
-The picture fixes the centre's direction from the camera, and its apparent size fixes the distance loosely. A planted
-foot ties the centre to a footprint on the ground. A prior on acceleration carries it through a jump.
+The picture fixes the centre's direction from the camera, and its apparent size fixes the distance loosely. A part
+that is down ties the centre to the ground, and to one footprint for its stance. Gravity carries it through a jump.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
 
-from fourd_core.geometry.mesh import Points, normalise
+from fourd_core.geometry.mesh import Points
 from fourd_core.geometry.rotations import UP
 from fourd_core.skeleton.contacts import Contacts, Times, frame_rate
 from fourd_core.skeleton.supports import mass_shares, part_heights, part_positions
 from fourd_core.trajectory.body_motion import BodyMotion
+from fourd_core.trajectory.least_squares import Term, solve_points, whitening_about
 
 CENTRE_SIGMA = 0.008
 FOOT_SIGMAS = 0.05, 0.1
 GROUND_SIGMA = 0.06
-"""In leg lengths: the centre across the line of sight, a foot across it and along it, and a footprint's height."""
+"""In leg lengths: the centre across the line of sight, a contact across it and along it, and a contact's height."""
 DISTANCE_SIGMA, APPROACH_SIGMA = 0.02, 0.15
 """Of the distance that the subject's size gives, as a share of it, and of that distance's change in a second."""
 ACCELERATION_SIGMAS = np.array([2.5, 8.0, 2.5])
@@ -34,7 +34,6 @@ SIZE_SECONDS, JOINT_SECONDS = 1.0, 0.15
 GRAVITY = 11.4
 FLIGHT_SIGMAS = {"human": np.array([1.5, 4.0, 1.5]), "quadruped": np.array([1.5, np.inf, 1.5])}
 """In leg lengths a second squared: g for an adult, and a flying body's error. An animal's size is unknown."""
-ITERATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -61,16 +60,6 @@ class Travel:
     """Added to the observed cameras, these put them in the world, whose ground is y = 0."""
 
 
-@dataclass(frozen=True)
-class _Term:
-    """The residuals are `whitening` times (`coefficients` times the unknown points, less `targets`)."""
-
-    coefficients: sparse.sparray
-    whitening: Float[np.ndarray, "*row 3 3"]
-    targets: Points | float = 0.0
-    robust: bool = False
-
-
 def solve_travel(seen: Observations, body: BodyMotion | None = None, contacts: Contacts | None = None) -> Travel:
     count, rate, rays = len(seen.times), frame_rate(seen.times), seen.centres - seen.cameras
     contacts = contacts or Contacts.none(count)
@@ -80,25 +69,23 @@ def solve_travel(seen: Observations, body: BodyMotion | None = None, contacts: C
     per_size, per_joint = (np.sqrt(max(rate * seconds, 1)) for seconds in (SIZE_SECONDS, JOINT_SECONDS))
     along = DISTANCE_SIGMA * np.linalg.norm(rays, axis=1) * per_size
     terms = [
-        _Term(centres - offsets, _about(rays, CENTRE_SIGMA * seen.length * per_joint, along), seen.centres),
-        _Term(offsets[:1], np.diag([1e3, 0.1, 1e3]) / seen.length, np.array([[0, -seen.floor, 0]])),
+        Term(centres - offsets, whitening_about(rays, CENTRE_SIGMA * seen.length * per_joint, along), seen.centres),
+        Term(offsets[:1], np.diag([1e3, 0.1, 1e3]) / seen.length, np.array([[0, -seen.floor, 0]])),
         *_motion_terms(seen, centres, offsets, per_joint, bool(prints)),
     ]
     if body and prints:
         frames = np.concatenate([np.arange(at.start, at.stop) for _, at in prints])
         owners = np.repeat(np.arange(len(prints)), [at.stop - at.start for _, at in prints])
-        parts, (across, depth) = (
-            np.array([part for part, _ in prints])[owners],
-            np.multiply(FOOT_SIGMAS, seen.length * per_joint),
-        )
+        parts = np.array([part for part, _ in prints])[owners]
+        across, depth = np.multiply(FOOT_SIGMAS, seen.length * per_joint)
         points = part_positions(body.plan, body.positions)[frames, parts]
-        whitening = _about(points - seen.cameras[frames], across, np.full(len(frames), depth))
-        terms.append(_Term(footprints[owners] - centres[frames], whitening, points - seen.centres[frames], robust=True))
+        whitening = whitening_about(points - seen.cameras[frames], across, np.full(len(frames), depth))
+        terms.append(Term(footprints[owners] - centres[frames], whitening, points - seen.centres[frames], robust=True))
         heights = seen.centres[frames, 1] - part_heights(body.plan, body.rest, body.positions)[frames, parts]
         level = np.diag([0, 1 / (GROUND_SIGMA * seen.length * per_joint), 0])
-        terms.append(_Term(centres[frames], level, np.outer(heights, UP), robust=True))
+        terms.append(Term(centres[frames], level, np.outer(heights, UP), robust=True))
         terms += [_flight_term(seen, body, contacts, centres, per_joint)] if count > 2 else []
-    solution = _least_squares(terms)
+    solution = solve_points(terms)
     return Travel(solution[:count], solution[count : 2 * count])
 
 
@@ -111,18 +98,18 @@ def _differences(times: Times) -> tuple[sparse.sparray, sparse.sparray]:
 
 def _flight_term(
     seen: Observations, body: BodyMotion, contacts: Contacts, centres: sparse.sparray, per_joint: float
-) -> _Term:
+) -> Term:
     """While nothing is down, only gravity acts on the centre of mass."""
     acceleration, masses = _differences(seen.times)[1], mass_shares(body.plan) @ body.positions - seen.centres
     flying = ~contacts.supported & (body.feet_in_view.min(axis=1) > 0)
     flying = (flying[:-2] & flying[1:-1] & flying[2:])[:, None, None]
     whitening = np.diag(1 / (FLIGHT_SIGMAS[body.plan.name] * seen.length * per_joint)) * flying
-    return _Term(acceleration @ centres, whitening, -GRAVITY * seen.length * UP - acceleration @ masses, robust=True)
+    return Term(acceleration @ centres, whitening, -GRAVITY * seen.length * UP - acceleration @ masses, robust=True)
 
 
 def _motion_terms(
     seen: Observations, centres: sparse.sparray, offsets: sparse.sparray, per_joint: float, has_feet: bool
-) -> list[_Term]:
+) -> list[Term]:
     if (count := len(seen.times)) < 2:
         return []
     velocity, acceleration = _differences(seen.times)
@@ -131,35 +118,15 @@ def _motion_terms(
     speeds = np.where(free[:, None], FREE_CAMERA_SPEEDS * seen.length, drift) * per_second
     speeds[cuts] = 1e4 * seen.length
     rays = (seen.centres - seen.cameras)[1:]
-    approach = _about(rays, np.inf, APPROACH_SIGMA * np.linalg.norm(rays, axis=1) * per_joint) * ~cuts[:, None, None]
+    approach = (
+        whitening_about(rays, np.inf, APPROACH_SIGMA * np.linalg.norm(rays, axis=1) * per_joint) * ~cuts[:, None, None]
+    )
     terms = [
-        _Term(velocity @ offsets, np.eye(3) / speeds[:, None]),
-        _Term(velocity @ (centres - offsets), approach, velocity @ seen.centres, robust=True),
+        Term(velocity @ offsets, np.eye(3) / speeds[:, None]),
+        Term(velocity @ (centres - offsets), approach, velocity @ seen.centres, robust=True),
     ]
     if count > 2:
         whitening = np.diag(1 / (ACCELERATION_SIGMAS * seen.length * per_joint))
         held = (free[1:] & free[:-1] & ~cuts[1:] & ~cuts[:-1])[:, None, None]
-        terms += [_Term(acceleration @ centres, whitening), _Term(acceleration @ offsets, whitening * held / 3)]
+        terms += [Term(acceleration @ centres, whitening), Term(acceleration @ offsets, whitening * held / 3)]
     return terms
-
-
-def _about(rays: Points, across: float, along: Float[np.ndarray, " row"]) -> Float[np.ndarray, "row 3 3"]:
-    """Whitening for errors with one sigma across each ray and another along it."""
-    onto = normalise(rays)[:, :, None] * normalise(rays)[:, None]
-    return (np.eye(3) - onto) / across + onto / along[:, None, None]
-
-
-def _least_squares(terms: list[_Term]) -> Points:
-    """Iteratively reweighted, with a Cauchy loss on the robust terms."""
-    sizes = [term.coefficients.shape[0] for term in terms]
-    blocks = np.concatenate([np.broadcast_to(t.whitening, (n, 3, 3)) for t, n in zip(terms, sizes, strict=True)])
-    targets = np.concatenate([np.broadcast_to(t.targets, (n, 3)) for t, n in zip(terms, sizes, strict=True)])
-    whitening = sparse.bsr_array((blocks, np.arange(len(blocks)), np.arange(len(blocks) + 1)))
-    matrix = (whitening @ sparse.kron(sparse.vstack([term.coefficients for term in terms]), np.eye(3))).tocsr()
-    values, robust = whitening @ targets.ravel(), np.repeat([term.robust for term in terms], sizes)
-    weights = np.ones(len(blocks))
-    for _ in range(ITERATIONS if robust.any() else 1):
-        weighted = matrix.T @ sparse.diags_array(weights.repeat(3))
-        solution = spsolve((weighted @ matrix).tocsc(), weighted @ values)
-        weights = 1 / (1 + robust * ((matrix @ solution - values).reshape(-1, 3) ** 2).sum(axis=1) / 4)
-    return solution.reshape(-1, 3)

@@ -16,13 +16,7 @@ from fourd_core.trajectory.background import Background
 from fourd_core.trajectory.camera_motion import camera_moves
 from fourd_core.trajectory.discontinuities import find_jump_cuts, joining_offsets, without_holds
 from fourd_core.trajectory.footing import follow_feet, stand_on_floor, steady_distances
-from fourd_core.trajectory.ground import (
-    Ground,
-    Supports,
-    contact_costs,
-    find_ground,
-    line_costs,
-)
+from fourd_core.trajectory.ground import Ground, Supports, contact_costs, find_ground, line_costs
 from fourd_core.trajectory.placement import size_drift
 from fourd_core.trajectory.travel import Observations, solve_travel
 from fourd_core.trajectory.world import Subject, World
