@@ -1,7 +1,7 @@
 """Clips like those that strangers bring, with the default settings: `python -m benchmarks.uploads`.
 
 They have no truth, so this prints each run's own verdict, and draws a sheet to judge by eye: two frames with their
-masks and joints, and the asset from four sides.
+masks and joints, and the asset from four sides, levelled as the app shows it.
 """
 
 from collections.abc import Iterator
@@ -13,8 +13,9 @@ import tyro
 from benchmarks.real import write_sheet
 from benchmarks.real_rig import TILE, four_sides
 from benchmarks.table import print_table
-from fourd_core import generate
+from fourd_core import ExportSettings, generate
 from fourd_core.geometry.crop import Image
+from fourd_core.pipelines.export import edited
 from fourd_core.render.preview import letterbox
 from fourd_core.render.skeleton import draw_skeleton
 from fourd_core.runs.opening import open_run
@@ -36,7 +37,7 @@ def tiles(run: Run) -> Iterator[Image]:
         if tracks := run.tracks:
             image = draw_skeleton(image, tracks.plan, tracks.pixels[frame], tracks.confidences[frame])
         yield letterbox(image, TILE.width, TILE.height)
-    yield from four_sides(run.asset, run.meshes.origins[middle], middle)
+    yield from four_sides(edited(run, run.on_floor, ExportSettings()), run.world.rays[middle] * (1, 0, 1), middle)
 
 
 def row(name: str, run: Run) -> list[object]:
