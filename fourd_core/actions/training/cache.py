@@ -22,6 +22,7 @@ from fourd_core.runtime.hashing import fingerprint, settings_hash
 from fourd_core.settings import RecordingSettings
 
 CACHE_FORMAT = 3
+CACHED_FIELDS = ("points", "frame_indices", "fps")
 CLEAN_VARIANTS, NOISY_VARIANTS = 4, 2
 NOISE = (0.008, 0.03)
 """The range of the noisy variants' standard deviation, in subject heights."""
@@ -63,7 +64,7 @@ class RecordingCache:
         if not (path := self.folder / f"{key}.safetensors").exists():
             recording = example.read(self.settings, pool)
             with writing(path), NamedTemporaryFile(dir=self.folder, delete=False) as file:
-                file.write(save({name: np.asarray(value) for name, value in vars(recording).items()}))
+                file.write(save({name: np.asarray(getattr(recording, name)) for name in CACHED_FIELDS}))
             Path(file.name).replace(path)
         saved = load_file(path)
         return Recording(saved["points"], saved["frame_indices"], saved["fps"].item())
