@@ -6,24 +6,27 @@ from typing import Any, Literal
 
 import torch
 import tyro
+from torch.nn.utils import get_total_norm
 from tyro.conf import OmitArgPrefixes, Positional
 
 from benchmarks.action_probes import COLUMNS, Probe
-from benchmarks.action_study import Study, percent_correct, source
+from benchmarks.action_study import Study, source
 from benchmarks.table import print_table
-from fourd_core.actions.model.autoencoder import mask_batch
+from fourd_core.actions.model.autoencoder import MaskedAutoencoder, mask_batch
 from fourd_core.actions.model.config import PRESETS
 from fourd_core.actions.model.encoder import Encoder, build_encoder
 from fourd_core.actions.model.storage import read_autoencoder, read_encoder, resolve_weights
+from fourd_core.actions.model.tubes import build_tubes
+from fourd_core.actions.training.augmentation import spatial_warp
 from fourd_core.actions.training.batches import ActionBatchSampler
 from fourd_core.actions.training.pretraining import pretrain_supervised
-from fourd_core.actions.training.recipes import RecogniserRecipe, SupervisedRecipe
-from fourd_core.actions.training.splits import split_dataset, training_examples
+from fourd_core.actions.training.recipes import EncoderRecipe, SupervisedRecipe
+from fourd_core.actions.training.splits import training_examples
 
 SHORT_STEPS = 500
 """As many clips as the masked autoencoder at scale sees."""
 CURVE_STEPS = (0, 500, 1000, 2000, 3000, 4000, 6000)
-HELD_OUT = (2, 5)
+REPAIR_STEPS, BALANCED_WEIGHTS = 300, (0.2, 1.0, 2.0)
 
 
 def probes(study: Study) -> None:
@@ -62,13 +65,8 @@ def curve(study: Study) -> None:
 @torch.no_grad()
 def leak(study: Study) -> None:
     """The decoder is told the masked anchors. What can it do with those, and another clip's visible tubes?"""
-    model, examples = read_autoencoder(resolve_weights("encoder")), training_examples(source("msr"), ())
-    model_config = model.encoder.model_config
-    clips = (
-        ActionBatchSampler(study.trainer.cache, examples, model_config, 96, 0, torch.device("cpu"))
-        .whole_actions(0)
-        .clips
-    )
+    model = read_autoencoder(resolve_weights("encoder"))
+    model_config, clips = model.encoder.model_config, _sampler(study, model, 96).whole_actions(0).clips
     own = mask_batch(clips, model_config, "adaptive", 0.75, 0)
     other = mask_batch(clips.roll(1, dims=0), model_config, "adaptive", 0.75, 0)
     batches = {
@@ -81,26 +79,56 @@ def leak(study: Study) -> None:
     print_table(["The decoder sees", "Geometry loss", "Motion loss"], rows, 3)
 
 
-def rates(study: Study) -> None:
-    """Fine-tuning on three training subjects, scored on the other two."""
-    variants: dict[str, dict[str, Any]] = {
-        "No training: class means": {"steps": 0},
-        "Rate 0.003": {"learning_rate": 3e-3, "start_share": 0.0},
-        "Rate 0.0005": {"start_share": 0.0},
-        "Rate 0.0005, then halfway back to the start": {},
-    }
-    rows = []
+def inputs(study: Study) -> None:
+    """What the recognisers' input, readout and start each add, with the encoder frozen."""
+    fine, rows = replace(PRESETS["medium"], frames=32, anchors=16), []
+    for start, model_config in (("synthetic", PRESETS["medium"]), ("synthetic", fine), ("utd", fine)):
+        encoder, probe = build_encoder(model_config), Probe.of(study, "msr", model_config)
+        encoder.load_state_dict(read_encoder(resolve_weights(start))[0].state_dict())
+        scores = [score for readout in (False, True) for score in probe.scores(encoder, readout)[:2]]
+        rows.append([f"`{start}`", model_config.frames, model_config.anchors, *scores])
+    columns = (f"{features}: {column.lower()}" for features in ("Pooled", "Readout") for column in COLUMNS[:2])
+    print_table(["Encoder", "Frames", "Anchors", *columns], rows, 1)
+
+
+def repairs(study: Study) -> None:
+    """Short runs of the paper's pre-training, with each loss's gradient in the encoder at their end."""
+    variants: dict[str, dict[str, Any]] = {"As in the paper": {}}
+    variants["+ anchor noise of 0.1"] = {"anchor_noise": 0.1}
+    variants["+ distinct views"] = variants["+ anchor noise of 0.1"] | {"distinct_views": True}
+    variants["+ balanced losses"] = variants["+ distinct views"] | {"loss_weights": BALANCED_WEIGHTS}
+    probe, rows = Probe.of(study, "msr", PRESETS["small"]), []
+    torch.manual_seed(0)
+    rows.append(["Untrained", *probe.scores(build_encoder(PRESETS["small"]))[:2], "", "", ""])
     for name, options in variants.items():
-        recipe = RecogniserRecipe(held_out=HELD_OUT, **options)
-        held_out = split_dataset(source("msr"), recipe).held_out
-        rows.append([name, percent_correct(study.probabilities(study.trained("msr", recipe), held_out), held_out)])
-    print_table(["Fine-tuning", "Held-out accuracy"], rows, 1)
+        model = read_autoencoder(Path(study.encoder(steps=REPAIR_STEPS, **options)))
+        rows.append([name, *probe.scores(model.encoder)[:2], *gradient_shares(study, model, EncoderRecipe(**options))])
+    print_table(["Pre-training", *COLUMNS[:2], "Geometry's gradient", "Alignment's", "Motion's"], rows, 1)
+
+
+def gradient_shares(study: Study, model: MaskedAutoencoder, recipe: EncoderRecipe) -> list[float]:
+    """The norm of each weighted loss's gradient in the encoder, as a percentage of their sum."""
+    model_config, sampler = model.encoder.model_config, _sampler(study, model, recipe.clips)
+    clips = sampler.whole_actions(0).clips
+    other = sampler.whole_actions(0, view=1).clips if recipe.distinct_views else spatial_warp(clips, sampler.rng(0, 1))
+    batch = mask_batch(clips, model_config, recipe.masking, recipe.mask_share, 0, recipe.anchor_noise)
+    losses, parameters = model(replace(batch, unmasked=build_tubes(other, model_config))), [*model.encoder.parameters()]
+    norms = [
+        float(get_total_norm(torch.autograd.grad(weight * loss, parameters, retain_graph=True)))
+        for weight, loss in zip(recipe.loss_weights, losses.values(), strict=True)
+    ]
+    return [100 * norm / sum(norms) for norm in norms]
+
+
+def _sampler(study: Study, model: MaskedAutoencoder, clips: int) -> ActionBatchSampler:
+    examples = training_examples(source("msr"), ())
+    return ActionBatchSampler(study.trainer.cache, examples, model.encoder.model_config, clips, 0, torch.device("cpu"))
 
 
 def main(
-    table: Positional[Literal["probes", "curve", "leak", "rates"]], study: OmitArgPrefixes[Study] = Study()
+    table: Positional[Literal["probes", "curve", "leak", "inputs", "repairs"]], study: OmitArgPrefixes[Study] = Study()
 ) -> None:
-    {"probes": probes, "curve": curve, "leak": leak, "rates": rates}[table](study)
+    {"probes": probes, "curve": curve, "leak": leak, "inputs": inputs, "repairs": repairs}[table](study)
 
 
 if __name__ == "__main__":

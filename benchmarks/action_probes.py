@@ -13,6 +13,7 @@ from fourd_core.actions.model.activity import active_interval
 from fourd_core.actions.model.config import ModelConfig
 from fourd_core.actions.model.encoder import Encoder
 from fourd_core.actions.model.preprocessing import downsample_points, normalise_points, uniform_frame_indices
+from fourd_core.actions.model.readout import clip_statistics
 from fourd_core.actions.model.recogniser import pool_tubes
 from fourd_core.actions.model.tubes import Tubes, build_tubes
 from fourd_core.actions.training.splits import training_examples
@@ -40,14 +41,18 @@ class Probe:
         return cls(batches, *torch.tensor([(example.label, example.subject) for example in examples]).T)
 
     @torch.no_grad()
-    def embeddings(self, encoder: Encoder) -> Float[Tensor, "clip width"]:
-        pooled = torch.cat([pool_tubes(encoder(tubes), per_frame=False)[:, -1] for tubes in self.batches])
-        pooled = layer_norm(pooled, pooled.shape[1:])
+    def embeddings(self, encoder: Encoder, readout: bool) -> Float[Tensor, "clip width"]:
+        """The pooled features, or with `readout` the statistics that a readout takes."""
+        if readout:
+            pooled = torch.cat([clip_statistics(encoder.by_layer(tubes))[:, -1] for tubes in self.batches])
+        else:
+            pooled = torch.cat([pool_tubes(encoder(tubes), per_frame=False)[:, -1] for tubes in self.batches])
+            pooled = layer_norm(pooled, pooled.shape[1:])
         return normalize(pooled - pooled.mean(dim=0), dim=-1)
 
-    def scores(self, encoder: Encoder) -> list[float]:
+    def scores(self, encoder: Encoder, readout: bool = False) -> list[float]:
         """`COLUMNS`. The two accuracies leave one subject out at a time. The rank would fall to 1 in a collapse."""
-        features, linear = self.embeddings(encoder), torch.empty_like(self.labels)
+        features, linear = self.embeddings(encoder, readout), torch.empty_like(self.labels)
         targets, similarity = one_hot(self.labels).float(), (features @ features.T).fill_diagonal_(-2)
         for subject in self.subjects.unique():
             rest = features[others := self.subjects != subject]

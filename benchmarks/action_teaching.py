@@ -72,7 +72,6 @@ def main(study: OmitArgPrefixes[Study] = Study(), validation: bool = False) -> N
     starts = {
         "Untrained": "scratch",
         "Masked autoencoder": study.masked_at_scale(),
-        "`utd-1`": "utd-1",
         "`synthetic`": "synthetic",
     }
     rows = []

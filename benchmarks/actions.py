@@ -78,12 +78,13 @@ def _from_npy() -> Probabilities:
 
 
 def labels(study: Study) -> None:
-    """A tenth of the labels is one video of each action. Each start has its default rate."""
+    """A tenth of the labels is one video of each action. All have 16 frames, no readout and a rate of their own."""
     few: dict[str, Any] = {"label_share": 0.1, "steps": 200}
+    plain: dict[str, Any] = {"steps": 500, "learning_rate": 5e-4, "frames": 16, "anchors": 24, "readout": False}
     rows = [
         ["From scratch", *(study.over_seeds(start="scratch", preset="medium", **share) for share in (few, {}))],
         ["Masked autoencoder", study.over_seeds(start=study.masked_at_scale(), **few), "not run"],
-        ["`synthetic`", study.over_seeds(**few), study.over_seeds()],
+        ["`synthetic`", study.over_seeds(**plain | few), study.over_seeds(**plain)],
     ]
     print_table(["Start", "10% of the labels", "All"], rows)
 
@@ -92,7 +93,7 @@ def seeds(study: Study) -> None:
     """For each fine-tune: its accuracy, and how often it is unsure of known and of unknown actions."""
     rows = []
     for seed in study.seeds:
-        model = study.trained("msr", RecogniserRecipe(seed=seed))
+        model = study.trained("msr", RecogniserRecipe(start="utd", rejection_cosine=0.63, seed=seed))
         known, unknown = (study.probabilities(model, each, np.asarray) for each in (test_split("msr"), _unlike_msr()))
         rows.append([percent_correct(known, test_split("msr")), _unsure(known), _unsure(unknown)])
     table: list[list[object]] = [[seed, *row] for seed, row in zip(study.seeds, rows, strict=True)]

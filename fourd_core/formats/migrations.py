@@ -225,16 +225,39 @@ _ACTION_RECIPE = (
     "objectives", "momentum", "targets", "start", "label_share", "shots", "ways", "held_share", "temperature",
     "either_hand", "window", "seconds",
 )  # fmt: skip
-_FIRST_STARTS = {"synthetic": "encoder", "msr": "msr-1", "utd": "utd-1"}
-"""What 2b79a5e started a recogniser from, where the same command starts from other weights today."""
-_FIRST_RECOGNISER = {"steps": 2000, "learning_rate": 3e-3, "temperature": 0.65}
+_LATER_ACTION_SETTINGS: Header = {
+    "frames": None, "anchors": None, "anchor_noise": 0.0, "distinct_views": False, "loss_weights": (1.0, 1.0, 1.0),
+}  # fmt: skip
+"""Settings that no release had, with the values that stand for what they did."""
+_RECOGNISER_RELEASES: tuple[tuple[Header, Header, dict[str, tuple[str, str, str | None]]], ...] = (
+    (
+        {"steps": 500, "learning_rate": 5e-4, "temperature": 0.5, "rejection_cosine": 0.58, "readout": False},
+        {"frames": 16, "anchors": 24},
+        {
+            "synthetic": ("synthetic", "synthetic", None),
+            "msr": ("msr", "msr", "2401725617bf71d4"),
+            "utd": ("utd", "utd", "dfa7f4687fa75f74"),
+        },
+    ),
+    (
+        {"steps": 2000, "learning_rate": 3e-3, "temperature": 0.65, "readout": False},
+        {"frames": None, "anchors": None, "rejection_cosine": None, "start_share": None},
+        {
+            "synthetic": ("encoder", "encoder", None),
+            "msr": ("msr", "encoder", "6b6c8fdb923db6fb"),
+            "utd": ("utd", "encoder", "efe48d52c2f18379"),
+        },
+    ),
+)
+"""For d845877 and 2b79a5e: a recogniser's defaults; what no option could change; and for each of today's starts, its
+name then, the shipped weights of the same shape, and its digest if it is no longer shipped."""
 
 
 def find_action_run(parent: Path, recipe: Header, read_as: Header, data: Sequence[Any], start: str) -> Path | None:
     """The folder of a release's run of Dynamic4D. `start` is the digest of its first encoder."""
+    if any(recipe.get(name, was) != was for name, was in _LATER_ACTION_SETTINGS.items()):
+        return None
     settings = {name: recipe[name] for name in _ACTION_RECIPE if name in recipe}
-    if settings.get("start") in ("msr-1", "utd-1"):
-        settings["start"] = settings["start"].removesuffix("-1")
     read_as = {name: x for name, x in read_as.items() if x or name in ("axes", "fps", "focal", "animation")}
     # A recording is described by three values. Synthetic clips were by two: a key, and their count.
     data = [each if len(each) == 3 else (_key([1, *each[0][1:]]), each[1]) for each in data]
@@ -243,24 +266,26 @@ def find_action_run(parent: Path, recipe: Header, read_as: Header, data: Sequenc
     )
 
 
-def recogniser_options(
+def recogniser_run(
     parent: Path, recipe: Header, defaults: Header, read_as: Header, data: Sequence[Any], digest: Callable[[str], str]
-) -> Header:
-    """The changes to `recipe` that resume the same command's unfinished run of 2b79a5e, whose defaults were others."""
-    if not (start := _FIRST_STARTS.get(recipe["start"])) or not any(parent.glob("network-*")):
-        return {}
-    if find_action_run(parent, recipe, read_as, data, digest(recipe["start"])):
-        return {}
-    first: Header = {"start": start, "rejection_cosine": None, "start_share": None}
-    start_digest = digest(start)
-    unset = {name: was for name, was in _FIRST_RECOGNISER.items() if recipe[name] == defaults[name]}
-    for values in product(*({was, recipe[name]} for name, was in unset.items())):
-        options = first | dict(zip(unset, values, strict=True))
-        folder = find_action_run(parent, recipe | options, read_as, data, start_digest)
-        if folder and _steps_done(folder / _CHECKPOINT) < (recipe | options)["steps"]:
-            log.warning("%s goes on from --start %s, as it began. Another --folder starts afresh.", folder, start)
-            return options
-    return {}
+) -> tuple[Header, Path | None]:
+    """The changes to `recipe` that resume the same command's unfinished run of a release, and that run's folder."""
+    if not any(parent.glob("network-*")) or any(recipe[name] != defaults[name] for name in ("frames", "anchors")):
+        return {}, None
+    for old_defaults, fixed, starts in _RECOGNISER_RELEASES:
+        if recipe["start"] not in starts:
+            continue
+        name_then, start, old_digest = starts[recipe["start"]]
+        unset = {name: (was, recipe[name]) for name, was in old_defaults.items() if recipe[name] == defaults[name]}
+        start_digest = old_digest or digest(start)
+        for values in product(*unset.values()):
+            options = dict(zip(unset, values, strict=True))
+            then = recipe | options | {"start": name_then, "frames": None, "anchors": None}
+            folder = find_action_run(parent, then, read_as, data, start_digest)
+            if folder and _steps_done(folder / _CHECKPOINT) < then["steps"]:
+                log.warning("%s goes on with the defaults that it began with. Another --folder starts afresh.", folder)
+                return options | fixed | {"start": start}, folder
+    return {}, None
 
 
 def _steps_done(checkpoint: Path) -> int:

@@ -1,5 +1,7 @@
 """A run that a release left unfinished goes on under the same command, with the recipe that it began with."""
 
+import hashlib
+import json
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +72,19 @@ def test_training_resumes(release, kind, monkeypatch):
     with stored.small_models(PRESETS):
         stored.train(kind)
     assert_resumed(load_file(checkpoint)["losses"], release.expected[kind], 0.05)
+
+
+def test_a_recogniser_resumes_from_a_start_that_is_no_longer_shipped(release, monkeypatch):
+    """The stored run is filed again as if it had been given `--start msr`, under the digest of that release's."""
+    digest = {"2b79a5e": "6b6c8fdb923db6fb", "d845877": "2401725617bf71d4"}[release.name]
+    keys, checkpoint = json.loads(Path("keys.json").read_text()), mark("recogniser-run")
+    (text,) = (text for text in keys.values() if '"either_hand"' in text and '"seconds"' not in text)
+    settings, read_as, data, _ = json.loads(text.replace(stored.ROOT, str(Path.cwd())))
+    key = hashlib.sha256(json.dumps([settings | {"start": "msr"}, read_as, data, digest]).encode()).hexdigest()[:12]
+    folder = checkpoint.parent.rename(f"recogniser-run/network-{key}")
+    monkeypatch.setattr(finetuning, "resolve_weights", lambda name: Path("encoder.safetensors"))
+    stored.train("recogniser", "--start", "msr")
+    assert_resumed(load_file(folder / checkpoint.name)["losses"], release.expected["recogniser"], 0.05)
 
 
 @pytest.mark.parametrize("kind", ["compact", "temporal"])

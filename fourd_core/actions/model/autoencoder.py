@@ -29,11 +29,20 @@ class MaskedBatch:
 
 
 def mask_batch(
-    clips: PointClips, model_config: ModelConfig, masking: MaskingStrategy, mask_ratio: float, seed: int
+    clips: PointClips,
+    model_config: ModelConfig,
+    masking: MaskingStrategy,
+    mask_ratio: float,
+    seed: int,
+    anchor_noise: float = 0.0,
 ) -> MaskedBatch:
-    tubes = build_tubes(clips, model_config)
-    mask = sample_mask(tubes, masking, mask_ratio, torch.Generator().manual_seed(seed))
-    return MaskedBatch(mask, visible_tubes(clips, tubes.anchors, mask, model_config), tubes.gather(mask.masked), tubes)
+    """With `anchor_noise`, the masked anchors are moved at random and their tubes' points stay where they are."""
+    tubes, generator = build_tubes(clips, model_config), torch.Generator().manual_seed(seed)
+    mask = sample_mask(tubes, masking, mask_ratio, generator)
+    masked = tubes.gather(mask.masked)
+    shifts = anchor_noise * torch.randn(masked.anchors.shape, generator=generator).to(clips.device)
+    masked = Tubes(masked.anchors + shifts, masked.offsets - shifts[..., None, None, :], masked.motion)
+    return MaskedBatch(mask, visible_tubes(clips, tubes.anchors, mask, model_config), masked, tubes)
 
 
 class MaskedAutoencoder(nn.Module):

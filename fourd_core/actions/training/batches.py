@@ -35,9 +35,12 @@ class ActionBatchSampler:
     seed: int
     device: torch.device
 
-    def whole_actions(self, step: int, negative: bool = False, mirrored: int = 0) -> ActionBatch:
-        """Each clip spans an action, and the first few are `mirrored`. With `negative`, the last shows no action."""
-        rng, recordings = self.rng(step), self._recordings(step)
+    def whole_actions(self, step: int, negative: bool = False, mirrored: int = 0, view: int = 0) -> ActionBatch:
+        """Each clip spans an action, and the first few are `mirrored`. With `negative`, the last shows no action.
+
+        Another `view` has the same recordings, with another pace, noise, viewpoint and build.
+        """
+        rng, recordings = self.rng(step, purpose=2 * view), self._recordings(step)
         clips = [
             recording.sample(time_warp(*recording.active_interval, self.model_config.frames, rng), rng)
             for recording in recordings

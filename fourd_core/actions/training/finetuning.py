@@ -1,7 +1,6 @@
 """Fitting an encoder and a new head to labels: a recogniser, or a segmenter that labels every step."""
 
 from collections import deque
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
 from math import ceil
@@ -10,20 +9,19 @@ from pathlib import Path
 import torch
 from jaxtyping import Int
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot
 
-from fourd_core.actions.data.datasets import LabelledRecording
 from fourd_core.actions.model.losses import Scalar
-from fourd_core.actions.model.recogniser import ActionClassifier, Logits, Recogniser, pool_tubes
+from fourd_core.actions.model.recogniser import ActionClassifier, Logits, Recogniser
 from fourd_core.actions.model.storage import read_encoder, resolve_weights
 from fourd_core.actions.model.tubes import build_tubes
 from fourd_core.actions.training.batches import ActionBatch, ActionBatchSampler
 from fourd_core.actions.training.evaluation import calibrate
+from fourd_core.actions.training.heads import class_means, fit_readout, imprint_class_weights
 from fourd_core.actions.training.recipes import RecogniserRecipe, SegmenterRecipe
 from fourd_core.actions.training.splits import DataSplit
 from fourd_core.actions.training.trainer import ActionTrainer, encoder_digest, fingerprints, new_model_config
 from fourd_core.errors import InputError
-from fourd_core.formats.migrations import recogniser_options
+from fourd_core.formats.migrations import recogniser_run
 from fourd_core.progress import with_progress
 
 LABEL_SMOOTHING = 0.1
@@ -32,15 +30,14 @@ EARLY_WEIGHT = 0.3
 MIRRORED_SHARE = 1 / 8
 IMPRINT_BATCHES = 8
 """The batches whose embeddings initialise the class weights."""
-MEAN_EXAMPLES = 64
-"""The most recordings of one class that its mean is taken over."""
+READOUT_EPOCHS, MAX_READOUT_CLIPS = 8, 8192
 
 
 def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: ActionTrainer) -> Recogniser:
     per_frame = isinstance(recipe, SegmenterRecipe)
     if not per_frame and any(isinstance(example.label, tuple) for example in split.train):
         raise InputError(f"{split.source.name} has a label for each frame: use `fourd train segmenter`.")
-    recipe = _as_begun(recipe, split, trainer) if recipe.steps else recipe
+    recipe, begun = _as_begun(recipe, split, trainer) if recipe.steps else (recipe, None)
     network, terms = _new_network(recipe, len(split.classes), per_frame)
     model_config, device = network.encoder.model_config, trainer.accelerator.device
     seconds, fps = trainer.cache.preload(split.train, model_config.pool, trainer.progress)
@@ -71,10 +68,14 @@ def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: Action
     if steps := recipe.steps:
         if recipe.start != "scratch":
             first_batches = [sample_batch(step) for step in range(min(IMPRINT_BATCHES, steps))]
-            _imprint_class_weights(network, first_batches, centre=recipe.rejection_cosine is not None)
+            imprint_class_weights(network, first_batches, centre=recipe.rejection_cosine is not None)
         start = deepcopy(network.encoder)
-        deque(trainer.fit(network, loss, recipe, fingerprints(split.train)), maxlen=0)
+        deque(trainer.fit(network, loss, recipe, fingerprints(split.train), folder=begun), maxlen=0)
         _interpolate_weights(network.encoder, start, recipe.start_share or 0)
+    if recipe.readout:
+        count = ceil(min(READOUT_EPOCHS * len(split.train), MAX_READOUT_CLIPS) / recipe.clips)
+        numbers = with_progress(range(steps, steps + count), "Fitting the readout", count, trainer.progress)
+        network.readout = fit_readout(network, map(sample_batch, numbers), mirrored)
     provenance = {
         "recipe": asdict(replace(recipe, start=Path(recipe.start).name)),
         "data": [split.source.name],
@@ -82,7 +83,7 @@ def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: Action
     }
     recogniser = Recogniser(network.eval(), split.classes, seconds, recipe.temperature or 1.0, provenance, either_hand)
     if not recipe.needs_steps and (recipe.rejection_cosine is not None or not steps):
-        network.means = _class_means(recogniser, split.train, trainer)
+        network.means = class_means(recogniser, split.train, trainer)
         if not steps:
             network.classes.data = network.means.clone()
         if recipe.rejection_cosine is not None:
@@ -90,41 +91,30 @@ def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: Action
     return calibrate(recogniser, split.held_out, trainer)
 
 
-def _as_begun(recipe: RecogniserRecipe, split: DataSplit, trainer: ActionTrainer) -> RecogniserRecipe:
-    """An unfinished run resumes with the defaults that it began with."""
+def _as_begun(
+    recipe: RecogniserRecipe, split: DataSplit, trainer: ActionTrainer
+) -> tuple[RecogniserRecipe, Path | None]:
+    """An unfinished run of a release resumes in its folder, with the defaults that it began with."""
 
     def digest(start: str) -> str:
         return encoder_digest(read_encoder(resolve_weights(start))[0])
 
-    given, defaults, reading = asdict(recipe), asdict(type(recipe)(start=recipe.start)), asdict(trainer.cache.settings)
-    options = recogniser_options(trainer.folder, given, defaults, reading, fingerprints(split.train), digest)
-    return replace(recipe, **options)
+    unset = type(recipe)(start=recipe.start, window=recipe.window)
+    given, defaults, reading = asdict(recipe), asdict(unset), asdict(trainer.cache.settings)
+    options, folder = recogniser_run(trainer.folder, given, defaults, reading, fingerprints(split.train), digest)
+    return replace(recipe, **options), folder
 
 
 def _new_network(recipe: RecogniserRecipe, classes: int, per_frame: bool) -> tuple[ActionClassifier, list[str]]:
     """The classifier, and the licence terms of the data that its encoder was trained on."""
     encoder, provenance = (None, {}) if recipe.start == "scratch" else read_encoder(resolve_weights(recipe.start))
     torch.manual_seed(recipe.seed)
-    network = ActionClassifier(encoder.model_config if encoder else new_model_config(recipe), classes, per_frame)
+    start = encoder.model_config if encoder else new_model_config(recipe)
+    model_config = replace(start, frames=recipe.frames or start.frames, anchors=recipe.anchors or start.anchors)
+    network = ActionClassifier(model_config, classes, per_frame)
     if encoder:
-        network.encoder = encoder
+        network.encoder.load_state_dict(encoder.state_dict())
     return network.train(), provenance.get("terms", [])
-
-
-@torch.no_grad()
-def _imprint_class_weights(network: ActionClassifier, batches: list[ActionBatch], centre: bool) -> None:
-    """Weight imprinting: a class starts at its clips' centred mean embedding. A random head would harm the encoder.
-
-    With `centre`, the embeddings themselves are centred too, which spreads out their similarities to the class means.
-    """
-    tubes = (build_tubes(batch.clips, network.encoder.model_config) for batch in batches)
-    pooled = torch.cat([pool_tubes(network.encoder(each), network.per_frame)[:, -1] for each in tubes])
-    if centre:
-        network.norm.bias.sub_(network.norm(pooled).mean(dim=0))
-    embeddings, labels = normalize(network.norm(pooled), dim=-1), torch.cat([batch.labels[:, -1] for batch in batches])
-    members = one_hot(labels + 1, len(network.classes) + 1)[:, 1:].T.float()
-    seen = members.any(dim=1)
-    network.classes[seen] = normalize(members[seen] @ (embeddings - embeddings.mean(dim=0)), dim=-1)
 
 
 @torch.no_grad()
@@ -132,14 +122,6 @@ def _interpolate_weights(trained: nn.Module, start: nn.Module, share: float) -> 
     """WiSE-FT (Wortsman et al., 2022). Fine-tuning on a few people forgets the variety that pre-training saw."""
     for parameter, initial in zip(trained.parameters(), start.parameters(), strict=True):
         parameter.lerp_(initial, share)
-
-
-def _class_means(recogniser: Recogniser, examples: Sequence[LabelledRecording], trainer: ActionTrainer) -> Tensor:
-    totals, count = torch.zeros_like(recogniser.network.classes), len(recogniser.labels)
-    for label in with_progress(range(count), "Averaging each action", count, trainer.progress):
-        for example in [example for example in examples if example.label == label][:MEAN_EXAMPLES]:
-            totals[label] += recogniser.embedding(trainer.cache.recording(example, recogniser.model_config.pool).points)
-    return normalize(totals, dim=-1)
 
 
 def _loss(logits: Logits, labels: Int[Tensor, "clip step"], per_frame: bool, mirrored: int) -> Scalar:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 import torch
 from torch import nn
 
 from fourd_core.actions.model.autoencoder import MaskedAutoencoder, mask_batch
-from fourd_core.actions.model.config import ModelConfig
+from fourd_core.actions.model.config import ModelConfig, Objective
 from fourd_core.actions.model.encoder import Encoder
 from fourd_core.actions.model.losses import Scalar
 from fourd_core.actions.model.preprocessing import PointClips
@@ -61,19 +62,22 @@ def pretrain(
     )
     torch.manual_seed(recipe.seed)
     model = MaskedAutoencoder(model_config, recipe.objectives).to(device)
+    weights = dict(zip(get_args(Objective), recipe.loss_weights, strict=True))
 
-    def sample_clips(step: int) -> PointClips:
-        parts = [recorded.whole_actions(step).clips] if examples else []
-        parts += [rendered.batch(step, rendered_count, recipe.seed, device).clips] if rendered else []
+    def sample_clips(step: int, view: int = 0) -> PointClips:
+        parts = [recorded.whole_actions(step, view=view).clips] if examples else []
+        parts += [rendered.batch(step, rendered_count, recipe.seed, device, view).clips] if rendered else []
         return torch.cat(parts)
 
     def loss(prepared: nn.Module, step: int) -> Scalar:
         clips, rng = sample_clips(step), recorded.rng(step, purpose=1)
-        masked_batch = mask_batch(clips, model_config, recipe.masking, recipe.mask_share, int(rng.integers(2**31)))
+        seed = int(rng.integers(2**31))
+        masked_batch = mask_batch(clips, model_config, recipe.masking, recipe.mask_share, seed, recipe.anchor_noise)
         if "alignment" in recipe.objectives:  # Another augmentation, or anchor positions alone would match the clips.
-            masked_batch = replace(masked_batch, unmasked=build_tubes(spatial_warp(clips, rng), model_config))
+            other = sample_clips(step, view=1) if recipe.distinct_views else spatial_warp(clips, rng)
+            masked_batch = replace(masked_batch, unmasked=build_tubes(other, model_config))
         with trainer.precision():
-            return torch.stack(list(prepared(masked_batch).values())).sum()
+            return torch.stack([weights[name] * value for name, value in prepared(masked_batch).items()]).sum()
 
     data = fingerprints(examples) + ([rendered.fingerprint] if rendered else [])
     for _ in trainer.fit(model, loss, recipe, data, dict(model.momentum.named_parameters("momentum"))):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from fourd_core.actions.model.config import MaskingStrategy, ModelPreset, Objective, SupervisedTarget
+from fourd_core.actions.model.config import STRIDE, MaskingStrategy, ModelPreset, Objective, SupervisedTarget
 from fourd_core.errors import InputError
 from fourd_core.settings import MAX_TRAINING_STEPS, require, require_within
 
@@ -12,6 +12,7 @@ LEARNING_RATE = 3e-3
 SYNTHETIC_STARTS = ("synthetic", "msr", "utd")
 """The shipped weights that come from supervised pre-training, which a long run at a high rate would undo."""
 FINE_TUNING = {"steps": 500, "learning_rate": 5e-4, "start_share": 0.5, "rejection_cosine": 0.58, "temperature": 0.5}
+WHOLE_ACTIONS = FINE_TUNING | {"steps": 300, "learning_rate": 1e-3, "frames": 32, "anchors": 16, "readout": True}
 NO_TRAINING = FINE_TUNING | {"rejection_cosine": 0.61, "temperature": 0.2}
 FULL_TRAINING = {"steps": 2000, "learning_rate": LEARNING_RATE, "temperature": 0.65}
 
@@ -50,11 +51,21 @@ class EncoderRecipe(ActionRecipe):
     """The losses, each with its own kind of token in the decoder."""
     momentum: float = 0.99
     """The EMA decay of the momentum encoder, which gives the alignment targets. A long run suits 0.999."""
+    anchor_noise: float = 0.0
+    """Tell the decoder each masked anchor's place only to this standard deviation, in subject heights. The exact
+    places give the pose away."""
+    distinct_views: bool = False
+    """Give the momentum encoder the clip at another pace and with other noise, as well as turned and stretched; or
+    another performance of a synthetic action."""
+    loss_weights: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    """Of geometry, alignment and motion."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self, "mask_share", 0 < self.mask_share < 1, "between 0 and 1")
         require(self, "momentum", 0 <= self.momentum <= 1, "from 0 to 1")
+        require_within(self, anchor_noise=(0, 1))
+        require(self, "loss_weights", all(0 < weight < math.inf for weight in self.loss_weights), "above 0")
         if not self.objectives or len(set(self.objectives)) < len(self.objectives):
             raise InputError("--objectives must name one or more losses, each once.")
 
@@ -78,11 +89,19 @@ class SupervisedRecipe(ActionRecipe):
 @dataclass(frozen=True, kw_only=True)
 class RecogniserRecipe(ActionRecipe):
     steps: int | None = None  # type: ignore[assignment]
-    """500 from synthetic, msr or utd, and 2,000 from any other start. With 0, the encoder is left as it is."""
+    """300 from synthetic, msr or utd (500 for windows), and 2,000 from any other start. With 0, the encoder is left
+    as it is."""
     learning_rate: float | None = None  # type: ignore[assignment]
-    """0.0005 from synthetic, msr or utd, and 0.003 from any other start."""
+    """0.001 from synthetic, msr or utd (0.0005 for windows and segmenters), and 0.003 from any other start."""
     start: str = "synthetic"
     """The shipped synthetic, encoder, msr or utd; the file of an encoder or a recogniser; or scratch."""
+    frames: int | None = None
+    """In a clip. 32 to train on whole actions from synthetic, msr or utd, and otherwise as many as the start takes."""
+    anchors: int | None = None
+    """In every second frame. 16 with those 32 frames, and otherwise as many as the start takes."""
+    readout: bool | None = None
+    """After training on whole actions, also fit a linear classifier to the last layers. On from synthetic, msr or
+    utd."""
     rejection_cosine: float | None = None
     """Be unsure of a clip whose embedding is less similar than this to every class's mean. 0.58 from synthetic, msr or
     utd, or 0.61 with no steps. It is fitted instead, if enough recordings are set aside."""
@@ -110,7 +129,7 @@ class RecogniserRecipe(ActionRecipe):
         return bool(self.window)
 
     def __post_init__(self) -> None:
-        from_synthetic = NO_TRAINING if self.steps == 0 else FINE_TUNING
+        from_synthetic = NO_TRAINING if self.steps == 0 else FINE_TUNING if self.needs_steps else WHOLE_ACTIONS
         for name, value in (from_synthetic if self.start in SYNTHETIC_STARTS else FULL_TRAINING).items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)
@@ -118,7 +137,11 @@ class RecogniserRecipe(ActionRecipe):
         require_within(self, rejection_cosine=(-1, 1), start_share=(0, 1), temperature=(0.01, 100))
         require(self, "label_share", 0 < self.label_share <= 1, "above 0, and at most 1")
         require(self, "held_share", 0 <= self.held_share < 1, "at least 0, and under 1")
-        require_within(self, shots=(1, math.inf), ways=(2, math.inf), window=(2, 4096))
+        require_within(
+            self, shots=(1, math.inf), ways=(2, math.inf), window=(2, 4096), frames=(4, 256), anchors=(8, 128)
+        )
+        require(self, "frames", not (self.frames or 0) % STRIDE, "even")
+        require(self, "readout", not (self.readout and self.needs_steps), "off for windows and segmenters")
 
 
 @dataclass(frozen=True, kw_only=True)

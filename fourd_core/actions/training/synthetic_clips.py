@@ -45,11 +45,17 @@ class SyntheticClips:
         self.fingerprint, self._folder = (sources, count), folder / f"synthetic-{settings_hash(sources)}"
         self._shard = cache(self._load_shard)
 
-    def batch(self, step: int, size: int, seed: int, device: torch.device) -> SyntheticBatch:
-        """Augmented. The first epoch takes the clips in order, so that training starts with the first shard."""
+    def batch(self, step: int, size: int, seed: int, device: torch.device, view: int = 0) -> SyntheticBatch:
+        """Augmented. The first epoch takes the clips in order, so that training starts with the first shard.
+
+        Another `view` has other performances of the same actions, where there are enough clips to have any.
+        """
         rng, numbers = np.random.default_rng([seed, 4, step]), np.arange(step * size, (step + 1) * size)
         if numbers[-1] >= self.count:
             numbers = rng.integers(self.count, size=size)
+        if view:
+            later = numbers + view * ACTIONS
+            numbers, rng = np.where(later < self.count, later, numbers % ACTIONS), rng.spawn(1)[0]
         stacked = torch.stack([self._shard(int(number) // SHARD_CLIPS)[number % SHARD_CLIPS] for number in numbers])
         warped, points = spatial_warp(stacked.to(device).float(), rng), self.model_config.points
         actions = torch.from_numpy(numbers % ACTIONS).to(device)

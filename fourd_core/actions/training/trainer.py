@@ -25,7 +25,7 @@ from fourd_core.training.muon import Muon
 
 WEIGHT_DECAY = 0.4
 MIN_MATRIX_SIDE = 32
-AFTER_TRAINING = ("rejection_cosine", "start_share")
+AFTER_TRAINING = ("rejection_cosine", "start_share", "readout")
 """Settings that a checkpoint does not depend on."""
 
 
@@ -48,15 +48,16 @@ class ActionTrainer:
         recipe: ActionRecipe,
         data: Sequence[object],
         ema_parameters: Mapping[str, Tensor] | None = None,
+        folder: Path | None = None,
     ) -> Iterator[int]:
         """Train `model` in place. Yields the number of steps done, at the start and after each step.
 
-        `data` identifies what it is trained on, as `fingerprints` does.
+        `data` identifies what it is trained on, as `fingerprints` does. A `folder` is that of a run to go on with.
         """
         settings = {name: value for name, value in asdict(recipe).items() if name not in AFTER_TRAINING}
         identity = settings, asdict(self.cache.settings), data, encoder_digest(model.get_submodule("encoder"))
         kind = "autoencoder" if isinstance(recipe, EncoderRecipe) else "network"
-        folder = find_action_run(self.folder, *identity) or self.folder / f"{kind}-{settings_hash(identity)}"
+        folder = folder or find_action_run(self.folder, *identity) or self.folder / f"{kind}-{settings_hash(identity)}"
         schedule = TrainingSchedule(recipe.steps, warm_up=min(30, 1 + recipe.steps // 10), falling_share=0.7)
         for history in train_steps(
             model, _optimisers(model, recipe), loss, schedule, folder, self.accelerator, ema_parameters

@@ -38,6 +38,13 @@ def test_masked_points_cannot_reach_the_encoder_or_the_decoder(clips, config, st
     torch.testing.assert_close(model.predict(other), model.predict(masked_batch), atol=0, rtol=0)
 
 
+def test_anchor_noise_moves_the_decoders_queries_and_not_its_targets(clips):
+    exact, noisy = (mask_batch(clips, CONFIG, "adaptive", 0.75, 0, noise) for noise in (0, 0.1))
+    assert (noisy.masked.anchors - exact.masked.anchors).std() == pytest.approx(0.1, rel=0.1)
+    torch.testing.assert_close(*(x.masked.anchors[..., None, None, :] + x.masked.offsets for x in (exact, noisy)))
+    torch.testing.assert_close(vars(exact.visible), vars(noisy.visible))
+
+
 def test_the_strategies_mask_as_many_tubes_and_differ_in_which(clips):
     tubes = build_tubes(clips.repeat(20, 1, 1, 1), CONFIG)
     masks = {name: sample_mask(tubes, name, 0.25, torch.Generator().manual_seed(0)) for name in STRATEGIES}

@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,6 +66,8 @@ def test_each_kind_of_fine_tuning_runs_and_passes_on_the_datas_terms(train, tmp_
     train("recogniser", f"--steps 1 {flags}")
     recogniser = read_recogniser(tmp_path / "recogniser.safetensors")
     assert len(recogniser.labels) == (2 if "ways" in flags else 3)
+    whole_actions = "window" not in flags
+    assert (recogniser.model_config.frames == 32) == (recogniser.network.readout is not None) == whole_actions
     assert recogniser.either_hand == ("either" in flags)
     assert any("research and demonstration only" in term for term in recogniser.provenance["terms"]) == ("msr" in flags)
 
@@ -94,7 +96,7 @@ def test_a_taught_recogniser_is_sure_of_its_own_actions_alone_and_free_to_use(tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["synthetic-encoder", "encoder --data synthetic"])
+@pytest.mark.parametrize("command", ["synthetic-encoder", "encoder --data synthetic --distinct-views"])
 def test_an_encoder_is_pretrained_on_synthetic_clips(data, small, tmp_path, monkeypatch, command):
     everyone = Performers.of(data)
     monkeypatch.setattr(Performers, "of", lambda _: Performers(everyone.people[:1], everyone.motions[-1:]))
@@ -154,6 +156,8 @@ def test_pretraining_resumes_to_the_same_weights_momentum_encoder_and_all(own, s
         ("--held-out 3", "no training subject 3"),
         ("--start nowhere", "nowhere does not exist"),
         ("--steps 0 --window 24", "--steps must be"),
+        ("--frames 15", "--frames must be even"),
+        ("--window 24 --readout True", "--readout must be off"),
     ],
 )
 def test_bad_options_are_refused_before_training(train, capsys, flags, cause):
@@ -185,17 +189,21 @@ def test_calibration_finds_the_temperature_that_made_the_labels():
     assert best_temperature(logits, labels) == pytest.approx(1.7, rel=0.1)
 
 
+def as_tuples(settings):
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}
+
+
 @pytest.mark.parametrize(
     ("name", "recipe"),
     [
         ("encoder", EncoderRecipe()),
         ("synthetic", SupervisedRecipe()),
-        ("msr", RecogniserRecipe()),
+        ("msr", RecogniserRecipe(start="utd", rejection_cosine=0.63)),
         ("utd", RecogniserRecipe()),
     ],
 )
-def test_the_defaults_made_the_shipped_weights(name, recipe):
-    assert read_encoder(resolve_weights(name))[1]["recipe"] == json.loads(json.dumps(asdict(recipe)))
+def test_the_documented_commands_made_the_shipped_weights(name, recipe):
+    assert type(recipe)(**as_tuples(read_encoder(resolve_weights(name))[1]["recipe"])) == recipe
 
 
 @pytest.mark.gpu
