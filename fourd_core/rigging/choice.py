@@ -120,7 +120,7 @@ def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: 
     asset = RiggedAsset(body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.skin, motion, plan)
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.tracks.positions, axis=-1)
-    lost = pose_lost(qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
+    lost = pose_lost(plan, qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
     held = plan is HUMAN and holds_something(asset, clip)
     return ChosenRig(asset, keyframe, qualities, lost, reason, toy=portrait is None, held=held)
 

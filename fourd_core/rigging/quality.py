@@ -12,10 +12,13 @@ from fourd_core.geometry.mesh import Mesh
 from fourd_core.render.raster import rasterise
 from fourd_core.render.shading import albedo
 from fourd_core.rigging.observation import Observation, contour_pixels
+from fourd_core.skeleton.body_plans import BodyPlan
 
 LOST_IOU = 0.82
 LOST_SIMILARITY = 0.6
-LOST_POSE_IOU, LOST_CONFIDENCE, LOST_DISTANCE = 0.6, 0.25, 0.15
+LOST_POSE_IOU, LOST_CONFIDENCE = 0.6, 0.25
+LOST_DISTANCES = {"human": 0.15, "quadruped": 0.25}
+"""The network's own error is about twice as large for an animal."""
 BOUNDARY_TOLERANCE = 0.025
 """As a share of the mask's longer side."""
 COLOR_TOLERANCE = 0.08
@@ -62,8 +65,11 @@ def tracking_lost(qualities: Sequence[FrameQuality]) -> Bool[np.ndarray, " frame
 
 
 def pose_lost(
-    qualities: Sequence[FrameQuality], confidences: Float[np.ndarray, " frame"], errors: Float[np.ndarray, " frame"]
+    plan: BodyPlan,
+    qualities: Sequence[FrameQuality],
+    confidences: Float[np.ndarray, " frame"],
+    errors: Float[np.ndarray, " frame"],
 ) -> Bool[np.ndarray, " frame"]:
     """For a named rig, given the network's confidence in the limbs' joints, and the rig's distance from them in 3D."""
     ious = np.array([quality.iou for quality in qualities])
-    return (ious < LOST_POSE_IOU) | (confidences < LOST_CONFIDENCE) | (errors > LOST_DISTANCE)
+    return (ious < LOST_POSE_IOU) | (confidences < LOST_CONFIDENCE) | (errors > LOST_DISTANCES[plan.name])

@@ -8,7 +8,6 @@ from jaxtyping import Float
 from fourd_core.rigging.named.animal_head import magnified_head, with_ears, with_skull
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.ears import AnimalHead, find_animal_head
-from fourd_core.rigging.named.face import Face
 from fourd_core.rigging.named.hands import with_hands
 from fourd_core.rigging.named.head import face_detail, front_of_face, with_rigid_face
 from fourd_core.rigging.named.outline import fit_outline
@@ -44,13 +43,13 @@ def finish_body(
         head = find_animal_head(clip, body, poses, landmarks)
         return _finish_animal(body, head, frames, faces), head.portrait
     portrait = find_portrait(clip, body, poses) if body.lifelike else None
-    face = portrait.face if portrait and faces >= MIN_FACES else None
-    return _finish_person(_with(body, find_protrusions(body, frames)), face, frames, box, faces), portrait
+    return _finish_person(_with(body, find_protrusions(body, frames)), portrait, frames, box, faces), portrait
 
 
-def _finish_person(body: Body, face: Face | None, frames: Frames, box: Box, faces: int) -> Body:
-    if face:
-        detail, (body, hands) = face_detail(body, face), with_hands(body, box[:, 0])
+def _finish_person(body: Body, portrait: Portrait | None, frames: Frames, box: Box, faces: int) -> Body:
+    if portrait and faces >= MIN_FACES:
+        face = portrait.face
+        detail, (body, hands) = face_detail(body, face, portrait.frontal), with_hands(body, box[:, 0])
         body = with_rigid_face(remesh(body, faces, box, replace(detail, balls=(*detail.balls, *hands))), face)
         modelled = body.share("LeftHand") + front_of_face(face.from_body(body.mesh.vertices))
     else:

@@ -32,10 +32,11 @@ EAR, EAR_RADII, EAR_TURN = np.array([[0.081, 0.018, -0.004], [0.0075, 0.03, 0.01
 """The left one's centre, its half thickness, height and width, and its rotation vector."""
 
 
-def face_detail(body: Body, face: Face) -> Detail:
+def face_detail(body: Body, face: Face, frontal: float) -> Detail:
+    """The fitted head's width is a guess unless it was seen from the front, where `frontal` is 1."""
     x, y, z = face.from_body(body.mesh.vertices).T
     jaw = (np.abs(y + 0.04) < 0.025) & (np.abs(z) < 0.06) & (body.share("Neck") > 0.5)
-    reaches = [np.interp((sign * x[jaw]).max(initial=0), HALF_WIDTHS, AZIMUTHS) for sign in (-1, 1)]
+    reaches = [np.interp(frontal * (sign * x[jaw]).max(initial=0), HALF_WIDTHS, AZIMUTHS) for sign in (-1, 1)]
 
     def carve(density: Density, grid: VoxelGrid, warp: Warp) -> None:
         corners = grid.indices(

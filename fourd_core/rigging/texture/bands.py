@@ -49,7 +49,7 @@ def band_colors(body: Body, texels: Fragments, points: Points, seen: WeightedCol
             sources *= (np.hypot(x, np.minimum(y - shoulder[1], 0)) > 0.7 * shoulder[0])[:, None]
             y = np.minimum(y, shoulder[1] - 0.2 * shoulder[0])
         places = np.column_stack([np.abs(x), y, z] if plan is HUMAN and part == 0 else [y, np.abs(x), z])
-        filled[own] += share * _along_bands(places, sources * share**2 + 1e-6 * mean)
+        filled[own] += share * _along_bands(places, sources * share**2 + 1e-10 * mean)
     return filled
 
 

@@ -16,6 +16,8 @@ HAIRLINE = np.radians([0, 35, 55, 72, 82, 105, 125, 180]), (0.108, 0.102, 0.075,
 """Its height at each azimuth from the nose. Lengths here are in the mean face's metres."""
 LONGEST, STEP, MIN_SHARE = 0.27, 0.03, 0.3
 """Hair goes on down for as long as this share of each step, beside the face and the neck, has its colour."""
+BULKY = 0.02
+"""What lies this far outside the mean face is unlikely to be skin."""
 HAIR_SHADES = (0.5, 2.2)
 """How much darker and lighter than the crown hair may look."""
 HALF_WIDTH = 0.115
@@ -47,8 +49,8 @@ def find_hair(points: Points, on_head: np.ndarray, seen: WeightedColors, skin: C
 
     beside = (azimuths > np.radians(50)) & (np.abs(x) > 0.05) & (radii < 0.15) & (seen[:, 3] > 0.1) & (y < 0)
     colors, heights = seen[beside, :3] / seen[beside, 3:], y[beside]
-    # Fair hair may look like skin, but skin is unlikely well outside the mean face.
-    others = color_distances(colors, skin) + TOLERANCE * (outside_face(points[beside]) > 0.02)
+    # Fair hair may look like skin.
+    others = color_distances(colors, skin) + TOLERANCE * (outside_face(points[beside]) > BULKY)
     if (clothes := _typical_color(seen[(y < -0.17) & (np.abs(x) > HALF_WIDTH)])) is not None:
         others = np.minimum(others, color_distances(colors, clothes))
     is_hair = color_distances(colors, color, HAIR_SHADES) < others
@@ -71,7 +73,8 @@ def head_colors(points: Points, on_head: np.ndarray, filled: Colors, skin: Color
     colors = filled + on_head[:, None] * (skin * tints - filled)
     if hair is None:
         return colors
-    inside = np.minimum(y - np.interp(np.abs(azimuths), *HAIRLINE), on_head - 0.5)
+    bulky = np.minimum.reduce([outside_face(points) - BULKY, y + 0.09, 0.04 - z])
+    inside = np.minimum(np.maximum(y - np.interp(np.abs(azimuths), *HAIRLINE), bulky), on_head - 0.5)
     if hair.length:
         above_ends, behind = y + hair.length * (1 - 0.35 * (x / HALF_WIDTH) ** 4), 0.03 + 0.4 * y.clip(-0.1, 0) - z
         inside = np.maximum(

@@ -8,6 +8,7 @@ from fourd_core.render.raster import Fragments
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.face import Face
 from fourd_core.rigging.named.head import front_of_face
+from fourd_core.rigging.named.mean_face import outside_face
 from fourd_core.rigging.named.portrait import Portrait
 from fourd_core.rigging.texture.atlas import WeightedColors
 from fourd_core.rigging.texture.bands import band_colors
@@ -21,6 +22,8 @@ TWIN_DISTANCE = 0.06
 """A reflected texel much further than this from the surface has no twin. The subject is 2 units long."""
 SEAM_FADING, SHADE_FADING = 0.2, 0.02
 """The shares of a difference in colour, and in shade, that are lost at each ring of vertices."""
+GRAZING = 0.03
+"""A cheek's texel with this share of the face's usual weight is half replaced."""
 FINGER_SHADE = 0.18
 """How much darker the sides of the fingers are, which keeps them apart in an unlit viewer."""
 MAX_SEAM = 80.0
@@ -35,9 +38,7 @@ def fill_unseen(
     """A person who has a `portrait` also has modelled hands, which no frame lines up with, so they are plain."""
     points, seen = texels.interpolate(body.mesh.vertices), as_opacity(sums)
     if portrait and skin:
-        if portrait.shown and portrait.frontal < 1:  # A view from the side only smears the front of the face.
-            front = front_of_face(portrait.face.from_body(body.mesh.vertices))
-            seen *= 1 - (1 - portrait.frontal) * texels.interpolate(front[:, None])
+        seen *= _face_trust(body, texels, sums[:, 3:], portrait)
         on_hand = body.share("LeftHand")[:, None]
         hands = np.column_stack([(1.03 - FINGER_SHADE * body.normals[:, 2:] ** 2) * skin.hands, np.ones(len(on_hand))])
         seen = texels.interpolate(1 - on_hand) * seen + texels.interpolate(on_hand * hands)
@@ -51,6 +52,18 @@ def fill_unseen(
         if body.skeleton.prior.plan is HUMAN and (head := texels.interpolate(body.on_head)[:, 0] > 0.5).any():
             filled[head] = toy_head_colors(body, points[head], reliable[head], filled[head])
     return seen[:, :3] + (1 - seen[:, 3:]) * (filled + _seams(body, texels, reliable, filled))
+
+
+def _face_trust(body: Body, texels: Fragments, weights: np.ndarray, portrait: Portrait) -> np.ndarray:
+    """For each texel. A view from the side only smears the front of the face. A cheek that is seen at a grazing angle
+    takes the hair behind it, since no face is exactly as wide as the mean one."""
+    x, y, z = (local := portrait.face.from_body(body.mesh.vertices)).T
+    on_cheek = (y > -0.08) * (y < 0.03) * (z > 0.02) * (np.abs(x) > 0.025) * (np.abs(outside_face(local)) < 0.006)
+    front, on_cheek = np.hsplit(texels.interpolate(np.column_stack([front_of_face(local), on_cheek])), 2)
+    if not (portrait.shown and front.any()):
+        return np.ones_like(weights)
+    half = GRAZING * np.quantile(weights[front > 0], 0.75) + 1e-9
+    return (1 - (1 - portrait.frontal) * front) * (1 - on_cheek / (1 + (weights / half) ** 2))
 
 
 def _lifelike(body: Body, texels: Fragments, points: Points, seen: WeightedColors, face: Face, skin: Color) -> Colors:
@@ -87,7 +100,7 @@ def _twins(body: Body, texels: Fragments, points: Points, seen: WeightedColors, 
     twins[missing] = seen[::3][tree.query(texels.interpolate(reflected)[missing], eps=1.0)[1]]
     # One side is often in shade, so the ratio of the two, where both are seen, carries on beyond that.
     known = at_vertices(body.mesh, texels, seen)
-    logs, both = np.log(known[:, :3].mean(axis=1) / (known[:, 3] + 1e-6) + 10), (known[:, 3] * known[nearest, 3]) ** 4
-    ratios = np.column_stack([both * (logs - logs[nearest]).clip(-MAX_SHADE, MAX_SHADE), both])
+    logs, both = np.log(known[:, :3] / (known[:, 3:] + 1e-6) + 10), (known[:, 3:] * known[nearest, 3:]) ** 4
+    ratios = np.hstack([both * (logs - logs[nearest]).clip(-MAX_SHADE, MAX_SHADE), both])
     twins[:, :3] *= texels.interpolate(np.exp(harmonic(body.mesh, ratios, SHADE_FADING)))
     return twins * texels.interpolate(np.exp(-((distances[:, None] / TWIN_DISTANCE) ** 4)))
