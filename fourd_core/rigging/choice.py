@@ -111,7 +111,7 @@ def _generic(clip: ObservedClip, settings: RigSettings, reason: str, progress: P
 def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: str, progress: Progress) -> ChosenRig:
     body, poses, bust = fit_body(clip, fit, progress)
     poses = track_body(clip, fit, body, poses, progress)
-    body, portrait = finish_body(
+    body, poses, portrait = finish_body(
         clip, fit.tracks.landmarks, body, poses, bust.box if bust else EVERYWHERE, settings.faces
     )
     texture, keyframe = paint_body(clip, body, poses, portrait, settings.texture_size, progress)

@@ -67,7 +67,7 @@ def finished():
 
 
 def test_a_finished_head_has_a_nose_and_a_chin_and_keeps_its_hat(finished):
-    body, portrait = finished
+    body, _, portrait = finished
     assert len(body.mesh.faces) <= 6000 and trimesh.Trimesh(body.mesh.vertices, body.mesh.faces).is_watertight
     x, y, z = portrait.face.from_body(body.mesh.sample(200_000, np.random.default_rng(0))).T
     nose, cheek, chin, throat = (
@@ -134,7 +134,7 @@ def test_a_cat_that_faces_the_camera_gets_its_ears_from_the_mask():
     poses = still(skeleton, centre=(0, 0.9, 0.6))
     clip = filmed(Body(skeleton, cat.mesh, cat.weights), poses)[1]
     landmarks = np.array([cat.face - (0, 0.9, 0.6) + (0.03, -0.05, 0)] * 2)
-    body, portrait = finish_body(clip, landmarks, template_for(skeleton), poses, EVERYWHERE, 2000)
+    body, _, portrait = finish_body(clip, landmarks, template_for(skeleton), poses, EVERYWHERE, 2000)
     assert portrait.position is not None
     for tip in cat.face[2:]:
         side = body.mesh.vertices[(body.mesh.vertices[:, 0] * tip[0] > 0) & (body.on_head[:, 0] > 0.5)]

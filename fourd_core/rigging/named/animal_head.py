@@ -1,14 +1,20 @@
 """A quadruped's ears, and a round skull with a muzzle. Lengths are in radii of the skull."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from trimesh.creation import icosphere
 
-from fourd_core.geometry.mesh import Mesh, Vector, concatenate_meshes, normalise
+from fourd_core.geometry.mesh import Mesh, Vector, concatenate_meshes, nearest_rotation, normalise
+from fourd_core.geometry.rotations import to_rotation_vectors
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.capsules import capsule_union
-from fourd_core.rigging.named.ears import HEAD, AnimalHead
+from fourd_core.rigging.named.ears import HEAD, AnimalHead, Landmarks
+from fourd_core.rigging.named.face import Face
 from fourd_core.rigging.named.magnification import Magnification
 from fourd_core.skeleton.body_plans import QUADRUPED
+from fourd_core.skeleton.kinematics import PoseSequence
 from fourd_core.skeleton.priors import MIRROR
 
 MAGNIFICATION, LARGE = 2.0, 0.3
@@ -19,6 +25,8 @@ MIN_LENGTH, MAX_LENGTH = 1.35, 2.4
 """How far from the skull's centre a pricked ear ends."""
 HANGING_ENDS = np.array([[0.7, 0.65, -0.15], [1.05, -0.4, 0]])
 SMALL_TIP = np.array([0.85, 1.0, -0.5])
+THROAT = np.array([0, -0.2, -0.2]), np.array([0, -0.7, -0.5]), 0.85, 0.85
+"""A capsule that joins the skull to the neck."""
 LONG_NECK = 0.62
 """As a share of the trunk's length."""
 
@@ -27,6 +35,27 @@ def magnified_head(head: AnimalHead) -> Magnification:
     face = head.portrait.face
     factor = float(np.clip(LARGE / face.scale, 1.2, MAGNIFICATION))
     return Magnification(face.to_body(np.array([0, 0.4, 0.2])), 1.5 * face.scale, factor)
+
+
+def following_landmarks(
+    body: Body, head: AnimalHead, poses: PoseSequence, landmarks: Landmarks, frame: int
+) -> tuple[Body, AnimalHead, PoseSequence]:
+    """With the face that `frame` shows looking straight ahead at rest, and turning as the landmarks do.
+
+    The nose and the chin, which turn the fitted head, are poor guides to an animal that faces the camera.
+    """
+    face, joint, skeleton = head.portrait.face, body.skeleton.joints[HEAD], body.skeleton
+    offsets = body.mesh.vertices - joint
+    body = body.with_vertices(body.mesh.vertices + body.on_head * (offsets @ face.rotation - offsets))
+    level = Face(joint + (face.origin - joint) @ face.rotation, np.eye(3), face.scale)
+
+    rotations = np.array([pose.rotations for pose in skeleton.frame_poses(poses)])
+    centred = gaussian_filter1d(landmarks - landmarks.mean(axis=1, keepdims=True), 1, axis=0, mode="nearest")
+    turned = nearest_rotation(centred.mT @ centred[frame]) @ rotations[frame, HEAD] @ face.rotation
+    (joints, axes), angles = skeleton.prior.degrees_of_freedom, poses.angles.copy()
+    local = to_rotation_vectors(rotations[:, QUADRUPED.parents[HEAD]].mT @ turned)
+    angles[:, joints == HEAD] = local[:, axes[joints == HEAD]]
+    return body, replace(head, portrait=replace(head.portrait, face=level)), replace(poses, angles=angles)
 
 
 def with_ears(body: Body, head: AnimalHead) -> Body:
@@ -48,9 +77,11 @@ def with_skull(body: Body, head: AnimalHead) -> Body:
     points = face.from_body(body.mesh.vertices)
     above = (2 * neck).clip(max=1) * (2 * points[:, 1]).clip(0, 1)
     points[:, :2] *= 1 - above[:, None] * _beyond(points[:, :2], 0.95)
-    points *= 1 - np.maximum(body.share("head"), neck * (points[:, 2] - 0.3).clip(0, 1))[:, None] * _beyond(points, 0.9)
+    ruff = (-2 * points[:, 1] - 0.2).clip(0, 1) * (1.6 - 2 * points[:, 2]).clip(0, 1)
+    drawn_in = np.maximum(body.share("head"), neck * (points[:, 2] - 0.3).clip(0, 1)) * (1 - ruff)
+    points *= 1 - drawn_in[:, None] * _beyond(points, 0.9)
     cheek, snout = np.array([0.12, -0.08, 0]), head.nose - 0.28 * normalise(head.nose)
-    skull = capsule_union([(cheek, cheek * MIRROR, 0.95, 0.95), (snout * 0.4, snout, 0.62, 0.32)], 0.12)
+    skull = capsule_union([(cheek, cheek * MIRROR, 0.95, 0.95), (snout * 0.4, snout, 0.62, 0.32), THROAT], 0.12)
     return _joined(body.with_vertices(face.to_body(points)), head, skull)
 
 

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
 
-from fourd_core.rigging.named.animal_head import magnified_head, with_ears, with_skull
+from fourd_core.rigging.named.animal_head import following_landmarks, magnified_head, with_ears, with_skull
 from fourd_core.rigging.named.body import Body
-from fourd_core.rigging.named.ears import AnimalHead, find_animal_head
+from fourd_core.rigging.named.ears import AnimalHead, Landmarks, find_animal_head
 from fourd_core.rigging.named.hands import with_hands
 from fourd_core.rigging.named.head import face_detail, front_of_face, with_rigid_face
 from fourd_core.rigging.named.outline import fit_outline
@@ -28,22 +27,22 @@ Frames = list[tuple[FramePose, Observation]]
 
 
 def finish_body(
-    clip: ObservedClip,
-    landmarks: Float[np.ndarray, "frame landmark 3"],
-    body: Body,
-    poses: PoseSequence,
-    box: Box,
-    faces: int,
-) -> tuple[Body, Portrait | None]:
+    clip: ObservedClip, landmarks: Landmarks, body: Body, poses: PoseSequence, box: Box, faces: int
+) -> tuple[Body, PoseSequence, Portrait | None]:
     """With no more than `faces` triangles, and cut to `box`. A toy or a cartoon has no portrait."""
-    positions = evenly_spaced(len(clip.meshed_frames), FRAMES)
-    frame_poses = body.skeleton.frame_poses(poses[clip.meshed_frames[positions]])
-    frames = list(zip(frame_poses, thread_map(lambda i: clip.observations(i).crop_only(), positions), strict=True))
     if body.skeleton.prior.plan is QUADRUPED:
         head = find_animal_head(clip, body, poses, landmarks)
-        return _finish_animal(body, head, frames, faces), head.portrait
-    portrait = find_portrait(clip, body, poses) if body.lifelike else None
-    return _finish_person(_with(body, find_protrusions(body, frames)), portrait, frames, box, faces), portrait
+        if (position := head.portrait.position) is not None:
+            body, head, poses = following_landmarks(body, head, poses, landmarks, clip.meshed_frames[position])
+        return _finish_animal(body, head, _frames(clip, body, poses), faces), poses, head.portrait
+    portrait, frames = find_portrait(clip, body, poses) if body.lifelike else None, _frames(clip, body, poses)
+    return _finish_person(_with(body, find_protrusions(body, frames)), portrait, frames, box, faces), poses, portrait
+
+
+def _frames(clip: ObservedClip, body: Body, poses: PoseSequence) -> Frames:
+    positions = evenly_spaced(len(clip.meshed_frames), FRAMES)
+    frame_poses = body.skeleton.frame_poses(poses[clip.meshed_frames[positions]])
+    return list(zip(frame_poses, thread_map(lambda i: clip.observations(i).crop_only(), positions), strict=True))
 
 
 def _finish_person(body: Body, portrait: Portrait | None, frames: Frames, box: Box, faces: int) -> Body:

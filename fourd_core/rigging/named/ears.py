@@ -32,6 +32,8 @@ no frame shows its length."""
 PROFILE = 0.5
 """The cosine of the angle between the muzzle and the line of sight, under which its length shows."""
 
+Landmarks = Float[np.ndarray, "frame landmark 3"]
+
 
 @dataclass(frozen=True)
 class AnimalHead:
@@ -43,9 +45,7 @@ class AnimalHead:
     """Likewise, where the skull was seen from the front and replaces the fitted one."""
 
 
-def find_animal_head(
-    clip: ObservedClip, body: Body, poses: PoseSequence, landmarks: Float[np.ndarray, "frame 4 3"]
-) -> AnimalHead:
+def find_animal_head(clip: ObservedClip, body: Body, poses: PoseSequence, landmarks: Landmarks) -> AnimalHead:
     """`landmarks` are the eyes and then the ears' tips."""
     positions = evenly_spaced(len(clip.meshed_frames), CANDIDATES)
     frames = clip.meshed_frames[positions]

@@ -59,6 +59,8 @@ def paint_body(
         differences = known * np.square(sample[:, :3] / (sample[:, 3:] + 1e-9) - mean).sum(axis=1)
         sums += (KEYFRAME_WEIGHT * sample[:, 3] / (1 + (differences / COLOR_TOLERANCE**2) ** 2))[:, None] * sample
     sample, on_head = samples(face), atlas.texels.interpolate(body.on_head)
+    if not human and portrait and portrait.position is not None:
+        sums *= 1 - on_head.clip(max=1)  # The modelled skull lines up with that frame alone.
     sums += FACE_WEIGHT * on_head * sample[:, 3:] * sample
     colors = fill_unseen(body, atlas.texels, sums, portrait, skin)
     return atlas.texture(colors), int(clip.meshed_frames[face])

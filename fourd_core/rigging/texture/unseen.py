@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fourd_core.geometry.mesh import Points
+from fourd_core.geometry.surface import laplacian_smooth
 from fourd_core.render.raster import Fragments
 from fourd_core.rigging.named.body import Body
 from fourd_core.rigging.named.face import Face
@@ -22,7 +23,7 @@ TWIN_DISTANCE = 0.06
 """A reflected texel much further than this from the surface has no twin. The subject is 2 units long."""
 SEAM_FADING, SHADE_FADING = 0.2, 0.02
 """The shares of a difference in colour, and in shade, that are lost at each ring of vertices."""
-GRAZING = 0.03
+GRAZING = 0.07
 """A cheek's texel with this share of the face's usual weight is half replaced."""
 FINGER_SHADE = 0.18
 """How much darker the sides of the fingers are, which keeps them apart in an unlit viewer."""
@@ -36,13 +37,17 @@ def fill_unseen(
     body: Body, texels: Fragments, sums: WeightedColors, portrait: Portrait | None, skin: SkinColors | None
 ) -> Colors:
     """A person who has a `portrait` also has modelled hands, which no frame lines up with, so they are plain."""
-    points, seen = texels.interpolate(body.mesh.vertices), as_opacity(sums)
+    points, seen, plain = texels.interpolate(body.mesh.vertices), as_opacity(sums), np.zeros(1, np.float32)
     if portrait and skin:
-        seen *= _face_trust(body, texels, sums[:, 3:], portrait)
+        # A view from the side only smears the front of the face. A cheek that is seen at a grazing angle takes the
+        # hair behind it, and its twin is often lit quite differently.
+        cheeks, front = _cheeks(body, texels, sums[:, 3:], portrait)
+        plain = cheeks * portrait.frontal
+        seen *= (1 - plain) * (1 - bool(portrait.shown) * (1 - portrait.frontal) * front)
         on_hand = body.share("LeftHand")[:, None]
         hands = np.column_stack([(1.03 - FINGER_SHADE * body.normals[:, 2:] ** 2) * skin.hands, np.ones(len(on_hand))])
         seen = texels.interpolate(1 - on_hand) * seen + texels.interpolate(on_hand * hands)
-    seen += (1 - seen[:, 3:]) * _twins(body, texels, points, seen, portrait.face if portrait else None)
+    seen += (1 - plain) * (1 - seen[:, 3:]) * _twins(body, texels, points, seen, portrait.face if portrait else None)
     # Well seen texels count for far more than those at a grazing angle, which take colour from their surroundings.
     reliable = seen * np.square(np.square(np.square(seen[:, 3:])))
     if portrait and skin:
@@ -54,16 +59,14 @@ def fill_unseen(
     return seen[:, :3] + (1 - seen[:, 3:]) * (filled + _seams(body, texels, reliable, filled))
 
 
-def _face_trust(body: Body, texels: Fragments, weights: np.ndarray, portrait: Portrait) -> np.ndarray:
-    """For each texel. A view from the side only smears the front of the face. A cheek that is seen at a grazing angle
-    takes the hair behind it, since no face is exactly as wide as the mean one."""
+def _cheeks(body: Body, texels: Fragments, weights: np.ndarray, portrait: Portrait) -> tuple[np.ndarray, np.ndarray]:
+    """For each texel, how far it is a cheek's that was seen badly, and how far it is on the front of the face."""
     x, y, z = (local := portrait.face.from_body(body.mesh.vertices)).T
-    on_cheek = (y > -0.08) * (y < 0.03) * (z > 0.02) * (np.abs(x) > 0.025) * (np.abs(outside_face(local)) < 0.006)
+    on_cheek = (y > -0.085) * (y < 0.05) * (z > 0.01) * (np.abs(x) > 0.025) * (outside_face(local) < 0.012)
+    on_cheek = laplacian_smooth(body.mesh, on_cheek[:, None] * 1.0, 2)
     front, on_cheek = np.hsplit(texels.interpolate(np.column_stack([front_of_face(local), on_cheek])), 2)
-    if not (portrait.shown and front.any()):
-        return np.ones_like(weights)
-    half = GRAZING * np.quantile(weights[front > 0], 0.75) + 1e-9
-    return (1 - (1 - portrait.frontal) * front) * (1 - on_cheek / (1 + (weights / half) ** 2))
+    half = GRAZING * np.quantile(weights[front >= front.max() / 2], 0.75) + 1e-9
+    return on_cheek / (1 + (weights / half) ** 2), front
 
 
 def _lifelike(body: Body, texels: Fragments, points: Points, seen: WeightedColors, face: Face, skin: Color) -> Colors:
