@@ -79,7 +79,8 @@ def floor_errors(asset: RiggedAsset, contacts: Contacts) -> list[float]:
     for part, down in zip(parts_of(HUMAN), contacts.down.T, strict=True):
         if down.any() and HUMAN.joints[part.joints[-1]].endswith(("Foot", "Hand")):
             gaps.append(heights[down][:, HUMAN.subtrees[carriers, part.joints[-1]] > 0].min(axis=1).max())
-    return [100 * HEIGHT / np.ptp(asset.mesh.bounds[:, 1]) * each + 0.0 for each in (max(-heights.min(), 0), max(gaps))]
+    scale = 100 * HEIGHT / np.ptp(asset.mesh.bounds[:, 1])
+    return [float(scale * each) for each in (max(-heights.min(), 0), max(gaps))]
 
 
 def spread(asset: RiggedAsset) -> float:
