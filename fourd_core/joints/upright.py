@@ -10,8 +10,9 @@ from fourd_core.skeleton.body_plans import HUMAN, PLAN_NAMES
 
 KEY_SECONDS, COARSE_KEY_SECONDS = 0.2, 0.7
 """The roll is measured this often, and interpolated between."""
-LEANS = np.radians([25, 45])
-"""A trunk that leans less than the first is left as it is, and one that leans more than the second is stood up."""
+LEANS = np.radians([55, 65])
+"""A trunk that leans less than the first is left as it is, and one that leans more than the second is stood up.
+Someone who only bends still has their legs under them, and is read better as they are."""
 TRUNK_LENGTHS = (0.12, 0.25)
 """The same for its length in the picture, in half-widths of the crop. One that points at the camera has no lean."""
 SURE, MIN_PERSON = 0.45, 0.2
