@@ -25,8 +25,6 @@ MIN_LENGTH, MAX_LENGTH = 1.35, 2.4
 """How far from the skull's centre a pricked ear ends."""
 HANGING_ENDS = np.array([[0.7, 0.65, -0.15], [1.05, -0.4, 0]])
 SMALL_TIP = np.array([0.85, 1.0, -0.5])
-THROAT = np.array([0, -0.2, -0.2]), np.array([0, -0.7, -0.5]), 0.85, 0.85
-"""A capsule that joins the skull to the neck."""
 LONG_NECK = 0.62
 """As a share of the trunk's length."""
 
@@ -45,8 +43,6 @@ def following_landmarks(
     The nose and the chin, which turn the fitted head, are poor guides to an animal that faces the camera.
     """
     face, joint, skeleton = head.portrait.face, body.skeleton.joints[HEAD], body.skeleton
-    offsets = body.mesh.vertices - joint
-    body = body.with_vertices(body.mesh.vertices + body.on_head * (offsets @ face.rotation - offsets))
     level = Face(joint + (face.origin - joint) @ face.rotation, np.eye(3), face.scale)
 
     rotations = np.array([pose.rotations for pose in skeleton.frame_poses(poses)])
@@ -55,14 +51,23 @@ def following_landmarks(
     (joints, axes), angles = skeleton.prior.degrees_of_freedom, poses.angles.copy()
     local = to_rotation_vectors(rotations[:, QUADRUPED.parents[HEAD]].mT @ turned)
     angles[:, joints == HEAD] = local[:, axes[joints == HEAD]]
-    return body, replace(head, portrait=replace(head.portrait, face=level)), replace(poses, angles=angles)
+    following = replace(poses, angles=angles)
+
+    # The neck is reshaped at rest so that it looks as it did in that frame.
+    before, after = (skeleton.frame_poses(each[np.array([frame])])[0] for each in (poses, following))
+    gaps, linear = (
+        body.posed(before).vertices - body.posed(after).vertices,
+        body.linear_parts(after, np.arange(len(body.weights))),
+    )
+    body = body.with_vertices(body.mesh.vertices + np.matvec(np.linalg.pinv(linear, 0.2), gaps))
+    return body, replace(head, portrait=replace(head.portrait, face=level)), following
 
 
 def with_ears(body: Body, head: AnimalHead) -> Body:
     """Those whose tips are not over the skull hang as a dog's do, or on a long neck are small."""
     pelvis, withers, skull = body.skeleton.joints[QUADRUPED.indices("pelvis", "withers", "head")]
     long_neck = np.linalg.norm(skull - withers) > LONG_NECK * np.linalg.norm(withers - pelvis)
-    pricked = head.nose is not None or normalise(head.tips[0])[1] > 0.5
+    pricked = head.nose is not None or np.linalg.norm(head.tips[0]) < min(2 * head.tips[0, 1], 2 * MAX_LENGTH)
     tips = head.tips if pricked else np.array([SMALL_TIP, SMALL_TIP * MIRROR])
     ears = [_ear(tip, side, not (pricked or long_neck)) for tip, side in zip(tips, (1, -1), strict=True)]
     return _joined(body, head, concatenate_meshes(ears))
@@ -81,7 +86,7 @@ def with_skull(body: Body, head: AnimalHead) -> Body:
     drawn_in = np.maximum(body.share("head"), neck * (points[:, 2] - 0.3).clip(0, 1)) * (1 - ruff)
     points *= 1 - drawn_in[:, None] * _beyond(points, 0.9)
     cheek, snout = np.array([0.12, -0.08, 0]), head.nose - 0.28 * normalise(head.nose)
-    skull = capsule_union([(cheek, cheek * MIRROR, 0.95, 0.95), (snout * 0.4, snout, 0.62, 0.32), THROAT], 0.12)
+    skull = capsule_union([(cheek, cheek * MIRROR, 0.95, 0.95), (snout * 0.4, snout, 0.62, 0.32)], 0.12)
     return _joined(body.with_vertices(face.to_body(points)), head, skull)
 
 
