@@ -9,6 +9,7 @@ from fourd_core.skeleton.fitting import fit_skeleton
 from fourd_core.skeleton.kinematics import NamedSkeleton
 from fourd_core.skeleton.pose_solver import SPAN, NormalEquations
 from fourd_core.skeleton.priors import HUMAN_PRIOR, MIRROR, PRIORS
+from fourd_core.skeleton.side_swaps import undo_side_swaps
 from fourd_core.skeleton.skinning import skin_points, strongest_influences
 from tests.bodies import FPS, rays, swinging, tracks_of
 
@@ -81,6 +82,15 @@ def test_legs_that_are_exchanged_for_a_few_frames_are_put_back():
     positions, legs = truth.positions.copy(), HUMAN.indices(*HUMAN.subtree("LeftUpLeg"), *HUMAN.subtree("RightUpLeg"))
     positions[6:9, legs] = truth.positions[6:9, HUMAN.twins[legs]]
     assert error(fitted(replace(truth, positions=positions)).positions, truth).max() < 0.03
+
+
+def test_frames_that_surely_face_the_camera_keep_their_arms_against_more_that_are_unsure():
+    truth = tracks_of(PERSON, swinging(PERSON, 16))
+    arms, rays = HUMAN.indices(*HUMAN.subtree("LeftShoulder"), *HUMAN.subtree("RightShoulder")), np.eye(3)[[2] * 16]
+    positions, facings = truth.positions.copy(), np.zeros((16, 3, 3))
+    positions[5:, arms], facings[:5, :, 2] = truth.positions[5:, HUMAN.twins[arms]], 1
+    mended = undo_side_swaps(replace(truth, positions=positions, facings=facings), -rays, np.zeros(15))
+    np.testing.assert_allclose(mended.positions, truth.positions, atol=1e-6)
 
 
 def test_a_back_that_is_taken_for_a_front_is_put_right_by_the_spin_alone():
