@@ -55,11 +55,15 @@ def assume_unseen(tracks: JointTracks, times: Times) -> JointTracks:
 
 
 def with_unseen_at_rest(poses: PoseSequence, tracks: JointTracks) -> PoseSequence:
-    """A joint that was never seen, and that moves none that was, has exactly its standing angles."""
+    """A joint that was never seen, and that moves none that was, has exactly its standing angles.
+
+    Where a knee is seen, the shins keep their fit. A straight knee would point them along a thigh that is raised.
+    """
     if tracks.plan is not HUMAN:
         return poses
-    resting = (tracks.ever_seen @ HUMAN.subtrees == 0)[HUMAN_PRIOR.degrees_of_freedom[0]]
-    return replace(poses, angles=np.where(resting, standing_angles(), poses.angles))
+    resting = tracks.ever_seen @ HUMAN.subtrees == 0
+    resting[HUMAN.indices("LeftUpLeg", "RightUpLeg", "LeftLeg", "RightLeg")] &= tracks.framing != "whole"
+    return replace(poses, angles=np.where(resting[HUMAN_PRIOR.degrees_of_freedom[0]], standing_angles(), poses.angles))
 
 
 def _known(tracks: JointTracks) -> Bool[np.ndarray, "frame joint"]:

@@ -74,3 +74,13 @@ def test_the_head_turns_to_its_facing_and_its_face_which_no_joint_shows():
     at_rest.landmarks[:] = PERSON.joints[HEAD] + PERSON.offsets[TOP, 1] * (FACE + (0, 0.2, 0)) @ about_y(0.5).T
     rotations = fit_skeleton(at_rest, TIMES[:3], rays(3)).motion.in_world(HUMAN.parents)[0]
     assert np.arcsin(rotations[1, HUMAN.indices("Head", "Spine2"), 0, 2]) == pytest.approx([0.5, 0], abs=0.1)
+
+
+def test_a_shin_that_is_never_seen_hangs_from_a_raised_knee():
+    tracks, (hip, knee, foot) = hidden(HUMAN.subtree("LeftLeg")), HUMAN.indices("LeftUpLeg", "LeftLeg", "LeftFoot")
+    tracks = assume_unseen(tracks, TIMES)
+    leg, thigh = HUMAN.indices(*HUMAN.subtree("LeftLeg")), np.linalg.norm(PERSON.offsets[knee])
+    tracks.positions[:, leg] += tracks.positions[:, [hip]] + (0, 0, thigh) - tracks.positions[:, [knee]]
+    positions = fit_skeleton(tracks, TIMES, rays(len(TIMES))).positions
+    assert normalise(positions[:, knee] - positions[:, hip])[:, 2].min() > 0.5
+    assert normalise(positions[:, foot] - positions[:, knee])[:, 1].max() < -0.7
