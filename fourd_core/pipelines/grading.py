@@ -27,6 +27,8 @@ LOST_SHARES, UNSTEADY_SHARES, ABSENT_SHARES = (0.15, 0.5), (0.08, 0.3), (0.2, 0.
 MAX_AREA_JUMP = 0.3
 """A mask whose log area is further than this from its neighbours' median has gained or lost a part."""
 MIN_PLAN_PROBABILITY = 0.65
+MIN_LIMB_SEEN, MIN_LIMB_CONFIDENCE = 0.4, 0.25
+"""The share of a pair's joints in view, over which a mean confidence under the second makes the result rough."""
 EDGE = 0.04
 """A joint within this share of the picture from its edge may be out of view for that reason."""
 PARTS = {"Spine2": "chest", "Hips": "hips", "LeftLeg": "knees"}
@@ -82,11 +84,24 @@ def _joints(run: Run) -> Iterator[Finding]:
         )  # fmt: skip
     elif probability < MIN_PLAN_PROBABILITY:
         yield "rough", f"It may not be {DESCRIPTIONS[plan]}: check that the outline holds it and nothing else."
+    elif limbs := unsure_limbs(tracks):
+        yield "rough", f"Its {limbs} are hard to make out, so their pose is a guess: film it more from the side."
     if part := _first_part_left_out(run, tracks):
         yield "poor" if part == "chest" else "rough", (
             f"The outline stops above the {part}, though the picture goes on. Unless something hides them, add the "
             "rest of the body to the outline."
         )  # fmt: skip
+
+
+def unsure_limbs(tracks: JointTracks) -> str | None:
+    """A pair that is in view, but that the network cannot place. A clear face and chest hide that in the mean."""
+    plan = tracks.plan
+    names = ("arms", "legs") if plan is HUMAN else ("front legs", "hind legs")
+    for name, joints in zip(names, np.split(np.array(plan.indices(*plan.limb_joints)), 2), strict=True):
+        seen = tracks.in_view[:, joints]
+        if seen.mean() > MIN_LIMB_SEEN and tracks.confidences[:, joints][seen].mean() < MIN_LIMB_CONFIDENCE:
+            return name
+    return None
 
 
 def _first_part_left_out(run: Run, tracks: JointTracks) -> str | None:
