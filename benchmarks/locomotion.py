@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import tyro
 
-from benchmarks.locomotion_clips import LocomotionClip, exercise_clips, travelling_clips
+from benchmarks.locomotion_clips import PHONE, LocomotionClip, exercise_clips, travelling_clips
 from benchmarks.locomotion_runs import (
     Options,
     degrees_between,
@@ -87,14 +87,14 @@ def slides(plan: BodyPlan, positions: JointPositions, contacts: Contacts) -> lis
 
 
 def rendered(options: Options) -> None:
-    """A clip from a still camera is also run without its lens."""
+    """A clip through the wide lens is also run without it. The other lens is near the one that is assumed."""
     sliding: dict[tuple[str, str], list[float]] = defaultdict(list)
     rows, covered, spots = defaultdict(list), defaultdict(list), []
     for clip in (*travelling_clips(options.split), *exercise_clips(options.split)):
         run, true = run_rendered(clip, options), clip.performance
         world, kind = run.world, "People" if true.plan is HUMAN else "Animals"
         covered["Given"].append(coverage(clip, run))
-        if clip.move == "still":
+        if clip.camera == PHONE:
             covered["Not given"].append(coverage(clip, run_rendered(clip, options, lens=False)))
         if clip.exercise:
             spots.append(spot_row(clip, world))

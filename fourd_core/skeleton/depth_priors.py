@@ -54,7 +54,7 @@ def with_folded_legs_in_front(tracks: JointTracks) -> JointTracks:
 def with_depth_scale(points: np.ndarray, origins: np.ndarray, factor: float) -> np.ndarray:
     """Points in the subject frame, moved along their lines of sight so as to scale their depths in that frame."""
     seen = points + origins
-    distances = np.vecdot(seen, normalise(origins))[..., None]
+    distances = np.vecdot(seen, normalise(origins))[..., None].clip(1e-9)  # An unknown landmark is at the camera.
     wanted = np.linalg.norm(origins, axis=-1, keepdims=True) * (1 - factor) + factor * distances
     return (seen * wanted / distances - origins).astype(points.dtype)
 
