@@ -1,91 +1,109 @@
-"""Actions taught and named from colour video: `python -m benchmarks.action_video`.
+"""Actions in real colour video: `python -m benchmarks.action_video real|teaching|speed`. None of it chose a setting."""
 
-Test people perform five test captures. Each performance has its own pace, start and posture.
-"""
-
+import csv
+import logging
+import os
+import resource
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import tyro
-from scipy.spatial.transform import Rotation
 
 from benchmarks.table import print_table
-from fourd_core.actions.data.datasets import LabelledRecording
-from fourd_core.actions.data.recordings import POOL, Recording, read_recording
+from fourd_core.actions.data.recordings import Recording, read_colour_video
 from fourd_core.actions.few_shot import train_few_shot
-from fourd_core.actions.predictions import top_k_verdict
-from fourd_core.actions.training.cache import RecordingCache
-from fourd_core.formats.bvh import MotionCapture, read_bvh
-from fourd_core.formats.gltf_reader import read_character
-from fourd_core.formats.video import write_video
+from fourd_core.actions.model.recogniser import Recogniser
+from fourd_core.actions.predictions import describe
+from fourd_core.actions.recognize import RecordingPrediction, load_recogniser, predict_actions
+from fourd_core.errors import InputError
 from fourd_core.progress import silent
-from fourd_core.render.shading import alpha_composite
 from fourd_core.runtime.hub import data_folder
-from fourd_core.settings import RecordingSettings
-from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.captures import sample_motion
-from fourd_core.synthetic.motion.performances import POSTURE_STD, Performers
-from fourd_core.synthetic.rendering.clean import CameraSetup, render_clip
+from fourd_core.settings import RecognizeSettings
 
-CAPTURES = {
-    "jump": "cmu_02_04",
-    "punch": "cmu_02_05",
-    "scoop": "cmu_02_06",
-    "kick": "cmu_soccer_4",
-    "wipe": "cmu_washwindow_1b",
-}
-SECONDS, FPS = 2.0, 10
-TEACHERS = 3
-AZIMUTHS = (-45, -25, 0, 25, 45)
-BACKDROP = np.array([70, 170, 90])
+FOLDER = Path("runs/action-video")
+UPLOADS = ("squat", "push_up", "jumping_jacks_5fps", "walk", "dance", "webcam_signing")
+
+log = logging.getLogger(__name__)
 
 
-def busiest_start(capture: MotionCapture) -> float:
-    """The start of the interval in which the joints turn most."""
-    rotations = sample_motion(capture, np.arange(0, capture.animation.duration, 1 / FPS))
-    turning = np.arccos(np.abs(np.vecdot(rotations[1:], rotations[:-1])).clip(max=1)).sum(axis=1)
-    return float(np.convolve(turning, np.hanning(SECONDS * FPS), "valid").argmax()) / FPS
+def read_video(path: Path, folder: Path) -> Recording | None:
+    """`folder` keeps its masks and joints. A clip that is refused has no recording."""
+    try:
+        return read_colour_video(path, work=folder / path.stem)
+    except InputError as error:
+        log.warning(error)
+        return None
 
 
-def film(path: Path, person: Person, capture: MotionCapture, azimuth: float, rng: np.random.Generator) -> None:
-    pace = np.exp(rng.normal(0, 0.15))
-    times = np.arange(0, SECONDS / pace, 1 / FPS)
-    rotations = sample_motion(capture, busiest_start(capture) + rng.uniform(-0.2, 0.2) + pace * times)
-    posture = Rotation.from_rotvec(rng.normal(0, POSTURE_STD, (rotations.shape[1], 3)))
-    poses = person.play(np.array([(Rotation.from_quat(pose) * posture).as_quat() for pose in rotations]))
-    meshes = [pose.mesh.transformed(translation=np.array([0, -pose.mesh.bounds[0, 1], 0])) for pose in poses]
-    images = (
-        alpha_composite(rgba, BACKDROP) for rgba, _ in render_clip(meshes, CameraSetup(azimuth, rng.uniform(0, 15)))
-    )
-    write_video(path, zip(times, images, strict=True))
+def predict(recogniser: Recogniser, recording: Recording | None) -> RecordingPrediction | None:
+    return predict_actions(recogniser, recording, RecognizeSettings(), silent) if recording else None
 
 
-def main(folder: Path = Path("runs/action-video"), queries: int = 6) -> None:
-    """`folder` keeps the clips and their recordings. `queries` people are scored, after those who teach."""
-    data, cache = data_folder(), RecordingCache(RecordingSettings(), folder)
-    people = np.random.default_rng(0).permutation(np.array(Performers.of(data, "test").people))[: TEACHERS + queries]
-    captures = {name: read_bvh(data / "mocap" / f"{file}.bvh") for name, file in CAPTURES.items()}
-    folder.mkdir(parents=True, exist_ok=True)
+def outcome(prediction: RecordingPrediction | None, action: str) -> list[bool]:
+    """Whether it is right, sure and right, and sure and wrong."""
+    right = prediction is not None and prediction.verdict.label == action
+    sure = prediction is not None and not prediction.verdict.unsure
+    return [right, sure and right, sure and not right]
 
-    def recording(person: int, action: int, azimuth: int) -> Recording:
-        name, rng = list(captures)[action], np.random.default_rng([person, action])
-        if not (path := folder / f"{name}-{person}.mp4").exists():
-            film(path, Person.of(read_character(people[person])), captures[name], azimuth, rng)
-        return cache.recording(LabelledRecording(path, lambda *options: read_recording(path, *options), action), POOL)
 
-    support_set = {name: [recording(p, action, 0) for p in range(TEACHERS)] for action, name in enumerate(captures)}
-    recogniser = train_few_shot(support_set, silent)
-    results: dict[int, list[tuple[bool, bool]]] = {abs(azimuth): [] for azimuth in sorted(AZIMUTHS, key=abs)}
-    for person in range(TEACHERS, len(people)):
-        for action, name in enumerate(captures):
-            azimuth = AZIMUTHS[(person + action) % len(AZIMUTHS)]
-            logits = recogniser.clip_logits(recording(person, action, azimuth).points)[-1]
-            verdict = top_k_verdict(recogniser.probabilities(logits), recogniser.labels, 1)
-            results[abs(azimuth)].append((verdict.label == name, verdict.unsure))
-    groups = {f"{angle}°": each for angle, each in results.items()} | {"All": [x for e in results.values() for x in e]}
+def print_outcomes(title: str, groups: dict[str, list[list[bool]]]) -> None:
     rows = [[name, len(each), *100 * np.mean(each, axis=0)] for name, each in groups.items()]
-    print_table(["Seen from", "Clips", "Accuracy", "Unsure"], rows, 1)
+    print_table([title, "Clips", "Right (%)", "Sure and right (%)", "Sure and wrong (%)"], rows, 0)
+
+
+def _labelled() -> list[dict[str, str]]:
+    with (data_folder() / "action_videos" / "index.csv").open(encoding="utf-8-sig") as index:
+        return list(csv.DictReader(index))
+
+
+def real(folder: Path = FOLDER, model: str = "everyday") -> None:
+    """The labelled clips, and the uploads that show an action."""
+    recogniser, groups = load_recogniser(RecognizeSettings(model=model)), dict[str, list[list[bool]]]()
+    for row in _labelled():
+        prediction = predict(recogniser, read_video(data_folder() / "action_videos" / row["file"], folder))
+        print(
+            row["file"],
+            describe(prediction.verdict, prediction.repetitions) if prediction else "refused",
+            file=sys.stderr,
+        )
+        for name in (row["dataset"] + f", {row['framing']}" * (row["dataset"] == "utd"), "All"):
+            groups.setdefault(name, []).append(outcome(prediction, row["action"]))
+    print_outcomes("Set", dict(sorted(groups.items(), reverse=True)))
+    for name in UPLOADS:
+        prediction = predict(recogniser, read_video(data_folder() / "uploads" / f"{name}.mp4", folder))
+        print(f"{name}: {describe(prediction.verdict, prediction.repetitions) if prediction else 'refused'}")
+
+
+def teaching(folder: Path = FOLDER) -> None:
+    """Two of UTD-MHAD's people teach its three actions, and the other two are scored; and the other way round."""
+    rows = [row for row in _labelled() if row["dataset"] == "utd"]
+    clips = [(row, read_video(data_folder() / "action_videos" / row["file"], folder)) for row in rows]
+    people, groups = sorted({row["person"] for row in rows}), dict[str, list[list[bool]]]()
+    for teachers in (people[:2], people[2:]):
+        support_set: dict[str, list[Recording]] = {}
+        for row, recording in clips:
+            if recording and row["person"] in teachers:
+                support_set.setdefault(row["action"], []).append(recording)
+        recogniser = train_few_shot(support_set, silent)
+        for row, recording in clips:
+            if row["person"] not in teachers:
+                groups.setdefault(row["framing"], []).append(outcome(predict(recogniser, recording), row["action"]))
+    print_outcomes("Framing", groups | {"All": [each for group in groups.values() for each in group]})
+
+
+def speed(release: Path, clip: Path = Path("action_videos/utd_wave_s3_1.mp4")) -> None:
+    """The CPU time of `fourd recognize` on one thread, with start-up, here and in a checkout of a `release`."""
+    rows = []
+    for name, source in {"This version": Path.cwd(), release.name: release}.items():
+        command = [sys.executable, "-m", "fourd_core", "recognize", str((data_folder() / clip).resolve())]
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, cwd=source, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        rows.append([name, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime])
+    print_table(["Version", "Seconds"], rows, 1)
 
 
 if __name__ == "__main__":
-    tyro.cli(main)
+    tyro.extras.subcommand_cli_from_dict({each.__name__: each for each in (real, teaching, speed)})

@@ -59,7 +59,8 @@ def corrupt_recording(recording: Recording, seconds: float, noise: float, droppe
     kept = slice(int(seconds * recording.fps))
     points = recording.points[kept]
     points = corrupt_points(points, noise * centre_and_height(points)[1], dropped)
-    return replace(recording, points=points, frame_indices=recording.frame_indices[kept])
+    person = recording.person and replace(recording.person, pixels=recording.person.pixels[kept])
+    return replace(recording, points=points, frame_indices=recording.frame_indices[kept], person=person)
 
 
 @torch.no_grad()

@@ -120,7 +120,7 @@ def model_for(model: str | Path, file: FilePath | None) -> str | Path:
     """What `auto` stands for. With no `file`, the frames are depth or points."""
     if model != "auto":
         return model
-    return "utd" if file and is_colour_video(Path(file)) else "msr"
+    return "everyday" if file and is_colour_video(Path(file)) else "msr"
 
 
 def load_recognisers(settings: RecognizeSettings, files: Sequence[FilePath]) -> dict[FilePath, Recogniser]:

@@ -36,12 +36,14 @@ HIPS = HUMAN.joints.index("Hips")
 ARMS = tuple(HUMAN.indices(*HUMAN.subtree("LeftArm"), *HUMAN.subtree("RightArm")))
 SMALL_STROKES, WHOLE_BODY = Counting(0.12, 1.5, ARMS), Counting(0.3)
 COUNTED = {"wave": SMALL_STROKES, "clap": SMALL_STROKES, "punch": Counting(0.15, 1, ARMS, alternates=True)}
-COUNTED |= {"jump": Counting(0.25, 0.8)} | dict.fromkeys(
+COUNTED |= {"jump": Counting()} | dict.fromkeys(
     ("throw", "kick", "jumping jacks", "squat", "push-up", "bend"), WHOLE_BODY
 )
 """The actions of `everyday` that are counted."""
 MIN_SHARE = 0.4
 """A change does not count if it is under this share of the usual one."""
+NOISE = 0.13
+"""Nor if it is under this, which is about a hand's moving by its own width."""
 SIZE_POWER, UNLIKENESS = 1.4, 0.8
 SMOOTHING_SECONDS, TRAVEL_SECONDS = 0.035, 1.0
 PROBES, MAX_PROBE_DISTANCE, COMPONENTS, MAX_CANDIDATES = 512, 0.3, 3, 120
@@ -56,7 +58,8 @@ def find_repetitions(recording: Recording, frames: slice, counting: Counting) ->
     fine, slow = (gaussian_filter1d(poses, x * fps, axis=0) for x in (SMOOTHING_SECONDS, counting.drift_seconds))
     poses = (fine - slow) @ np.linalg.svd(fine - slow, full_matrices=False)[2][:COMPONENTS].T
     distances = cdist(poses[:: len(poses) // MAX_CANDIDATES + 1], poses)
-    cycles = [_cycles(row, poses, counting.least_change * distances.max(), counting.alternates) for row in distances]
+    least = max(counting.least_change * distances.max(), NOISE)
+    cycles = [_cycles(row, poses, least, counting.alternates) for row in distances]
     return frames.start + max(cycles, key=lambda each: each[0])[1]
 
 
@@ -89,8 +92,12 @@ def _from_pixels(pixels: Float[np.ndarray, "frame joint 2"], followed: tuple[int
         joints[:, joint].T[:] = [np.interp(frames, frames[seen[joint]], axis) for axis in pixels[seen[joint], joint].T]
     centres = np.median(joints[:, seen.any(axis=1)], axis=1, keepdims=True) if seen.any() else joints[:, :1]
     relative = (joints - centres) * seen.any(axis=1)[:, None]
+    size = np.abs(relative).max() or 1.0
     # The whole body's rise is kept, for a jump. Its travel across the picture is not.
-    return np.column_stack([relative[:, followed].reshape(len(joints), -1), 3 * centres[..., 1] * (HIPS in followed)])
+    return (
+        np.column_stack([relative[:, followed].reshape(len(joints), -1), 3 * centres[..., 1] * (HIPS in followed)])
+        / size
+    )
 
 
 def _from_points(points: PointFrames, fps: float) -> Poses:

@@ -21,7 +21,7 @@ from fourd_core.formats.weights import MALFORMED, WeightFile, has_kind, read_wei
 from fourd_core.runtime.hub import shipped
 
 ENCODER, RECOGNISER = "point-cloud encoder", "recogniser"
-SHIPPED = ("msr", "utd", "synthetic", "encoder")
+SHIPPED = ("everyday", "msr", "utd", "synthetic", "encoder")
 DAMAGED = (*MALFORMED, RuntimeError, ArithmeticError, AssertionError)
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)

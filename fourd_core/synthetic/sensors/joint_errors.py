@@ -1,7 +1,7 @@
 """True joints as the joint network would read them from a video. Lengths are in metres.
 
 Its errors are mostly steady and plausible, and several times larger in depth than in the picture's plane.
-`python -m benchmarks.action_video errors` sets their sizes beside the network's own.
+`python -m benchmarks.action_renders errors` sets their sizes beside the network's own.
 """
 
 import numpy as np
