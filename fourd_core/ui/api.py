@@ -15,6 +15,7 @@ from fourd_core.pipelines.trajectory import recover_trajectory
 from fourd_core.progress import Progress
 from fourd_core.settings import Axes
 from fourd_core.ui.actions.few_shot import check_video_length
+from fourd_core.ui.actions.state import SHIPPED
 from fourd_core.ui.actions.tab import AXES
 from fourd_core.ui.clips import Trim
 from fourd_core.ui.session import STOPPED, Job, Session
@@ -78,7 +79,10 @@ def add_endpoints(blocks: gr.Blocks, users: UserRegistry) -> None:
         trim = [gr.Number(value, label=name) for name, value in asdict(Trim()).items()]
         outputs = [*(gr.File(label=name) for name in FILES), gr.JSON(label="report")]
         gr.Button().click(generate, [upload_box("clip"), *trim], outputs)
-        choices = [gr.Radio(["msr", "utd"], value="msr", label="model"), gr.Radio(AXES, value="y-up", label="axes")]
+        choices = [
+            gr.Radio(["auto", *SHIPPED], value="auto", label="model"),
+            gr.Radio(AXES, value="y-up", label="axes"),
+        ]
         gr.Button().click(recognize, [upload_box("recording"), *choices], gr.JSON(label="action"))
     blocks.unload(leave)
 

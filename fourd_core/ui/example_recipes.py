@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from fourd_core.runtime.hub import shipped
-from fourd_core.ui.actions.state import OPENING_DEMO
+from fourd_core.ui.actions.demos import OPENING_DEMO
 from fourd_core.ui.actions.values import actions_value
 from fourd_core.ui.finetuning.values import before_after_value, training_value
 from fourd_core.ui.path.values import path_value
@@ -62,9 +62,9 @@ RECIPES = {
         files=("Before.glb", "After.glb", "Truth.glb"),
     ),
     "actions": ExampleRecipe(
-        weights=("dynamic4d-msr", "dynamic4d-encoder"),
+        weights=(*COMPACT_WEIGHTS, "mean-body", "dynamic4d-everyday", "dynamic4d-encoder"),
         run=lambda state: state.open_demo(OPENING_DEMO),
         widgets={"actions": actions_value},
-        files=("scene.json",),
+        files=("scene.json", "skeleton.json"),
     ),
 }

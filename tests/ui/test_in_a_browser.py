@@ -267,3 +267,18 @@ def test_a_second_subject_is_offered_and_the_shortest_webcam_take_arrives_whole(
     says(page, "The subject was found against its plain backdrop")
     shows(page, "subject", "take-1.webm")
     expect(page.locator("#subject .warnings")).to_be_hidden()
+
+
+def test_the_actions_tab_opens_on_a_counted_wave_and_records_a_take_with_one_press(page):
+    open_tab(page, "Actions")
+    view = loaded(page, "actions")
+    expect(view.locator("h3")).to_have_text("wave × 3")
+    expect(view.locator("#timeline i")).to_have_count(3)
+    assert changed(page, "actions", lambda: view.get_by_label("Frame").fill("45")) == [True, True, True]
+    expect(view.locator("#now")).to_have_text("wave · 3")
+    expect(view.locator(".overlay .left")).to_have_attribute("d", re.compile("^M"))
+
+    recorder = page.locator("#support-set_webcam")
+    recorder.get_by_role("button", name="Record 3 seconds").click()
+    expect(recorder.get_by_role("timer")).to_contain_text("Go!")
+    refuses(page, "take-1.webm looks like a quadruped", beside="Teach it")  # The camera shows a horse.

@@ -134,6 +134,7 @@ def test_the_opening_examples_answer_the_controls(visitor):
     assert visitor.shows("comparison") == ("horse.mp4, 0 to 0.15 s at 7 fps, Compact model, window 5", False)
     visitor.set("path", "Subject", 2.0)
     assert visitor.shows("path")[1]
+    visitor.do("actions", "open_demo", "side kick")
     visitor.set("actions", "Noise", 2.0)
     visitor.wait()
     assert visitor.shows("actions") == ("The demo “side kick”, MSR: 20 actions, noise 2%, 0% dropped, y-up", False)
@@ -185,7 +186,7 @@ def test_an_ordinary_video_is_recognised_and_a_long_one_cannot_teach(visitor, da
     visitor.do("actions", "add_examples", [save_video(tmp_path / "long.mp4", np.zeros((160, 16, 16, 3), np.uint8))], "")
     visitor.wait()
     assert visitor.shows("actions")[0].startswith("hike.ts, UTD: 27 actions")
-    assert "From ordinary video" in visitor.values["actions"]["warnings"][0]
+    assert "UTD learnt from a depth camera" in visitor.values["actions"]["warnings"][0]
     assert "long.mp4 is longer than 15 s" in visitor.says("actions")
 
 

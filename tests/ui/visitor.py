@@ -196,8 +196,9 @@ class Visitor:
                 same = value["origin"].replace("clicks", "click") == ", ".join(chosen)
                 assert value["outdated"] != same or (same and clicks), (name, value["origin"], chosen, self.log)
         recogniser, noise, dropped, *_ = self.controls["actions"].values()
+        assert recogniser == self.user.actions.controls.recogniser, self.log
         actions, value = self.user.actions, self.values["actions"]
-        chosen = [actions.opened.name, actions.recognisers[recogniser].label, f"noise {noise:g}%", f" {dropped:g}% dro"]
+        chosen = [actions.opened.name, actions.recogniser.label, f"noise {noise:g}%", f" {dropped:g}% dro"]
         assert value["outdated"] or all(words in value["origin"] for words in chosen), (value["origin"], self.log)
         if (value := self.values["before_after"]) and not value.get("example"):
             assert value["outdated"] != value["origin"].startswith(self.values["training"]["origin"] + ","), self.log

@@ -8,6 +8,7 @@ from fourd_core.actions.data.recordings import Recording, is_colour_video, read_
 from fourd_core.actions.data.rooms import NoPersonError
 from fourd_core.actions.inspection import corrupt_recording
 from fourd_core.actions.model.storage import read_recogniser
+from fourd_core.actions.predictions import describe
 from fourd_core.actions.recognize import RecordingPrediction, axes_advice, predict_actions
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
@@ -15,11 +16,12 @@ from fourd_core.progress import Progress
 from fourd_core.settings import Axes, QuarterTurn, RecognizeSettings
 from fourd_core.ui.actions.few_shot import MAX_VIDEO_SECONDS, SupportExample
 from fourd_core.ui.actions.scene import scene_json
+from fourd_core.ui.actions.video import write_pictures
 from fourd_core.ui.video.results import VideoInputs
 from fourd_core.ui.wording import in_page_words
 
 MAX_SECONDS = 30
-FROM_VIDEO = "From ordinary video: a body in the person's estimated poses was shown to a virtual depth camera."
+DEPTH_MODEL = "{} learnt from a depth camera's recordings, so take its label for a colour video lightly."
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class RecogniserChoice:
     """The visitor's recordings that it was taught from."""
     taught: bool = False
     description: str = ""
+    for_depth: bool = False
 
     @cached_property
     def actions(self) -> tuple[str, ...]:
@@ -59,7 +62,7 @@ class RecogniserChoice:
 class ActionControls:
     """The tab's controls, in order."""
 
-    recogniser: str = "msr"
+    recogniser: str = "auto"
     noise: float = 0.0
     """In percent of the subject's height."""
     dropped: float = 0.0
@@ -80,14 +83,14 @@ class ActionResult:
     prediction: RecordingPrediction
     notes: tuple[str, ...]
     folder: Path
-    """Holds scene.json."""
+    """Holds scene.json; and for a colour video, skeleton.json and the `pictures`."""
+    pictures: tuple[Path, ...]
 
     @property
     def summary(self) -> str:
         if self.prediction.searched and len(self.prediction.segments) > 1:
             return f"{self.recording.name}: {len(self.prediction.segments)} actions found."
-        verdict = self.prediction.verdict
-        return f"{self.recording.name}: {verdict.label}, {verdict.confidence:.0%}{' (unsure)' * verdict.unsure}."
+        return f"{self.recording.name}: {describe(self.prediction.verdict, self.prediction.repetitions)}."
 
 
 def make_result(
@@ -102,16 +105,16 @@ def make_result(
     recording = corrupt_recording(whole, MAX_SECONDS, controls.noise / 100, controls.dropped / 100)
     prediction = predict_actions(recogniser, recording, settings, progress)
     (folder / "scene.json").write_text(scene_json(recording, prediction, recogniser), encoding="utf-8")
+    pictures = write_pictures(opened.path, recording, recording.person, folder) if recording.person else ()
 
-    note, seconds, limit = opened.note, whole.seconds, MAX_SECONDS
-    if is_colour_video(opened.path):
-        note, seconds, limit = FROM_VIDEO, probe_clip(opened.path).seconds, MAX_VIDEO_SECONDS
+    seconds, limit = (probe_clip(opened.path).seconds, MAX_VIDEO_SECONDS) if pictures else (whole.seconds, MAX_SECONDS)
+    mismatch = DEPTH_MODEL.format(choice.label.partition(":")[0]) if pictures and choice.for_depth else None
     cut = f"Only the first {limit} s are used here; `fourd recognize` takes it all."
     unsure = not opened.note and all(segment.unsure for segment in prediction.segments)
     advice = axes_advice(recogniser, opened.path, settings, whole) if unsure else None
     advice = advice and in_page_words(advice).replace(str(opened.path), opened.name)
-    notes = filter(None, (note, cut if seconds > limit else None, advice))
+    notes = filter(None, (opened.note, mismatch, *prediction.warnings, cut if seconds > limit else None, advice))
     source = f"{opened.name} ({opened.video_inputs})" if opened.video_inputs else opened.name
     origin = f"{source}, {choice.label}, noise {controls.noise:g}%, {controls.dropped:g}% dropped, {settings.axes}"
     origin += f", turned {settings.rotate}°" if settings.rotate else ""
-    return ActionResult(opened, controls, origin, prediction, tuple(notes), folder)
+    return ActionResult(opened, controls, origin, prediction, tuple(notes), folder, pictures)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from jaxtyping import Int
 from plotly.io.json import to_json_plotly
 from torch import Tensor
 
@@ -16,13 +17,17 @@ from fourd_core.actions.recognize import RecordingPrediction
 SHOWN_FPS = 15
 
 
-def scene_json(recording: Recording, prediction: RecordingPrediction, recogniser: Recogniser) -> str:
+def shown_frames(recording: Recording) -> Int[np.ndarray, " frame"]:
     length = len(recording.points)
-    shown = uniform_frame_indices(0, length, min(max(round(recording.seconds * SHOWN_FPS), 2), length))
+    return uniform_frame_indices(0, length, min(max(round(recording.seconds * SHOWN_FPS), 2), length))
+
+
+def scene_json(recording: Recording, prediction: RecordingPrediction, recogniser: Recogniser) -> str:
+    shown = shown_frames(recording)
     frames, steps = inspect_frames(recording, shown, recogniser, read_autoencoder(resolve_weights("encoder")))
     top = [recogniser.labels.index(guess.label) for guess in prediction.verdict.top]
     scene: dict[str, Any] = {
-        "times": (recording.frame_indices[shown] - recording.frame_indices[shown[0]]) / recording.fps,
+        "times": recording.frame_indices[shown] / recording.fps,
         "frames": [
             {
                 "points": _columns(frame.points),

@@ -4,11 +4,12 @@ from dataclasses import astuple, replace
 from pathlib import Path
 
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights
+from fourd_core.actions.recognize import model_for
 from fourd_core.errors import InputError
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runtime.hub import shipped
 from fourd_core.settings import Axes, QuarterTurn, RecordingSettings
 from fourd_core.ui.actions import few_shot
+from fourd_core.ui.actions.demos import OPENING_DEMO, demos, opened_demo
 from fourd_core.ui.actions.few_shot import MAX_NAME, MAX_RECORDINGS, SupportExample, by_action
 from fourd_core.ui.actions.results import ActionControls, ActionResult, OpenedRecording, RecogniserChoice, make_result
 from fourd_core.ui.controls import Range, Typed
@@ -17,13 +18,13 @@ from fourd_core.ui.video.state import VideoTabState
 from fourd_core.ui.widgets import counted
 from fourd_core.ui.wording import in_page_words
 
-SHIPPED = {"msr": "MSR: 20 actions", "utd": "UTD: 27 actions"}
+AUTOMATIC = ("Automatic", "auto")
+SHIPPED = {"everyday": "Everyday: 16 actions", "msr": "MSR: 20 actions", "utd": "UTD: 27 actions"}
 DESCRIPTIONS = {
+    "everyday": "Trained on motion capture and written motion, for colour video and depth. It is free for any use.",
     "msr": "Trained on MSR-Action3D, a research data set of people who make game gestures in front of a depth camera.",
     "utd": "Trained on UTD-MHAD, a research data set of gestures, sports and exercises in front of a Kinect.",
 }
-SYNTHETIC = "Synthetic: our procedural person before a virtual depth camera. No shipped model was trained on it."
-OPENING_DEMO = "side kick"
 NOISE, DROPPED = Range(0, 8, 0.5), Range(0, 95, 5)
 UNSEEN_PERSON = "Synthetic: a procedural person who is not among those that it was taught from."
 OUT_OF_DOMAIN = (
@@ -32,31 +33,25 @@ OUT_OF_DOMAIN = (
 )
 
 
-def demos() -> dict[str, Path]:
-    return {path.stem.replace("-", " "): path for path in sorted((shipped("demos") / "actions").glob("*.npz"))}
-
-
-def _opened_demo(name: str) -> OpenedRecording:
-    return OpenedRecording(demos()[name], f"The demo “{name}”", SYNTHETIC)
-
-
 def _action_name(typed: str) -> str:
     return " ".join(typed.split())[:MAX_NAME]
 
 
 class ActionTabState:
     shows_example = True
-    hint = "Choose a demo, or a video or depth recording of one person."
+    hint = "Record three seconds of a wave, or choose a demo, a video or a depth recording of one person."
 
     def __init__(self, session: Session, first_tab: VideoTabState) -> None:
         self.session, self.first_tab, self.controls = session, first_tab, ActionControls()
         self.recognisers = {
-            name: RecogniserChoice(label, resolve_weights(name), description=DESCRIPTIONS[name])
+            name: RecogniserChoice(
+                label, resolve_weights(name), description=DESCRIPTIONS[name], for_depth=name != "everyday"
+            )
             for name, label in SHIPPED.items()
         }
         """Each one that is taught or uploaded is added, and none is replaced."""
         self.support_set: tuple[SupportExample, ...] = ()
-        self.opened = _opened_demo(OPENING_DEMO)
+        self.opened = opened_demo(OPENING_DEMO)
         self.result: ActionResult | None = None
         self._refused: OpenedRecording | None = None
         """The last recording, if it could not be read. Other axes may mend that."""
@@ -64,14 +59,19 @@ class ActionTabState:
     @property
     def demo(self) -> str | None:
         """The one that is open."""
-        return self.opened.path.stem.replace("-", " ") if self.opened.note == SYNTHETIC else None
+        return next((name for name, path in demos().items() if path == self.opened.path), None)
+
+    @property
+    def recogniser(self) -> RecogniserChoice:
+        """The one that is chosen, or that suits the recording."""
+        return self.recognisers[str(model_for(self.controls.recogniser, self.opened.path))]
 
     @property
     def example_outdated(self) -> bool:
         return (self.demo, self.controls) != (OPENING_DEMO, ActionControls())
 
     def open_demo(self, name: str) -> None:
-        self._open(_opened_demo(name))
+        self._open(opened_demo(name))
 
     def open(self, file: Path) -> None:
         self._open(OpenedRecording(self.session.keep(file), file.name))
@@ -84,7 +84,7 @@ class ActionTabState:
     def set_controls(self, recogniser: str, noise: Typed, dropped: Typed, axes: Axes, rotate: QuarterTurn) -> None:
         earlier = self.controls
         corruption = NOISE.nearest(noise, earlier.noise), DROPPED.nearest(dropped, earlier.dropped)
-        chosen = recogniser if recogniser in self.recognisers else earlier.recogniser
+        chosen = recogniser if recogniser in ("auto", *self.recognisers) else earlier.recogniser
         self.controls = ActionControls(chosen, *corruption, axes, rotate)
         if (recogniser, noise, dropped, axes, rotate) != astuple(self.controls):
             self.session.refresh_controls()
@@ -153,11 +153,12 @@ class ActionTabState:
     def _recognise(self, progress: Progress, *notes: str) -> None:
         """A recording that is refused gives way to the one before it, whose result stays."""
         opened, earlier, controls, folder = self.opened, self.result, self.controls, self.session.new_folder("result")
+        choice = self.recognisers[str(model_for(controls.recogniser, opened.path))]
         try:
-            self.result = make_result(opened, controls, self.recognisers[controls.recogniser], folder, progress)
+            self.result = make_result(opened, controls, choice, folder, progress)
         except InputError:
             if self.opened is opened:
-                self.opened, self._refused = earlier.recording if earlier else _opened_demo(OPENING_DEMO), opened
+                self.opened, self._refused = earlier.recording if earlier else opened_demo(OPENING_DEMO), opened
             raise
         if earlier:
             self.session.discard(earlier.folder)

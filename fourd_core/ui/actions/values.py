@@ -16,7 +16,10 @@ def actions_value(state: ActionTabState) -> dict[str, Any] | None:
     return asdict(result.prediction.verdict) | {
         "origin": result.origin,
         "outdated": first_tab_changed or (result.recording, result.controls) != (state.opened, state.controls),
-        "segments": [asdict(segment) for segment in result.prediction.segments if result.prediction.searched],
+        "segments": [asdict(segment) for segment in result.prediction.segments],
+        "searched": result.prediction.searched,
+        "repetitions": result.prediction.repetitions,
+        "pictures": list(map(file_url, result.pictures)),
         "folder": file_url(result.folder),
         "plotly": file_url(PLOTLY),
         "warnings": result.notes,
@@ -24,8 +27,11 @@ def actions_value(state: ActionTabState) -> dict[str, Any] | None:
 
 
 def known_actions_value(state: ActionTabState) -> dict[str, Any]:
-    choice = state.recognisers[state.controls.recogniser]
-    return {"description": choice.description, "actions": choice.actions}
+    choice, automatic = state.recogniser, state.controls.recogniser == "auto"
+    return {
+        "description": f"For this recording, {choice.label}. " * automatic + choice.description,
+        "actions": choice.actions,
+    }
 
 
 def few_shot_value(state: ActionTabState) -> dict[str, Any]:

@@ -1,11 +1,10 @@
-/* The cloud, pre-training's reconstruction and the confidences, on one scrub bar. The value comes from `actions_value`. */
+/* The video, the cloud, the label, the confidences and pre-training's reconstruction, on one scrub bar. See `actions_value`. */
 const COLOURS = ["#6366f1", "#f59e0b", "#10b981", "#ec4899", "#0ea5e9"];
 const COLOUR_SCALE = Array.from({ length: 101 }, (_, level) => `hsl(${232 + 1.8 * level} ${55 + 0.45 * level}% 68%)`);
 const ARROW_SCALE = 4;
-let scene;
+let scene, timeline;
 
 const percent = (share) => `${Math.round(100 * share)}%`;
-const labelText = (guess) => `${guess.label}${guess.unsure ? " (unsure)" : ""}`;
 
 function confidenceFigure() {
   const curves = scene.curves.map((y, rank) => ({ x: scene.times, y, mode: "lines", hoverinfo: "skip", line: { color: COLOURS[rank], width: 2.5 } }));
@@ -17,7 +16,7 @@ function confidenceFigure() {
     showlegend: false,
     font: { family: "system-ui, sans-serif", color: "#7c869b" },
     margin: { l: 48, r: 16, t: 10, b: 26 },
-    xaxis: { ...axis, ticksuffix: " s", range: [0, scene.times.at(-1)] },
+    xaxis: { ...axis, ticksuffix: " s", range: [scene.times[0], scene.times.at(-1)] },
     yaxis: { ...axis, tickformat: ".0%", range: [-0.03, 1.05] },
   };
   return { data: [cursor, ...curves], layout };
@@ -38,22 +37,32 @@ function drawClouds() {
   ]);
 }
 
-const orbit = { azimuth: 0.43, elevation: 0.15, zoom: 1 };
+const orbit = { azimuth: 0.43, elevation: 0.15, zoom: 1.3 };
 const [cloud, reconstruction] = ["#cloud", "#reconstruction"].map((id) => new Cloud(find(id), orbit, drawClouds));
 const colouring = choice(find("#colour"), drawClouds);
-const view = new Plots(find(".stack"), null, (frame, [confidence]) => {
+const bones = new Bones(find("#input"));
+const view = new Plots(find(".stack"), find("#input"), (frame, [confidence]) => [
+  Plotly.restyle(confidence, { x: [[scene.times[frame], scene.times[frame]]] }, 0),
+]);
+// The plot may skip frames. The rest keeps step with the video.
+view.player.onFrame = (frame) => {
   drawClouds();
-  return [Plotly.restyle(confidence, { x: [[scene.times[frame], scene.times[frame]]] }, 0)];
-});
+  bones.draw(frame);
+  timeline?.show(scene.times[frame]);
+  view.draw();
+};
 
 function caveat(value) {
   if (value.segments.length > 1) return "Press one to go to it. The list ranks them by their share of the recording.";
+  if (value.none_fits) return "What it saw is unlike every action that it knows. You can teach it this one below.";
   if (value.unsure) return "Nothing that it knows fits well. This may be an action that it was not taught.";
   return `${percent(value.confidence)} sure, of the actions that it knows. One that it was not taught can pass for a similar one.`;
 }
 
 function showPredictions(value) {
-  find("h3").textContent = value.segments.length > 1 ? `${value.segments.length} actions` : labelText(value);
+  const single = value.none_fits ? "none of its actions" : labelText(value, value.repetitions);
+  find("h3").textContent = value.segments.length > 1 ? `${value.segments.length} actions` : single;
+  find("#filmed").hidden = !value.pictures.length;
   find("#top").replaceChildren(
     ...value.top.map((guess, rank) => {
       const row = create("li", { style: `--key: ${COLOURS[rank]}; --share: ${guess.confidence}` });
@@ -62,20 +71,21 @@ function showPredictions(value) {
     }),
   );
   find("#caveat").textContent = caveat(value);
-  find("#segments").replaceChildren(
-    ...value.segments.map((segment) => {
-      const textContent = `${segment.start.toFixed(1)} to ${segment.end.toFixed(1)} s: ${labelText(segment)}`;
-      const onclick = () => scene && view.player.show(Math.max(scene.times.findIndex((time) => time >= segment.start), 0));
-      return create("button", { textContent, onclick });
-    }),
-  );
+}
+
+function showTimeline(value) {
+  const colour = (label) => COLOURS[value.top.findIndex((guess) => guess.label === label)] ?? "#7c869b";
+  const seek = (seconds) => view.player.show(Math.max(scene.times.findIndex((time) => time >= seconds), 0));
+  timeline = new Timeline(value.none_fits && !value.searched ? [] : value.segments, scene.times, colour, seek);
 }
 
 onResult(() => view.clear(), async (value, isCurrent) => {
   showPredictions(value);
-  const [fetched] = await Promise.all([fetch(`${value.folder}/scene.json`).then((reply) => reply.json()), loadPlotly(value.plotly)]);
+  const skeleton = bones.load(value.pictures.length ? `${value.folder}/skeleton.json` : undefined);
+  const [fetched] = await Promise.all([fetch(`${value.folder}/scene.json`).then((reply) => reply.json()), loadPlotly(value.plotly), skeleton]);
   if (!isCurrent()) return;
   scene = fetched;
-  view.player.load(scene.times, []);
+  showTimeline(value);
+  view.player.load(scene.times, value.pictures);
   await view.show({ confidence: confidenceFigure() }, isCurrent);
 });
