@@ -35,9 +35,8 @@ def undo_side_swaps(tracks: JointTracks, rays: Points, spins: Float[np.ndarray, 
     readings[:, -1] -= 2 * np.matvec(readings[:, -1], rays)[..., None] * rays[:, None]
 
     costs = SWAP_COST * (tracks.confidences + 0.2) @ (orders != unchanged).T / (plan.twins != unchanged).sum() * 2
-    facing = np.abs(np.matvec(tracks.facings, rays))
-    costs[:, 1:3] += FACING_COST * facing[:, 1:] ** 2  # The arms turn the chest round, and the legs the hips.
-    costs[:, 3:] += FACING_COST * facing.mean(axis=1, keepdims=True) ** 2
+    turned_round = [3, 4] if tracks.framing == "whole" else [1, 3, 4]  # A bust's arms are all that shows its sides.
+    costs[:, turned_round] += FACING_COST * np.abs(np.matvec(tracks.facings, rays)).mean(axis=1, keepdims=True) ** 2
     headings = trunk_headings(plan, readings)
     totals, sources = costs[0], []
     for frame, (spin, cost) in enumerate(zip(spins, costs[1:], strict=True)):

@@ -84,11 +84,12 @@ def test_legs_that_are_exchanged_for_a_few_frames_are_put_back():
     assert error(fitted(replace(truth, positions=positions)).positions, truth).max() < 0.03
 
 
-def test_frames_that_surely_face_the_camera_keep_their_arms_against_more_that_are_unsure():
+def test_a_busts_frames_that_surely_face_the_camera_keep_their_arms_against_more_that_are_unsure():
     truth = tracks_of(PERSON, swinging(PERSON, 16))
     arms, rays = HUMAN.indices(*HUMAN.subtree("LeftShoulder"), *HUMAN.subtree("RightShoulder")), np.eye(3)[[2] * 16]
     positions, facings = truth.positions.copy(), np.zeros((16, 3, 3))
     positions[5:, arms], facings[:5, :, 2] = truth.positions[5:, HUMAN.twins[arms]], 1
+    truth.in_view[:, HUMAN.indices(*HUMAN.subtree("LeftUpLeg"), *HUMAN.subtree("RightUpLeg"))] = False
     mended = undo_side_swaps(replace(truth, positions=positions, facings=facings), -rays, np.zeros(15))
     np.testing.assert_allclose(mended.positions, truth.positions, atol=1e-6)
 
