@@ -23,6 +23,8 @@ from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, PLAN_NAMES, BodyPlan
 
 MIN_PLAN_PROBABILITY, PLAINLY = 0.6, 0.9
+MIN_GROWN_PROBABILITY = 0.3
+"""A head alone may be no likelier than this. What grows from so doubtful a start must be plainly a body."""
 ROUNDS, JUDGED = 4, 4
 """A mask grows so many times at most, and each time so many candidates are judged."""
 MIN_GROWTH, MIN_KEPT = 0.01, 0.9
@@ -103,8 +105,9 @@ def load_judge(dinov2: Dinov2) -> BodyJudge:
 
 def whole_body(mask: Mask, image: Image, encoded: EncodedImage, sam: Sam, judge: BodyJudge) -> Mask:
     """A person's or a quadruped's mask, grown for as long as that shows more of a body. Any other stays as it is."""
-    if not mask.any() or not (reading := judge.read(image, mask)).is_body:
+    if not mask.any() or (reading := judge.read(image, mask)).probability < MIN_GROWN_PROBABILITY:
         return mask
+    doubtful = not reading.is_body
     for _ in range(ROUNDS):
         larger = [(stability, judge.read(image, mask)) for stability, mask in _distinct(_larger(reading, encoded, sam))]
         kept = [(stability, each) for stability, each in larger if _is_more_of(reading, each, stability)]
@@ -112,7 +115,7 @@ def whole_body(mask: Mask, image: Image, encoded: EncodedImage, sam: Sam, judge:
             break
         # Scattered specks of a body score nearly as well as all of it, so the area counts a little too.
         _, reading = max(kept, key=lambda pair: pair[0] * pair[1].score * pair[1].mask.sum() ** 0.25)
-    return reading.mask
+    return mask if doubtful and reading.probability < PLAINLY else reading.mask
 
 
 def _is_more_of(reading: BodyReading, larger: BodyReading, stability: float) -> bool:
