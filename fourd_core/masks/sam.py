@@ -17,11 +17,15 @@ from fourd_core.masks.mask_decoder import BOTTOM_RIGHT, POSITIVE_POINT, TOP_LEFT
 from fourd_core.masks.tracker import Tracker
 from fourd_core.masks.tracking_crop import COARSE_TOKENS, TOKENS, TrackingCrop
 from fourd_core.runtime.features import normalise_images
-from fourd_core.runtime.pretrained import Layers
+from fourd_core.runtime.pretrained import Layers, ModelSpec
 
 SIZE = 512
 """Of a whole picture that is prompted: half the size that SAM was trained at, and a quarter of the work."""
-SHAPES = {"vision_encoder.backbone.blocks.10.proj.weight": (768, 384), "occlusion_spatial_embedding_parameter": (1, 64)}
+SPEC = ModelSpec(
+    "SAM 2.1 tiny",
+    {"vision_encoder.backbone.blocks.10.proj.weight": (768, 384), "occlusion_spatial_embedding_parameter": (1, 64)},
+    ("vision_encoder.backbone.blocks.", "memory_attention.layers.", "memory_encoder.memory_fuser."),
+)
 
 Point = tuple[float, float]
 
@@ -49,8 +53,8 @@ class EncodedImage:
 
 class Sam:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
-        self._like = torch.empty(0, device=device, dtype=dtype)
-        self.layers = Layers.read(folder, "SAM 2.1 tiny", SHAPES, self._like)
+        self.layers = Layers.read(folder, SPEC, device, dtype)
+        self._like = self.layers["no_memory_embedding"]
 
     def encode(self, image: Image) -> EncodedImage:
         return EncodedImage(self._encode(image, (SIZE, SIZE)), image.shape)

@@ -8,6 +8,7 @@ import torch
 
 from fourd_core.errors import InputError
 from fourd_core.messages import naming_settings
+from fourd_core.runtime.int8 import has_vnni
 
 
 def on_zero_gpu() -> bool:
@@ -35,6 +36,22 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
         return getattr(torch, name)
     fast = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if fast else torch.float32
+
+
+def image_model_dtype(name: str, device: torch.device) -> torch.dtype:
+    """For SAM and DINOv2. On a CPU that has VNNI and no bfloat16, `auto` is int8."""
+    dtype = choose_dtype(name, device)
+    return torch.int8 if (name, device.type, dtype) == ("auto", "cpu", torch.float32) and has_vnni() else dtype
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A published model's tensors, used as its layers. Importing `transformers` would take longer than encoding a clip."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -12,8 +12,18 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from fourd_core.errors import InputError, reading
+from fourd_core.runtime.int8 import Int8Linear, is_wide
 
 Grid = Float[Tensor, "image row column channel"]
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str
+    shapes: Mapping[str, tuple[int, ...]]
+    """Of a few tensors, which tell it from its relatives."""
+    int8_prefixes: tuple[str, ...]
+    """The names of the layers that may run in 8 bits start with these."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,18 +32,26 @@ class Layers:
 
     tensors: dict[str, Tensor]
     prefix: str = ""
+    int8: dict[str, Int8Linear] = field(default_factory=dict)
+    """The linear layers that run in 8 bits, by their full names."""
 
     @classmethod
-    def read(cls, folder: Path, model: str, shapes: Mapping[str, tuple[int, ...]], like: Tensor) -> "Layers":
-        """With the device and type of `like`. The `shapes` of a few tensors tell `model` from its relatives."""
+    def read(cls, folder: Path, spec: ModelSpec, device: torch.device, dtype: torch.dtype) -> "Layers":
+        """With int8, whatever is not one of the wide linear layers is in float32."""
         with reading(folder, "a model; delete it and download it again", SafetensorError):
-            tensors = load_file(folder / "model.safetensors")
-        if any(name not in tensors or tensors[name].shape != shape for name, shape in shapes.items()):
-            raise InputError(f"The weights in {folder} are not those of {model}.")
-        return cls({name: tensor.to(like, copy=True) for name, tensor in tensors.items()})
+            stored = load_file(folder / "model.safetensors")
+        if any(name not in stored or stored[name].shape != shape for name, shape in spec.shapes.items()):
+            raise InputError(f"The weights in {folder} are not those of {spec.name}.")
+        int8 = {}
+        if dtype == torch.int8:
+            dtype = torch.float32
+            for name in [name for name in stored if name.startswith(spec.int8_prefixes) and is_wide(stored[name])]:
+                layer = name.removesuffix(".weight")
+                int8[layer] = Int8Linear(stored.pop(name).float(), stored[f"{layer}.bias"].float())
+        return cls({name: tensor.to(device, dtype, copy=True) for name, tensor in stored.items()}, int8=int8)
 
     def __truediv__(self, name: str) -> "Layers":
-        return Layers(self.tensors, f"{self.prefix}{name}.")
+        return Layers(self.tensors, f"{self.prefix}{name}.", self.int8)
 
     def __getitem__(self, name: str) -> Tensor:
         return self.tensors[self.prefix + name]
@@ -43,6 +61,8 @@ class Layers:
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         """Also a 1 × 1 convolution of a grid."""
+        if layer := self.int8.get(self.prefix + name):
+            return layer(x)
         return F.linear(x, self[f"{name}.weight"].flatten(1), self[f"{name}.bias"])
 
     def norm(self, name: str, x: Tensor, eps: float = 1e-6) -> Tensor:
