@@ -16,7 +16,7 @@ from fourd_core.masks.image_encoder import ImageFeatures
 from fourd_core.masks.mask_decoder import NORM_EPS, decode_masks, embed_mask, mlp
 from fourd_core.runtime.pretrained import Grid, Layers
 
-MEMORY_FRAMES = 4
+MEMORY_FRAMES = 2
 """Besides the key frame."""
 ATTENTION_LAYERS, DOWNSAMPLER_LAYERS, FUSER_LAYERS = 4, 4, 2
 MAX_POINTER_AGE = 15

@@ -7,10 +7,10 @@ import numpy as np
 
 from fourd_core.geometry.crop import Mask
 
-TOKENS, COARSE_TOKENS = 640, 200
+TOKENS, COARSE_TOKENS = 512, 200
 """About how many of SAM's 16-pixel tokens cover a crop. The time for a frame is in proportion."""
 MAX_SIDE = 512
-MARGIN = 0.22
+MARGIN = 0.18
 """On each side, as a share of the subject's longer one."""
 ZOOM_IN_RATE = 0.96
 """The crop shrinks slowly, so that a subject that is briefly half occluded stays inside it."""
