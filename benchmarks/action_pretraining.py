@@ -1,9 +1,13 @@
 """What pre-training learns, on MSR-Action3D's training subjects: `python -m benchmarks.action_pretraining TABLE`."""
 
+import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 import tyro
 from torch.nn.utils import get_total_norm
@@ -19,14 +23,14 @@ from fourd_core.actions.model.storage import read_autoencoder, read_encoder, res
 from fourd_core.actions.model.tubes import build_tubes
 from fourd_core.actions.training.augmentation import spatial_warp
 from fourd_core.actions.training.batches import ActionBatchSampler
-from fourd_core.actions.training.pretraining import pretrain_supervised
+from fourd_core.actions.training.pretraining import OnStep, pretrain_supervised
 from fourd_core.actions.training.recipes import EncoderRecipe, SupervisedRecipe
 from fourd_core.actions.training.splits import training_examples
 
 SHORT_STEPS = 500
 """As many clips as the masked autoencoder at scale sees."""
 CURVE_STEPS = (0, 500, 1000, 2000, 3000, 4000, 6000)
-REPAIR_STEPS, BALANCED_WEIGHTS = 300, (0.2, 1.0, 2.0)
+REPAIR_STEPS, LOSS_WEIGHTS = 300, (5.0, 1.0, 100.0)
 
 
 def probes(study: Study) -> None:
@@ -52,13 +56,24 @@ def probes(study: Study) -> None:
 
 def curve(study: Study) -> None:
     """The shipped encoder's run, probed as it trains."""
+    output = study.folder / "curve.safetensors"
+    _print_curve(study, partial(pretrain_supervised, study.synthetic, SupervisedRecipe(), study.trainer, output))
+
+
+def masked_curve(study: Study) -> None:
+    """The same for the paper's objectives. Delete masked-at-scale.safetensors and its checkpoint to see it again."""
+    _print_curve(study, study.masked_at_scale)
+
+
+def _print_curve(study: Study, train: Callable[[OnStep], object]) -> None:
     probe, rows = Probe.of(study, "msr", PRESETS["medium"]), []
 
     def record(step: int, encoder: Encoder) -> None:
         if step in CURVE_STEPS:
             rows.append([step, *probe.scores(encoder)])
+            print(np.round(rows[-1], 1), file=sys.stderr)
 
-    pretrain_supervised(study.synthetic, SupervisedRecipe(), study.trainer, study.folder / "curve.safetensors", record)
+    train(record)
     print_table(["Step", *COLUMNS], rows, 1)
 
 
@@ -96,7 +111,7 @@ def repairs(study: Study) -> None:
     variants: dict[str, dict[str, Any]] = {"As in the paper": {}}
     variants["+ anchor noise of 0.1"] = {"anchor_noise": 0.1}
     variants["+ distinct views"] = variants["+ anchor noise of 0.1"] | {"distinct_views": True}
-    variants["+ balanced losses"] = variants["+ distinct views"] | {"loss_weights": BALANCED_WEIGHTS}
+    variants[f"+ losses weighted {LOSS_WEIGHTS}"] = variants["+ distinct views"] | {"loss_weights": LOSS_WEIGHTS}
     probe, rows = Probe.of(study, "msr", PRESETS["small"]), []
     torch.manual_seed(0)
     rows.append(["Untrained", *probe.scores(build_encoder(PRESETS["small"]))[:2], "", "", ""])
@@ -125,10 +140,12 @@ def _sampler(study: Study, model: MaskedAutoencoder, clips: int) -> ActionBatchS
     return ActionBatchSampler(study.trainer.cache, examples, model.encoder.model_config, clips, 0, torch.device("cpu"))
 
 
-def main(
-    table: Positional[Literal["probes", "curve", "leak", "inputs", "repairs"]], study: OmitArgPrefixes[Study] = Study()
-) -> None:
-    {"probes": probes, "curve": curve, "leak": leak, "inputs": inputs, "repairs": repairs}[table](study)
+Table = Literal["probes", "curve", "masked_curve", "leak", "inputs", "repairs"]
+TABLES = probes, curve, masked_curve, leak, inputs, repairs
+
+
+def main(table: Positional[Table], study: OmitArgPrefixes[Study] = Study()) -> None:
+    next(each for each in TABLES if each.__name__ == table)(study)
 
 
 if __name__ == "__main__":

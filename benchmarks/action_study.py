@@ -14,7 +14,7 @@ from fourd_core.actions.model.preprocessing import PointFrames
 from fourd_core.actions.model.recogniser import Probabilities, Recogniser
 from fourd_core.actions.model.storage import read_recogniser, resolve_weights, write_recogniser
 from fourd_core.actions.training.finetuning import train_recogniser
-from fourd_core.actions.training.pretraining import SyntheticSource, pretrain
+from fourd_core.actions.training.pretraining import OnStep, SyntheticSource, pretrain
 from fourd_core.actions.training.recipes import SYNTHETIC_CLIPS, EncoderRecipe, RecogniserRecipe
 from fourd_core.actions.training.splits import open_source, split_dataset
 from fourd_core.actions.training.trainer import ActionTrainer, make_trainer
@@ -25,7 +25,10 @@ from fourd_core.settings import RecordingSettings
 from fourd_core.synthetic.motion.performances import Performers
 
 source = cache(open_source)
-MASKED_AT_SCALE = EncoderRecipe(preset="medium", steps=1000)
+MASKED_AT_SCALE = EncoderRecipe(
+    preset="medium", steps=6000, clips=32, momentum=0.996, anchor_noise=0.1, distinct_views=True, sparse_share=0.75
+)
+"""The size and the budget of the supervised pre-training, with the repairs that helped in short runs."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,10 @@ class Study:
     def synthetic(self) -> SyntheticSource:
         return SyntheticSource(Performers.of(data_folder()), SYNTHETIC_CLIPS)
 
-    def masked_at_scale(self) -> str:
+    def masked_at_scale(self, on_step: OnStep = lambda step, encoder: None) -> str:
         """The paper's objectives on the synthetic clips and the real training videos, at the shipped size."""
         if not (path := self.folder / "masked-at-scale.safetensors").exists():
-            pretrain([source("msr"), source("utd")], MASKED_AT_SCALE, self.trainer, path, self.synthetic)
+            pretrain([source("msr"), source("utd")], MASKED_AT_SCALE, self.trainer, path, self.synthetic, on_step)
         return str(path)
 
     def trained(self, data: str, recipe: RecogniserRecipe) -> Path:

@@ -26,8 +26,11 @@ from fourd_core.synthetic.motion.performances import Performers
 
 SYNTHETIC_SHARE = 0.75
 """Of a batch that also has recordings."""
-SPARSE_STEPS, SPARSE_ANCHORS = 0.75, 0.6
+SPARSE_SHARE, SPARSE_ANCHORS = 0.75, 0.6
 """Supervised pre-training takes this share of its steps with this share of the anchors, which saves time."""
+
+OnStep = Callable[[int, Encoder], object]
+"""Takes the number of steps done, and the encoder as it then is."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ def pretrain(
     trainer: ActionTrainer,
     output: Path,
     synthetic: SyntheticSource | None = None,
+    on_step: OnStep = lambda step, encoder: None,
 ) -> None:
     """With the paper's objectives, which use no label. The subjects that are held out are those of the first source."""
     examples = [
@@ -72,16 +76,18 @@ def pretrain(
     def loss(prepared: nn.Module, step: int) -> Scalar:
         clips, rng = sample_clips(step), recorded.rng(step, purpose=1)
         seed = int(rng.integers(2**31))
-        masked_batch = mask_batch(clips, model_config, recipe.masking, recipe.mask_share, seed, recipe.anchor_noise)
+        sizes = _at_step(model_config, step, recipe.sparse_share * recipe.steps)
+        masked_batch = mask_batch(clips, sizes, recipe.masking, recipe.mask_share, seed, recipe.anchor_noise)
         if "alignment" in recipe.objectives:  # Another augmentation, or anchor positions alone would match the clips.
             other = sample_clips(step, view=1) if recipe.distinct_views else spatial_warp(clips, rng)
-            masked_batch = replace(masked_batch, unmasked=build_tubes(other, model_config))
+            masked_batch = replace(masked_batch, unmasked=build_tubes(other, sizes))
         with trainer.precision():
             return torch.stack([weights[name] * value for name, value in prepared(masked_batch).items()]).sum()
 
     data = fingerprints(examples) + ([rendered.fingerprint] if rendered else [])
-    for _ in trainer.fit(model, loss, recipe, data, dict(model.momentum.named_parameters("momentum"))):
+    for step in trainer.fit(model, loss, recipe, data, dict(model.momentum.named_parameters("momentum"))):
         model.ema_update(recipe.momentum)
+        on_step(step, model.encoder)
     if trainer.accelerator.is_main_process:
         write_encoder(output, model, {"recipe": asdict(recipe), **_credits(sources, synthetic)})
 
@@ -91,18 +97,16 @@ def pretrain_supervised(
     recipe: SupervisedRecipe,
     trainer: ActionTrainer,
     output: Path,
-    on_step: Callable[[int, Encoder], object] = lambda step, encoder: None,
+    on_step: OnStep = lambda step, encoder: None,
 ) -> None:
-    """`on_step` takes the number of steps done, and the encoder as it then is."""
     model_config, device = new_model_config(recipe), trainer.accelerator.device
     rendered = synthetic.clips(model_config, trainer)
     torch.manual_seed(recipe.seed)
     model = SupervisedModel(model_config, ACTIONS).to(device)
-    sparse = replace(model_config, anchors=round(SPARSE_ANCHORS * model_config.anchors))
 
     def loss(prepared: nn.Module, step: int) -> Scalar:
         batch = rendered.batch(step, recipe.clips, recipe.seed, device)
-        tubes = build_tubes(batch.clips, sparse if step < SPARSE_STEPS * recipe.steps else model_config)
+        tubes = build_tubes(batch.clips, _at_step(model_config, step, SPARSE_SHARE * recipe.steps))
         with trainer.precision():
             losses = prepared(tubes, batch.joints, batch.actions)
         return torch.stack([losses[target] for target in recipe.targets]).sum()
@@ -111,6 +115,10 @@ def pretrain_supervised(
         on_step(step, model.encoder)
     if trainer.accelerator.is_main_process:
         write_encoder(output, model, {"recipe": asdict(recipe), **_credits((), synthetic)})
+
+
+def _at_step(model_config: ModelConfig, step: int, sparse_steps: float) -> ModelConfig:
+    return replace(model_config, anchors=round(model_config.anchors * (SPARSE_ANCHORS if step < sparse_steps else 1)))
 
 
 def _credits(sources: Sequence[DataSource], synthetic: SyntheticSource | None) -> dict[str, list[str]]:

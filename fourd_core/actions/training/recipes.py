@@ -59,12 +59,14 @@ class EncoderRecipe(ActionRecipe):
     another performance of a synthetic action."""
     loss_weights: tuple[float, float, float] = (1.0, 1.0, 1.0)
     """Of geometry, alignment and motion."""
+    sparse_share: float = 0.0
+    """Take this share of the steps, from the first, with 60% of the anchors, which saves time."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self, "mask_share", 0 < self.mask_share < 1, "between 0 and 1")
         require(self, "momentum", 0 <= self.momentum <= 1, "from 0 to 1")
-        require_within(self, anchor_noise=(0, 1))
+        require_within(self, anchor_noise=(0, 1), sparse_share=(0, 1))
         require(self, "loss_weights", all(0 < weight < math.inf for weight in self.loss_weights), "above 0")
         if not self.objectives or len(set(self.objectives)) < len(self.objectives):
             raise InputError("--objectives must name one or more losses, each once.")
