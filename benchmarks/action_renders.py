@@ -113,8 +113,8 @@ def repetitions(folder: Path = FOLDER, colour: int = 10, depth: int = 30) -> Non
 def errors(folder: Path = FOLDER, clips: int = 10) -> None:
     """The error of each hand from its shoulder, in mm: the joint network's, and that which training simulates."""
     found: dict[str, list[np.ndarray]] = {"The network": [], "Simulated": []}
-    for number, (_, _, *performance) in enumerate(_performances(clips)):
-        truth = _film(path := folder / f"{number}.mp4", *performance)
+    for number, performance in enumerate(_performances(clips)):
+        truth = _film(path := folder / f"{number}.mp4", *performance[2:])
         filmed, rng = film_person(path, None, silent, folder / path.stem), np.random.default_rng(number)
         truth, times = truth[filmed.frame_indices], filmed.frame_indices / filmed.fps
         readings = [filmed.tracks.positions], [misread(truth, times, 0, rng) for _ in range(10)]

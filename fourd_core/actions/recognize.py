@@ -92,8 +92,13 @@ def recognize_file(
         log.warning(advice)
     for warning in prediction.warnings:
         log.warning("%s: %s", file, warning)
-    found = {"searched": prediction.searched, "segments": prediction.segments, "repetitions": prediction.repetitions}
-    return Recognition(**vars(prediction.verdict), file=str(file), **found)
+    return Recognition(
+        **vars(prediction.verdict),
+        file=str(file),
+        searched=prediction.searched,
+        segments=prediction.segments,
+        repetitions=prediction.repetitions,
+    )
 
 
 def axes_advice(recogniser: Recogniser, path: Path, settings: RecognizeSettings, read: Recording | None) -> str | None:

@@ -34,7 +34,8 @@ class SlidingWindows:
         intervals = _intervals(len(frames), recogniser.seconds * fps)
         windows = (
             # Every other one is mirrored, and each has other points, so that their errors differ.
-            np.roll(recogniser.window(frames, *interval), 97 * number, axis=1) * np.float32([(-1) ** number, 1, 1])
+            np.roll(recogniser.window(frames, *interval), 97 * number, axis=1)
+            * np.array([(-1) ** number, 1, 1], np.float32)
             for number, interval in enumerate(with_progress(intervals, "Searching", len(intervals), progress))
         )
         logits = (recogniser.logits(batch)[:, -1] for batch in iter(lambda: list(islice(windows, BATCH_SIZE)), []))

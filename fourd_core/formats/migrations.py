@@ -227,6 +227,7 @@ _ACTION_RECIPE = (
 )  # fmt: skip
 _LATER_ACTION_SETTINGS: Header = {
     "frames": None, "anchors": None, "anchor_noise": 0.0, "distinct_views": False, "loss_weights": (1.0, 1.0, 1.0),
+    "sparse_share": 0.0,
 }  # fmt: skip
 """Settings that no release had, with the values that stand for what they did."""
 _RECOGNISER_RELEASES: tuple[tuple[Header, Header, dict[str, tuple[str, str, str | None]]], ...] = (
@@ -280,7 +281,7 @@ def recogniser_run(
         start_digest = old_digest or digest(start)
         for values in product(*unset.values()):
             options = dict(zip(unset, values, strict=True))
-            then = recipe | options | {"start": name_then, "frames": None, "anchors": None}
+            then: Header = recipe | options | {"start": name_then, "frames": None, "anchors": None}
             folder = find_action_run(parent, then, read_as, data, start_digest)
             if folder and _steps_done(folder / _CHECKPOINT) < then["steps"]:
                 log.warning("%s goes on with the defaults that it began with. Another --folder starts afresh.", folder)

@@ -65,7 +65,7 @@ def train_recogniser(split: DataSplit, recipe: RecogniserRecipe, trainer: Action
         return _loss(logits, batch.labels % logits.shape[-1], per_frame, mirrored)
 
     network.to(device)
-    if steps := recipe.steps:
+    if steps := recipe.steps or 0:
         if recipe.start != "scratch":
             first_batches = [sample_batch(step) for step in range(min(IMPRINT_BATCHES, steps))]
             imprint_class_weights(network, first_batches, centre=recipe.rejection_cosine is not None)

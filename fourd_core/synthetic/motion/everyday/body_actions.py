@@ -135,7 +135,7 @@ def dance(rest: Pose, count: int, rng: Generator) -> list[Key]:
     keys, top, arms = [Key(0, rest)], rng.uniform(-0.3, 0.9), rest.arms
     for side in (1, -1) * 4:
         if len(keys) == 1 or rng.random() < 0.7:
-            arms = rng.uniform((-0.35, -0.8, 0.15, 0.3), (0.8, top, 0.7, 1.4), (2, 4))[[0, rng.integers(2)]]
+            arms = rng.uniform((-0.35, -0.8, 0.15, 0.3), (0.8, top, 0.7, 1.4), (2, 4))[[0, int(rng.integers(2))]]
         lifted = np.array([(0.7, 0.15, 1.2), (0, 0, 0)])[::side] * step * rng.random()
         trunk = rest.trunk + side * np.array([0, twist, lean]) + rng.normal(0, 0.1, 3)
         pose = rest.but(arms=arms[::side], legs=rest.legs + side * sway * SWAY + lifted + (0, 0.06, 0), trunk=trunk)

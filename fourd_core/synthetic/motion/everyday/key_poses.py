@@ -38,7 +38,8 @@ class Pose:
 
     def but(self, left: ArrayLike | None = None, right: ArrayLike | None = None, **parts: Any) -> "Pose":
         """With another `left` or `right` arm, or other `parts`. One arm or leg is given to both sides."""
-        pose = replace(self, **{name: np.broadcast_to(x, np.shape(vars(self)[name])) for name, x in parts.items()})
+        parts = {name: np.broadcast_to(x, np.shape(vars(self)[name])) for name, x in parts.items()}
+        pose = replace(self, **parts)
         arms = [old if new is None else new for old, new in zip(pose.arms, (left, right), strict=True)]
         return replace(pose, arms=np.array(arms))
 
