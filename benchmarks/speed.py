@@ -1,16 +1,15 @@
-"""The time, memory and masks of `generate` on 48 frames, from a cold process: `python -m benchmarks.speed`.
+"""The time, memory and masks of `fourd generate` on 48 frames, from a cold process: `python -m benchmarks.speed`.
 
 With `--earlier`, another checkout of fourd runs beside this one. Times are by the clock, so the machine must be idle.
 """
 
-import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,30 +18,25 @@ import tyro
 from benchmarks.table import print_table
 from fourd_core.backbones.compact.condition import BATCH, CROP_SIZE
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_image, read_mask
+from fourd_core.formats.json_files import read_json
+from fourd_core.formats.output_layout import REPORT
 from fourd_core.geometry.crop import mask_iou
-from fourd_core.runtime.devices import choose_dtype
+from fourd_core.runtime.devices import image_model_dtype
 from fourd_core.runtime.features import LAYERS, load_dinov2
 from fourd_core.runtime.hub import data_folder
-from fourd_core.settings import Dtype
 
 FRAMES = 48
-STAGES = ("frames", "loading", "masks", "features", "shapes", "joints", "rig", "meshes", "preview", "trajectory")
-PROGRAM = """
-import json, resource, sys, fourd_core
-result = fourd_core.generate(**json.loads(sys.argv[1]))
-print(json.dumps([result.timings, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]))
-"""
-"""It uses only the public interface, so that it runs in any checkout."""
+STAGES = ("masks", "features", "joints", "shapes", "rig", "preview", "trajectory")
 
 
-def measure(checkout: Path, clip: Path, **options: Any) -> list[float]:
-    """The stages' seconds, the process's, its peak memory in GB, and the masks' mean IoU."""
+def measure(checkout: Path, clip: Path, *options: str) -> list[float]:
+    """The stages' seconds, which may overlap; the command's; its peak memory in GB; and the masks' mean IoU."""
     with tempfile.TemporaryDirectory() as output:
-        arguments = {"source": str(clip / "video.mp4"), "output": output, "max_frames": FRAMES, "device": "cpu"}
-        command = [sys.executable, "-c", PROGRAM, json.dumps(arguments | options)]
+        command = [sys.executable, "-m", "fourd_core", "generate", str(clip / "video.mp4"), "-o", output, *options]
         start = time.perf_counter()
-        timings, peak = json.loads(subprocess.check_output(command, cwd=checkout))
-        total = time.perf_counter() - start
+        process = subprocess.Popen(command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        peak = os.wait4(process.pid, 0)[2].ru_maxrss
+        total, timings = time.perf_counter() - start, read_json(Path(output, REPORT))["timings"]
         found, truth = (list_files(folder / "masks", IMAGE_SUFFIXES, "masks") for folder in (Path(output), clip))
         size = read_image(found[0]).size
         ious = [mask_iou(read_mask(a, *size), read_mask(b, *size)) for a, b in zip(found, truth, strict=False)]
@@ -60,20 +54,18 @@ def dinov2_seconds(dtype: torch.dtype) -> float:
     return time.perf_counter() - start
 
 
-def main(clip: str = "davis_camel", dtype: Dtype = "auto", earlier: Path | None = None, repeats: int = 1) -> None:
-    """Each checkout should have been run once before, so that Numba's kernels are compiled. Repeats are averaged."""
-    folder, precision = (data_folder() / "videos" / clip).resolve(), choose_dtype(dtype, torch.device("cpu"))
-    checkouts = ({"earlier": earlier} if earlier else {}) | {"now": Path(__file__).parents[1]}
-    runs = {
-        f"{source}, {name}": partial(measure, checkout, folder, masks=masks, dtype=dtype)
-        for source, masks in (("SAM", None), ("Given", str(folder / "masks")))
-        for name, checkout in checkouts.items()
-    }
-    means = np.mean([[run() for run in runs.values()] for _ in range(repeats)], axis=0)
-    rows = [[name, *values] for name, values in zip(runs, means, strict=True)]
+def main(clip: str = "davis_camel", earlier: Path | None = None, repeats: int = 3) -> None:
+    """Medians of the `repeats`. Each checkout should have been run before, so that Numba's kernels are compiled."""
+    folder, precision = (data_folder() / "videos" / clip).resolve(), image_model_dtype("auto", torch.device("cpu"))
+    here, options = Path(__file__).parents[1], ("--max-frames", str(FRAMES), "--device", "cpu")
+    runs = {"Earlier": partial(measure, earlier, folder, *options)} if earlier else {}
+    runs["Now"] = partial(measure, here, folder, *options)
+    runs["Now, in float32"] = partial(measure, here, folder, *options, "--dtype", "float32")
+    medians = np.median([[run() for run in runs.values()] for _ in range(repeats)], axis=0)
+    rows = [[name, *values] for name, values in zip(runs, medians, strict=True)]
     print(f"{clip}, {torch.get_num_threads()} threads, {precision}. DINOv2 alone: {dinov2_seconds(precision):.1f} s\n")
-    print_table(["Masks", *STAGES, "All"], [row[:-2] for row in rows], digits=1)
-    print_table(["Masks", "Peak memory (GB)", "IoU"], [[row[0], *row[-2:]] for row in rows], digits=3)
+    print_table(["Version", *STAGES, "All"], [row[:-2] for row in rows], digits=1)
+    print_table(["Version", "Peak memory (GB)", "IoU"], [[row[0], *row[-2:]] for row in rows], digits=3)
 
 
 if __name__ == "__main__":

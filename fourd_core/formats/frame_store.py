@@ -1,6 +1,7 @@
 """A clip's decoded frames, one file each, so that any frame can be read without the others."""
 
 import io
+import math
 from collections.abc import Iterable
 from itertools import count
 
@@ -17,6 +18,7 @@ from fourd_core.render.shading import alpha_composite
 from fourd_core.runtime.threads import thread_map
 
 WHITE = np.array([255, 255, 255])
+MAX_CACHED_PIXELS = 1280 * 720
 
 
 class FrameStore(StageStore):
@@ -50,7 +52,7 @@ class FrameStore(StageStore):
         return self.index["size"][0], self.index["size"][1]
 
     def image(self, index: int) -> Image:
-        return self._pixels(index, ".jpg")
+        return self._pixels(index, ".jpg", cached=math.prod(self.index["size"]) <= MAX_CACHED_PIXELS)
 
     def has_alpha(self, index: int) -> bool:
         return frame_path(self.folder, index, ".png").exists()

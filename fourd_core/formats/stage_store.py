@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,6 +15,9 @@ from safetensors import numpy as numpy_files
 from fourd_core.errors import reading
 from fourd_core.formats.json_files import read_json, write_json
 from fourd_core.formats.output_layout import frame_path
+
+CACHED_IMAGES = 50
+"""A clip of the app's default length. A run reads each frame about ten times."""
 
 _live_stores: "WeakValueDictionary[int, StageStore]" = WeakValueDictionary()
 
@@ -44,12 +47,19 @@ class StageStore:
         with reading(self.folder / name, "arrays", SafetensorError):
             return numpy_files.load((self.folder / name).read_bytes())
 
-    def _pixels(self, index: int, suffix: str) -> np.ndarray:
-        """OpenCV decodes a JPEG in half of Pillow's time."""
+    def _pixels(self, index: int, suffix: str, cached: bool = False) -> np.ndarray:
         with reading(path := frame_path(self.folder, index, suffix), "an image"):
-            if (pixels := cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
-                raise OSError("it is damaged")
-        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+            return _decode_cached(path.read_bytes()).copy() if cached else _decode(path.read_bytes())
+
+
+def _decode(file: bytes) -> np.ndarray:
+    """OpenCV decodes a JPEG in half of Pillow's time."""
+    if (pixels := cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+        raise OSError("it is damaged")
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+_decode_cached = lru_cache(CACHED_IMAGES)(_decode)
 
 
 def from_index(key: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:

@@ -73,13 +73,25 @@ def crop_subject(image: Image, mask: Mask, camera: Camera, size: int, margin: fl
         rotation = look_rotation(rotation @ np.append((plane.min(axis=0) + plane.max(axis=0)) / 2, -1)) @ rolling
     tan_half_fov = float(np.ptp(plane, axis=0).max() + 1 / camera.focal) / 2 * (1 + margin)
 
+    to_picture = camera.matrix @ rotation @ np.linalg.inv(Camera(size, size, size / 2 / tan_half_fov).matrix)
+
     # Warping reads four source pixels for each of its own, so shrink a large subject by area first.
     shrink = min(1.0, 1.4 * size / (2 * tan_half_fov * camera.focal))
-    small = (round(camera.width * shrink), round(camera.height * shrink))
-    source = cv2.resize(cv2.merge([*cv2.split(image), binary * 255]), small, interpolation=cv2.INTER_AREA)
-    to_source = np.diag([small[0] / camera.width, small[1] / camera.height, 1]) @ camera.matrix
-    homography = to_source @ rotation @ np.linalg.inv(Camera(size, size, size / 2 / tan_half_fov).matrix)
+    first, last = _seen_box(to_picture, size, camera, 2 / shrink)
+    box, small = np.s_[first[1] : last[1], first[0] : last[0]], ((last - first) * shrink).round().clip(1).astype(int)
+    source = cv2.resize(cv2.merge([*cv2.split(image[box]), binary[box] * 255]), small, interpolation=cv2.INTER_AREA)
+    to_source = np.diag([*(small / (last - first)), 1]) @ np.array([[1, 0, -first[0]], [0, 1, -first[1]], [0, 0, 1]])
+    homography = to_source @ to_picture
     half_pixel = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV puts pixel centres on whole numbers.
     homography = np.linalg.inv(half_pixel) @ homography @ half_pixel
     warped = cv2.warpPerspective(source, homography, (size, size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     return Crop(np.ascontiguousarray(warped[..., :3]), np.ascontiguousarray(warped[..., 3]), rotation, tan_half_fov)
+
+
+def _seen_box(to_picture: Matrix, size: int, camera: Camera, margin: float) -> tuple[np.ndarray, np.ndarray]:
+    """The top left and bottom right of the part of the picture that a crop shows."""
+    corners = np.array([[0, 0, 1], [size, 0, 1], [0, size, 1], [size, size, 1]]) @ to_picture.T
+    pixels = corners[:, :2] / corners[:, 2:].clip(1e-6)
+    box = np.array([pixels.min(axis=0) - margin, pixels.max(axis=0) + margin + 1])
+    first, last = box.clip(0, (camera.width, camera.height)).astype(int)
+    return first, last

@@ -16,11 +16,11 @@ from fourd_core.messages import naming_settings
 from fourd_core.metrics.sequences import flicker
 from fourd_core.pipelines.grading import with_quality
 from fourd_core.pipelines.joints import choose_body_plan, find_joints, joint_estimator
-from fourd_core.pipelines.results import write_preview, write_results
+from fourd_core.pipelines.results import write_animation, write_preview, write_results
 from fourd_core.pipelines.rig import with_rig
 from fourd_core.pipelines.sampling import baseline_sampling, choose_sampling
 from fourd_core.pipelines.stages import encode_crops, find_subject, make_shapes, measure_scale_change, read_clip
-from fourd_core.pipelines.trajectory import Trajectory, with_trajectory
+from fourd_core.pipelines.trajectory import Trajectory, fit_trajectory, with_trajectory
 from fourd_core.progress import Progress, silent
 from fourd_core.runs.output import OutputFolder, open_output
 from fourd_core.runs.placed_meshes import PlacedMeshes
@@ -28,6 +28,7 @@ from fourd_core.runs.report import Report, WeightDigests
 from fourd_core.runs.run import Run
 from fourd_core.runs.stores import MaskStore, MeshStore
 from fourd_core.runtime.devices import explain_out_of_memory
+from fourd_core.runtime.threads import overlapped
 from fourd_core.settings import GenerateSettings, TrajectorySettings
 from fourd_core.skeleton.body_plans import GENERIC
 from fourd_core.swit.backbone import Backbone
@@ -48,26 +49,56 @@ class Generation(Report):
 
 def generate(source: str | Path, output: str | Path, *, progress: Progress = silent, **options: Any) -> Generation:
     """Turn a clip into meshes in the folder `output`. `options` are the fields of `GenerateSettings`."""
-    settings, trajectory = GenerateSettings(**options), None
+    settings = GenerateSettings(**options)
     with explain_out_of_memory(MEMORY_ADVICE), open_output(Path(output)) as folder:
-        run = reconstruct(folder, Path(source), settings, progress)
-        timed = partial(_timed, run.report.timings)
-        if settings.rig:
-            with timed("rig"):
-                run = with_rig(run, settings.for_rig(), progress)
-        run = with_quality(run)
-        with timed("meshes"):
-            write_results(run, progress)
-        with timed("preview"):
-            write_preview(run, progress)
-        if settings.trajectory:
-            with timed("trajectory"):
-                run, trajectory = with_trajectory(run, TrajectorySettings(device=settings.device), progress)
+        run, trajectory = _complete(reconstruct(folder, Path(source), settings, progress), settings, progress)
         run.finish()
     for warning in run.report.warnings:
         log.warning(warning)
     facts: dict[str, Any] = vars(run.report) | {"trajectory": trajectory}
     return Generation(**facts, folder=folder.path)
+
+
+def generate_stages(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> Report:
+    """A finished run up to the shapes, with no files but its report. A rig or a path can be added to it."""
+    with explain_out_of_memory(MEMORY_ADVICE), open_output(output) as folder:
+        run = with_quality(reconstruct(folder, source, replace(settings, rig=False, trajectory=False), progress))
+        run.finish()
+    return run.report
+
+
+def _complete(run: Run, settings: GenerateSettings, progress: Progress) -> tuple[Run, Trajectory | None]:
+    """The rig, the path and the files. Much of the rig and of the path's solver runs on one core, so others overlap."""
+    timed, path_settings = partial(_timed, run.report.timings), TrajectorySettings(device=settings.device)
+
+    def rig(progress: Progress) -> Run:
+        if not settings.rig:
+            return run
+        with timed("rig"):
+            return with_rig(run, settings.for_rig(), progress)
+
+    def meshes(progress: Progress) -> None:
+        with timed("meshes"):
+            write_results(run, progress)
+
+    def fit_path(progress: Progress) -> None:
+        if settings.trajectory:
+            with timed("trajectory"):
+                fit_trajectory(run, replace(path_settings, fov=run.report.settings.fov), progress)
+
+    def path(progress: Progress) -> tuple[Run, Trajectory | None]:
+        if not settings.trajectory:
+            return graded, None
+        with timed("trajectory"):
+            return with_trajectory(graded, path_settings, progress)
+
+    def animation(progress: Progress) -> None:
+        with timed("preview"):
+            write_animation(run.folder.draft / "animation.glb", graded.meshes, graded.rig, progress)
+            write_preview(run.folder.draft / "preview.mp4", graded, progress)
+
+    graded = with_quality(overlapped(progress, rig, meshes, fit_path)[0])
+    return overlapped(progress, animation, path)[1]
 
 
 def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, progress: Progress) -> Run:
@@ -151,4 +182,4 @@ def _warnings(
 def _timed(timings: dict[str, float], stage: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
-    timings[stage] = round(time.perf_counter() - start, 2)
+    timings[stage] = round(timings.get(stage, 0) + time.perf_counter() - start, 2)

@@ -28,13 +28,12 @@ PREVIEW_DISTANCE = 5.6
 
 
 def write_results(run: Run, progress: Progress) -> None:
-    """The masks, the meshes, the animation and the joints, to the folder's draft."""
+    """The masks, the meshes, the baseline and the joints, to the folder's draft."""
     draft = run.folder.draft
     (draft / "masks").mkdir()
     for index in range(len(run.frames)):
         shutil.copyfile(frame_path(run.masks.folder, index, ".png"), frame_path(draft / "masks", index, ".png"))
     write_meshes(draft / "meshes", run.meshes, progress)
-    write_animation(draft / "animation.glb", run.meshes, run.rig, progress)
     if run.baseline:
         baseline = replace(run.meshes, raw=run.baseline)
         write_meshes(draft / "baseline" / "meshes", baseline, progress)
@@ -63,7 +62,7 @@ def write_animation(
         write_asset(path, world.place(rigged.asset()), world.camera)
 
 
-def write_preview(run: Run, progress: Progress) -> None:
+def write_preview(path: Path, run: Run, progress: Progress) -> None:
     """The input, with any joints drawn on it, beside what `animation.glb` holds, from the camera and from the side."""
     frames, meshes, joints = run.frames, run.meshes, run.tracks
     panel = np.array(
@@ -82,4 +81,4 @@ def write_preview(run: Run, progress: Progress) -> None:
         return frames.times[index], np.hstack([picture, *views])
 
     drawn = with_progress(thread_map(draw, range(len(frames))), "Drawing the preview", len(frames), progress)
-    write_video(run.folder.draft / "preview.mp4", drawn)
+    write_video(path, drawn)

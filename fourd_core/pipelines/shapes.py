@@ -20,7 +20,7 @@ from fourd_core.progress import Progress
 from fourd_core.render.vertex_colors import project_colors
 from fourd_core.runs.joints import RawJoints
 from fourd_core.runs.output import OutputFolder, open_output
-from fourd_core.runs.stores import MaskStore
+from fourd_core.runs.stores import MaskStore, MeshStore
 from fourd_core.settings import GenerateSettings
 from fourd_core.swit.sampling import SamplingConfig, sample
 
@@ -32,6 +32,14 @@ def prepare_shapes(source: Path, output: Path, settings: GenerateSettings, progr
         crops = encode_crops(folder, frames, masks, backbone, settings, progress)
         for sampling in [choose_sampling, baseline_sampling] if settings.baseline else [choose_sampling]:
             make_shapes(folder, masks, crops, backbone, sampling(backbone, settings), settings, progress)
+
+
+def prepare_baseline(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> MeshStore:
+    backbone = load_backbone(settings, progress)
+    with open_output(output) as folder:
+        frames, masks, settings = _first_stages(folder, source, settings, progress)
+        crops = encode_crops(folder, frames, masks, backbone, settings, progress)
+        return make_shapes(folder, masks, crops, backbone, baseline_sampling(backbone, settings), settings, progress)
 
 
 def prepare_joints(

@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, replace
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from fourd_core.render.vertex_colors import project_colors
 from fourd_core.runs.joints import JointStore
 from fourd_core.runs.output import OutputFolder
 from fourd_core.runs.stores import CropStore, MaskStore, MeshStore, ScaleChangeStore
-from fourd_core.runtime.devices import choose_device
+from fourd_core.runtime.devices import choose_device, one_torch_thread
 from fourd_core.runtime.hashing import fingerprint
 from fourd_core.runtime.threads import thread_map
 from fourd_core.settings import GenerateSettings
@@ -34,7 +35,7 @@ from fourd_core.swit.sampling import SamplingConfig, SamplingResources, sample
 from fourd_core.trajectory.optimiser import OptimiserConfig, fit_poses
 from fourd_core.trajectory.scale_change import is_truncated, log_scale_change
 
-ENCODE_BATCH_SIZE, DECODE_BATCH_SIZE = 16, 8
+ENCODE_BATCH_SIZE = 16
 MIN_MASK_AREA = 16
 """In pixels. A smaller mask counts as empty."""
 OUTLINING = "Outlining the subject"
@@ -75,7 +76,7 @@ def find_subject(
         raise InputError(f"No subject was found in {source}; point to it if there is one.")
 
     prompts = [fingerprint(settings.masks), fingerprint(settings.key_masks), settings.point, settings.segmenter]
-    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make, version=5))
+    return MaskStore(folder.stage("masks", [frames.folder.name, *prompts], make, version=6))
 
 
 def measure_scale_change(
@@ -166,12 +167,13 @@ def make_shapes(
             shape = backbone.decode(frame[1], crop, conditions[frame[0]], previous, **sampling.decode_options)
             return (index, shape, project_colors(shape.mesh, crop).transformed(crop.rotation)) if shape else None
 
-        # Meshing on several threads is done in batches, between which the network has the cores to itself.
-        size, apply = (DECODE_BATCH_SIZE, thread_map) if isinstance(backbone, PixelAligned) else (1, map)
-        frames = enumerate(sample(backbone, conditions, sampling, resources))
+        # A small network gains little from a second core, so it keeps to one while the others make its meshes.
+        small = isinstance(backbone, PixelAligned)
         previous: Shape | None = None
-        while batch := list(islice(frames, size)):
-            for decoded in apply(decode, batch):
+        with one_torch_thread() if small else nullcontext():
+            for decoded in (thread_map if small else map)(
+                decode, enumerate(sample(backbone, conditions, sampling, resources))
+            ):
                 if decoded:
                     index, previous, mesh = decoded
                     yield index, mesh, previous.size

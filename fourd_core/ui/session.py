@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from fourd_core.errors import InputError
-from fourd_core.ui.queues import RECHECK_SECONDS, JobQueue
+from fourd_core.progress import Progress
+from fourd_core.ui.queues import RECHECK_SECONDS, JobQueue, share_cores
 from fourd_core.ui.time_left import TimeLeft
 from fourd_core.ui.wording import in_page_words
 
@@ -63,7 +64,8 @@ class Question:
 @dataclass(eq=False)
 class _Task:
     job: Job
-    waits_while: Callable[[], bool]
+    waits_while: Callable[[], bool] = lambda: False
+    is_needed: Callable[[], bool] = lambda: True
     progress: tuple[str, int, int | None] = ("Starting", 0, None)
     time_left: TimeLeft = field(default_factory=TimeLeft)
     started: bool = False
@@ -82,6 +84,7 @@ class Session:
         self._served, self._queue, self._worker = served, queue, ThreadPoolExecutor(1)
         self._tasks: list[_Task] = []
         self._discarded: list[Path] = []
+        self._idle_task: _Task | None = None
 
     def submit(self, job: Job, *arguments: Any, waits_while: Callable[[], bool] = lambda: False) -> Future[Any]:
         """Run `job` after this session's earlier jobs. Its result is None if it fails or is cancelled.
@@ -89,9 +92,15 @@ class Session:
         It joins the queue only once `waits_while` is false, so that it can follow a job of the first tab's.
         """
         self.say("")
-        self._tasks.append(task := _Task(job, waits_while))
-        # The context holds the error line, and the visitor whose ZeroGPU quota is spent.
-        return self._worker.submit(copy_context().run, self._run, task, arguments)
+        future = self._start(_Task(job, waits_while), arguments)
+        if idle := self._idle_task:
+            self.cancel(idle.job)
+            self._start(_Task(idle.job, is_needed=idle.is_needed), ())
+        return future
+
+    def when_idle(self, job: Job, is_needed: Callable[[], bool]) -> None:
+        """From now on, run `job` after the others whenever it is needed. A new one interrupts it, so it must resume."""
+        self._idle_task = _Task(job, is_needed=is_needed)
 
     def cancel(self, *jobs: Job, running: bool = True) -> None:
         """Cancel the runs of `jobs` that are waiting, and the one that is `running`."""
@@ -118,6 +127,10 @@ class Session:
     def expect(self, costs: Mapping[str, float]) -> None:
         """For the running job to call, so that its time left covers all its stages. See `TimeLeft`."""
         self._tasks[0].time_left = TimeLeft(costs)
+
+    def give_way(self, progress: Progress) -> None:
+        """For the running job to call before work that nobody is waiting for. The jobs in the queue go first."""
+        self._queue.give_way(progress)
 
     def wait(self) -> None:
         """Until the jobs that have been submitted end."""
@@ -176,14 +189,22 @@ class Session:
     def _live_tasks(self) -> list[_Task]:
         return [task for task in list(self._tasks) if not task.cancelled]
 
+    def _start(self, task: _Task, arguments: tuple[Any, ...]) -> Future[Any]:
+        self._tasks.append(task)
+        # The context holds the error line, and the visitor whose ZeroGPU quota is spent.
+        return self._worker.submit(copy_context().run, self._run, task, arguments)
+
     def _run(self, task: _Task, arguments: tuple[Any, ...]) -> Any:
         def progress(stage: str, done: int, total: int | None) -> None:
             if task.cancelled:
                 raise Cancelled
+            share_cores()
             task.progress = stage, done, total
             task.time_left.update(stage, done, total)
 
         try:
+            if not task.is_needed():
+                return None
             while task.waits_while():
                 progress("Waiting for the first tab's result", 0, None)
                 time.sleep(RECHECK_SECONDS)

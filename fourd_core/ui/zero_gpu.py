@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -21,10 +21,11 @@ from fourd_core.backbones.registry import backbone_spec, load_backbone
 from fourd_core.backbones.spec import BackboneSpec
 from fourd_core.errors import InputError
 from fourd_core.masks.segmentation import MODELS_LOADED
-from fourd_core.pipelines.generate import Generation, generate
+from fourd_core.pipelines.generate import generate_stages
 from fourd_core.pipelines.mask_editing import prepare_frames, prepare_masks
 from fourd_core.pipelines.shapes import prepare_shapes
 from fourd_core.progress import Progress
+from fourd_core.runs.report import Report
 from fourd_core.runs.stores import MaskStore
 from fourd_core.runtime.devices import on_zero_gpu
 from fourd_core.runtime.features import loading_lock
@@ -34,7 +35,7 @@ from fourd_core.ui.session import Cancelled
 
 Stages = Callable[[Path, Path, GenerateSettings, Progress], object]
 Arguments = tuple[Path, Path, GenerateSettings]
-Report = tuple[str, int, int | None]
+Update = tuple[str, int, int | None]
 
 DEVICE = "cuda"
 SAM_STARTUP_SECONDS, SAM_FRAME_SECONDS = 6.0, 0.15
@@ -80,9 +81,9 @@ def find_masks(clip: Path, output: Path, settings: GenerateSettings, progress: P
     return prepare_masks(clip, output, settings, progress)
 
 
-def make_meshes(clip: Path, output: Path, settings: GenerateSettings, progress: Progress) -> Generation:
-    """`generate`, without the rig and the path. If the GPU is refused, a backbone that can do so runs on the CPU."""
-    settings, notes = replace(settings, rig=False, trajectory=False), []
+def make_meshes(clip: Path, output: Path, settings: GenerateSettings, progress: Progress) -> Report:
+    """`generate_stages`. If the GPU is refused, a backbone that can do so runs on the CPU."""
+    notes = []
     if on_zero_gpu():
         backbone, frames = backbone_spec(settings), len(find_masks(clip, output, settings, progress).present)
         settings = replace(settings, backbone=backbone.name)  # On the GPU, `auto` would choose again.
@@ -94,8 +95,8 @@ def make_meshes(clip: Path, output: Path, settings: GenerateSettings, progress: 
             if backbone.needs_gpu:
                 raise InputError(f"{backbone.label} got no GPU: {refusal.advice}. {reason}") from None
             notes.append(f"This was made on the CPU. {reason}")
-    generation = generate(clip, output, progress=progress, **asdict(settings))
-    return replace(generation, warnings=(*generation.warnings, *notes))
+    report = generate_stages(clip, output, settings, progress)
+    return replace(report, warnings=(*report.warnings, *notes))
 
 
 def _run_on_gpu(
@@ -120,9 +121,9 @@ def _run_on_gpu(
                 list(messages)  # The worker holds the output folder's lock until it ends.
 
 
-def _worker(seconds: int, stages: Stages, arguments: Arguments, stop_file: Path) -> Iterator[Report | InputError]:
+def _worker(seconds: int, stages: Stages, arguments: Arguments, stop_file: Path) -> Iterator[Update | InputError]:
     """Yields the progress reports, and then any `InputError`. Raised, its message would be lost on the way back."""
-    reports: SimpleQueue[Report | None] = SimpleQueue()
+    reports: SimpleQueue[Update | None] = SimpleQueue()
 
     def report(stage: str, done: int, total: int | None) -> None:
         if stop_file.exists():

@@ -102,7 +102,7 @@ def test_a_gpu_is_booked_only_for_models_and_the_cpu_takes_over_when_it_is_refus
 
     scheduler.refusing = True
     assert "Made 2 meshes" in make(video)
-    assert "made on the CPU" in video.result.generation.warnings[-1]
+    assert "made on the CPU" in video.result.report.warnings[-1]
 
 
 def test_triposgs_default_trim_fits_a_days_quota_and_is_not_run_on_the_cpu(user, scheduler, tiny_folder, monkeypatch):

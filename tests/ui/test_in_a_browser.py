@@ -101,6 +101,8 @@ def make_through_interruptions(page, hold, uploads):
 
 
 def compare(page, hold):
+    page.get_by_role("slider", name="Window").press("ArrowLeft")
+    expect(page.locator("#comparison")).to_contain_text("window of 3")
     view = loaded(page, "comparison")
     expect(view.get_by_text(re.compile(r"flicker 0\.\d{4}"))).to_have_count(2)
     assert view.locator("polyline").evaluate_all("lines => lines.map((line) => line.points.length)") == [3, 3]
@@ -110,8 +112,7 @@ def compare(page, hold):
         *(view.get_by_role("button", name=name).click for name in ("Top", "Colour")),
     ):
         assert changed(page, "comparison", action) == [False, True, True]
-    page.get_by_role("slider", name="Window").press("ArrowLeft")
-    expect(view).to_contain_text("window of 3")
+    expect(page.locator("#asset .stack")).to_be_hidden()
     hold()
     says(page, "and the asset.")
     page.goto(f"{page.url}?__theme=dark")
@@ -133,6 +134,7 @@ def take_the_asset(page, tmp_path):
     character = read_character(download(page, "Asset (GLB)", "walk-animation.glb"))
     assert character.animations[0].key_times == pytest.approx([0, 0.1, 0.2])
     assert read_bvh(download(page, "Motion only (BVH)", "walk-motion.bvh")).nodes.names[0] == "pelvis"
+    expect(asset.get_by_role("link", name="Everything")).to_be_enabled()
     assert len(read(download(page, "Turntable (MP4)", "walk-turntable.mp4"))) == 4
     everything = zipfile.ZipFile(download(page, "Everything (ZIP)", "walk-everything.zip"))
     assert (

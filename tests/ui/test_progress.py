@@ -8,7 +8,7 @@ import pytest
 
 from fourd_core.formats.gltf_writer import write_flip_book
 from fourd_core.progress import silent
-from fourd_core.ui.flicker import write_flicker
+from fourd_core.ui.flicker import measure_flicker, write_flicker
 from fourd_core.ui.time_left import TimeLeft
 from fourd_core.ui.users import UserState
 from fourd_core.ui.video.asset_maker import AssetMaker
@@ -43,7 +43,7 @@ def test_outlines_a_draft_the_joints_and_each_mesh_are_shown_as_they_come(clip, 
         (None, "A draft, from one frame", True),
         *((frame, f"A mesh for each frame: {frame + 1} of 3", True) for frame in range(3)),
     ]
-    assert stages >= set(list(STAGE_COSTS)[:7])
+    assert stages >= set(list(STAGE_COSTS)[:4])
     user.close()
 
 
@@ -66,7 +66,7 @@ def test_flicker_is_high_only_where_and_when_a_surface_jumps(tmp_path):
     paths = [tmp_path / "still.glb", tmp_path / "jumps.glb"]
     for path, third in zip(paths, (still, jumped), strict=True):
         write_flip_book(path, [still, still, third, *[still] * 3], range(6))
-    steady, jumping = write_flicker(paths, silent).curves
+    steady, jumping = write_flicker({path: measure_flicker(path, silent) for path in paths}).curves
     assert (max(steady), np.argmax(jumping), jumping[4]) == (0, 2, 0)
     levels = np.fromfile(tmp_path / "jumps.flicker", np.uint8).reshape(6, -1)[2]
     assert (np.median(levels[top]) > 100, np.median(levels[~top])) == (True, 0)

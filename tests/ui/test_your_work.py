@@ -3,6 +3,7 @@
 import random
 import re
 import shutil
+import zipfile
 from itertools import count
 
 import numpy as np
@@ -120,6 +121,31 @@ def test_the_first_tab_and_the_path(visitor, new_clip, not_a_clip):
     assert "unlike the training data" in visitor.values["actions"]["warnings"][0]
     visitor.set("video", "What is", "generic")
     assert [visitor.shows(name)[1] for name in ("comparison", "asset", "path", "actions")] == [False, True, True, False]
+
+
+def test_the_character_comes_first_and_a_window_that_was_made_comes_back_at_once(visitor, new_clip):
+    visitor.do("video", "open", new_clip(3))
+    visitor.make()
+    visitor.wait_until(lambda: visitor.values["asset"])
+    asset = visitor.values["asset"]
+    assert ("animation.glb" in asset["files"], "turntable.mp4" in asset["pending"]) == (True, True)
+    assert visitor.values["comparison"] is None
+
+    visitor.do("video", "use_character", "dog")
+    visitor.wait_until(lambda: visitor.values["character"])
+    assert visitor.values["asset"]["pending"]
+    visitor.wait()
+    first = visitor.work()
+    with zipfile.ZipFile(files_in(first["asset"])[0] / "everything.zip") as archive:
+        assert {"preview.mp4", "baseline/animation.glb", "masks/00002.png"} < set(archive.namelist())
+
+    visitor.set("video", "Window", 3)
+    visitor.wait_until(lambda: "window 3" in visitor.shows("comparison")[0])
+    assert visitor.work()["asset"] == first["asset"]
+    visitor.set("video", "Window", 5)
+    assert (visitor.work()["comparison"], visitor.shows("comparison")[1]) == (first["comparison"], False)
+    visitor.wait()
+    assert visitor.work() == first
 
 
 def test_the_opening_examples_answer_the_controls(visitor):
@@ -250,7 +276,7 @@ def test_fine_tuning(visitor, new_clip, not_a_clip, tmp_path):
 
     visitor.do("finetuning", "send_to_first_tab")
     visitor.wait_until(lambda: "Made 4 meshes with clip2.safetensors" in visitor.says("video"))
-    assert visitor.shows("comparison")[0].startswith(clip.name)
+    visitor.wait_until(lambda: visitor.shows("comparison")[0].startswith(clip.name))
     assert "adapted" in visitor.values["comparison"]["panes"][0]["label"]
     visitor.do("video", "cancel")
     visitor.do("video", "open", new_clip())

@@ -103,7 +103,7 @@ class PathTabState:
                 raise
         else:
             meshes = self.first_tab.current_result()
-            _require_motion(meshes.inputs.clip, len(meshes.generation.times))
+            _require_motion(meshes.inputs.clip, len(meshes.report.times))
             inputs = replace(inputs, source=meshes.inputs, skeleton=self.first_tab.assets.skeleton)
             self._rigged = None
             shutil.rmtree(output, ignore_errors=True)

@@ -4,9 +4,16 @@ from pathlib import Path
 
 from fourd_core.pipelines.rig import add_rig
 from fourd_core.progress import Progress
+from fourd_core.runs.stores import MeshStore
 from fourd_core.settings import Skeleton
 from fourd_core.ui.session import Session
-from fourd_core.ui.video.assets import AssetDownloads, CharacterDownloads, make_asset, make_character
+from fourd_core.ui.video.assets import (
+    AssetDownloads,
+    CharacterDownloads,
+    make_asset,
+    make_character,
+    write_slow_download,
+)
 from fourd_core.ui.video.results import VideoResult
 
 
@@ -16,7 +23,8 @@ class AssetMaker:
         self.skeleton: Skeleton = "auto"
         self.asset: AssetDownloads | None = None
         self.character: CharacterDownloads | None = None
-        self.rigging = False
+        self._assets: dict[VideoResult, AssetDownloads] = {}
+        """The latest of each result, which is the rig that its folder holds."""
 
     def update(self, result: VideoResult, progress: Progress) -> None:
         """Rig `result`. The character gets its motion too, if that has the same body plan."""
@@ -31,16 +39,22 @@ class AssetMaker:
             self._session.discard(self.character.folder)
         self.character = downloads
 
+    def finish_downloads(self, baseline: MeshStore, progress: Progress) -> None:
+        """Other visitors' jobs go first."""
+        while (asset := self.asset) and asset.pending:
+            self._session.give_way(progress)
+            write_slow_download(asset, baseline, progress)
+
     def _rig(self, result: VideoResult, progress: Progress) -> AssetDownloads:
         """The skeleton may be changed while this runs, and the last choice holds."""
-        self.rigging = True
-        try:
-            while not ((asset := self.asset) and asset.result is result and asset.skeleton == self.skeleton):
-                skeleton = self.skeleton
-                rig = add_rig(result.output, progress=progress, skeleton=skeleton)
-                self.asset = make_asset(result, rig, self._session.new_folder("asset"), skeleton, progress)
-                if asset:
-                    self._session.discard(asset.folder)
-        finally:
-            self.rigging = False
+        while not ((asset := self._assets.get(result)) and asset.skeleton == self.skeleton):
+            skeleton = self.skeleton
+            rig = add_rig(result.output, progress=progress, skeleton=skeleton)
+            self._assets[result] = make_asset(result, rig, self._session.new_folder("asset"), skeleton)
+            if asset:
+                self._session.discard(asset.folder)
+            self.asset = self._assets[result]
+        self.asset = asset
+        for forgotten in [each for each in self._assets if not each.folder.exists()]:
+            self._session.discard(self._assets.pop(forgotten).folder)
         return asset

@@ -12,13 +12,15 @@ from fourd_core.animation.loops import Cycle, NoCycle
 from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import write_asset, write_flip_book
-from fourd_core.formats.output_layout import RESULTS
+from fourd_core.formats.output_layout import REPORT
 from fourd_core.formats.usd import has_usd
 from fourd_core.pipelines.characters import onto_character
 from fourd_core.pipelines.export import cycle_of, edited, write_export
+from fourd_core.pipelines.results import write_preview, write_results
 from fourd_core.progress import Progress
 from fourd_core.runs.opening import open_run
 from fourd_core.runs.run import Run
+from fourd_core.runs.stores import MeshStore
 from fourd_core.runs.summaries import Rig
 from fourd_core.settings import ExportSettings, Skeleton
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
@@ -28,6 +30,14 @@ from fourd_core.ui.video.live import facing
 from fourd_core.ui.video.results import VideoResult
 
 EXAMPLE_CHARACTERS = ("person", "dog")
+SLOW_DOWNLOADS = (
+    "vertices.npz",
+    *["animation.usdz"] * has_usd(),
+    "frames.zip",
+    "turntable.mp4",
+    "preview.mp4",
+    "everything.zip",
+)
 AS_IT_IS, IN_PLACE = ExportSettings(), ExportSettings(in_place=True)
 MAX_SHOWN_TRAVEL = 0.35
 """As a share of the subject's size."""
@@ -45,6 +55,8 @@ class AssetDownloads:
     cycle: Cycle | None
     loop_note: str
     facing: float | None
+    pending: list[str]
+    """The slow downloads that have yet to be written."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +68,12 @@ class CharacterDownloads:
     warnings: tuple[str, ...]
 
 
-def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton, progress: Progress) -> AssetDownloads:
-    """Write the result, which has been rigged, to `folder`, in every format that the page offers."""
+def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton) -> AssetDownloads:
+    """Write the result, which has been rigged, to `folder`, in the formats that are quick."""
     with open_run(output := result.output) as run:
         level = edited(run, run.on_floor, AS_IT_IS)
         write_asset(folder / "level.glb", _filling_the_view(_shown(level)))
         result.live.add_character(folder / "level.glb", skeleton)
-        for name in ("turntable.mp4", "frames.zip", "vertices.npz", *["animation.usdz"] * has_usd()):
-            write_export(folder / name, run.asset, progress=progress)
         write_export(folder / "floor.glb", level)
         write_export(folder / "in-place.glb", edited(run, run.on_floor, IN_PLACE))
         write_export(folder / "motion.bvh", edited(run, run.travelling, AS_IT_IS))
@@ -76,12 +86,26 @@ def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton, 
     rest = JointAnimation.at_rest(run.asset.parents, run.asset.joints)
     write_asset(folder / "rest.glb", _filling_the_view(replace(run.asset, motion=rest)))
     shutil.copy(output / "animation.glb", folder)
-    with zipfile.ZipFile(folder / "everything.zip", "w") as archive:
-        for file in sorted(output.rglob("*.*")):
-            if (inside := file.relative_to(output)).parts[0] in RESULTS:
-                archive.write(file, inside)
     front = facing(headings(level)) if run.asset.plan else None
-    return AssetDownloads(result, rig, folder, skeleton, run, cycle, note, front)
+    return AssetDownloads(result, rig, folder, skeleton, run, cycle, note, front, list(SLOW_DOWNLOADS))
+
+
+def write_slow_download(asset: AssetDownloads, baseline: MeshStore, progress: Progress) -> None:
+    """The first that is pending. The result's folder must still hold this asset's rig."""
+    path = asset.folder / asset.pending[0]
+    match path.name:
+        case "preview.mp4":
+            write_preview(path, asset.run, progress)
+        case "everything.zip":
+            with open_run(asset.result.output) as run, zipfile.ZipFile(path, "w") as archive:
+                write_results(replace(run, baseline=baseline), progress)
+                for file in sorted(run.folder.draft.rglob("*.*")):
+                    archive.write(file, file.relative_to(run.folder.draft))
+                for file in (run.folder.path / REPORT, asset.folder / "animation.glb", asset.folder / "preview.mp4"):
+                    archive.write(file, file.name)
+        case _:
+            write_export(path, asset.run.asset, progress=progress)
+    del asset.pending[0]
 
 
 def make_character(asset: AssetDownloads, source: Path, folder: Path, progress: Progress) -> CharacterDownloads:

@@ -5,15 +5,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from fourd_core.backbones.registry import BACKBONES
-from fourd_core.pipelines.generate import Generation
 from fourd_core.pipelines.mask_editing import Correction
+from fourd_core.pipelines.results import write_animation
 from fourd_core.pipelines.shapes import draft_mesh, prepare_joints
 from fourd_core.pipelines.stages import MAKING_SHAPES, MAKING_SINGLE_SHAPES
 from fourd_core.progress import Progress
+from fourd_core.runs.opening import read_run
+from fourd_core.runs.report import Report
 from fourd_core.runtime.devices import on_zero_gpu
 from fourd_core.settings import BaselineKind, GenerateSettings, Skeleton
 from fourd_core.ui.clips import Clip, Trim
-from fourd_core.ui.flicker import FlickerCurves, write_flicker
 from fourd_core.ui.session import Session
 from fourd_core.ui.video.editor import MaskEditor
 from fourd_core.ui.video.live import LiveRun, watching
@@ -21,21 +22,18 @@ from fourd_core.ui.widgets import counted
 from fourd_core.ui.zero_gpu import make_meshes
 
 STAGE_COSTS = {
-    "Reading image features": 6,
+    "Reading image features": 10,
     "Finding joints": 8,
-    "Making shapes": 12,
-    "Making shapes frame by frame": 15,
-    "Writing meshes": 4,
-    "Drawing the preview": 4,
-    "Measuring flicker": 3,
-    "Fitting the body|Choosing the clearest frame": 10,
-    "Fusing the frames|Tracking the mesh": 10,
-    "Fitting the poses|Posing the skeleton": 10,
-    "Painting the texture": 5,
-    "Checking the rig": 2,
-    "Drawing the turntable": 11,
+    "Making shapes": 22,
+    "Writing the animation": 4,
+    "Fitting the body|Choosing the clearest frame": 14,
+    "Fusing the frames|Tracking the mesh": 14,
+    "Fitting the poses|Posing the skeleton": 14,
+    "Painting the texture": 10,
+    "Checking the rig": 4,
 }
-"""Percentages of a run of the compact model on a CPU. A named rig's stages are paired with a generic one's."""
+"""Percentages of the wait for the character, with the compact model on a CPU. A named rig's stages are paired with a
+generic one's."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,11 @@ class VideoInputs:
 @dataclass(frozen=True, eq=False)
 class VideoResult:
     inputs: VideoInputs
-    generation: Generation
+    settings: GenerateSettings
+    report: Report
     pictures: list[Path]
     folder: Path
-    """Holds flip-book.glb, baseline.glb and preview.mp4."""
-    flicker: FlickerCurves | None
+    """Holds flip-book.glb."""
     live: LiveRun
 
     @property
@@ -88,7 +86,8 @@ def skeleton_note(skeleton: Skeleton) -> str:
 def make_result(
     editor: MaskEditor, inputs: VideoInputs, live: LiveRun, session: Session, progress: Progress
 ) -> VideoResult:
-    settings = replace(editor.segment(inputs.trim, progress).settings, **asdict(inputs.model), baseline=True)
+    """The baseline is left for later, unless that would take a second booking of a GPU."""
+    settings = replace(editor.segment(inputs.trim, progress).settings, **asdict(inputs.model), baseline=on_zero_gpu())
     trimmed, clip, first = editor.read(inputs.trim, progress), inputs.clip.path, live.masks.present[0]
     if not BACKBONES[settings.backbone].needs_gpu:
         session.expect(STAGE_COSTS)
@@ -97,14 +96,12 @@ def make_result(
         live.add_joints(*prepare_joints(clip, editor.output, settings, progress))
     label = MAKING_SHAPES if settings.window > 1 else MAKING_SINGLE_SHAPES
     watched = watching(editor.output, "shapes", label, live.add_mesh, progress)
-    generation = make_meshes(clip, editor.output, settings, watched)
+    report = make_meshes(clip, editor.output, settings, watched)
     if on_zero_gpu():
         live.add_joints(*prepare_joints(clip, editor.output, settings, progress))
 
     folder = session.new_folder("result")
     shutil.copytree(editor.output, output := folder / "output")
-    shutil.copy(output / "animation.glb", folder / "flip-book.glb")
-    shutil.copy(output / "baseline" / "animation.glb", folder / "baseline.glb")
-    shutil.copy(output / "preview.mp4", folder)
-    flicker = write_flicker([folder / "flip-book.glb", folder / "baseline.glb"], progress)
-    return VideoResult(inputs, generation, trimmed.pictures, folder, flicker, live)
+    with read_run(output) as run:
+        write_animation(folder / "flip-book.glb", run.meshes, None, progress)
+    return VideoResult(inputs, settings, report, trimmed.pictures, folder, live)

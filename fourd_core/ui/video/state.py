@@ -20,8 +20,8 @@ from fourd_core.ui.session import Session
 from fourd_core.ui.video.asset_maker import AssetMaker
 from fourd_core.ui.video.assets import write_example_character
 from fourd_core.ui.video.editor import MaskEditor, TrimmedClip
-from fourd_core.ui.video.live import LiveRun
-from fourd_core.ui.video.results import ModelChoice, VideoInputs, VideoResult, make_result
+from fourd_core.ui.video.history import ResultHistory
+from fourd_core.ui.video.results import ModelChoice, VideoInputs, VideoResult
 from fourd_core.ui.widgets import counted
 from fourd_core.ui.wording import in_page_words
 from fourd_core.ui.zero_gpu import affordable_frames
@@ -43,11 +43,14 @@ class VideoTabState:
         self.adapter: Path | None = None
         """The one that was given last. It is in use only while it is also `model.adapter`."""
         self.editor: MaskEditor | None = None
-        self.result: VideoResult | None = None
-        """It stays until a new one is finished, even if the inputs change."""
-        self.live: LiveRun | None = None
-        """Of the latest run, finished or not."""
-        self.assets = AssetMaker(session)
+        self.history, self.assets = ResultHistory(session), AssetMaker(session)
+        self._meshing = False
+        """Whether the running job has yet to finish its meshes."""
+        session.when_idle(self._finish, self._is_unfinished)
+
+    @property
+    def result(self) -> VideoResult | None:
+        return self.history.result
 
     @property
     def clip(self) -> Clip:
@@ -157,7 +160,7 @@ class VideoTabState:
         elif not on_zero_gpu() and (warning := cost_warning(settings, self.trim.frames)):
             self.session.say(f"{in_page_words(warning)} Make it 4D to go ahead.", is_error=True)
         elif not BACKBONES[backbone].needs_gpu and (only_the_model_changed or self.is_making()):
-            self._submit_run()
+            self._submit_run(compare_first=True)
         else:
             self.session.say(f"{'Make' if self.editor else 'Choose a clip, and make'} it 4D to see the result.")
 
@@ -232,11 +235,14 @@ class VideoTabState:
         self.session.refresh_controls()
         return [f"The trim was shortened so that {backbone.label} fits a day's free GPU time."]
 
-    def _submit_run(self) -> None:
-        """Meshes that are under way are finished first. The rig of a result that is about to be replaced is not."""
+    def _submit_run(self, compare_first: bool = False) -> None:
+        """Meshes that are under way are finished first, unless the new ones were made before. The rig and the files of
+        a result that is about to be replaced are not."""
         editor, outdated = self._open_editor(), self.result is not None and self.result.inputs != self.inputs
-        self.session.cancel(self._generate, self._rig_again, running=self.assets.rigging and outdated)
-        self.session.submit(self._generate, editor, self.trim, self.model)
+        running = self.inputs in self.history if self._meshing else outdated
+        self.session.cancel(self._generate, self._rig_again, running=running)
+        self.history.recall_comparison(self.inputs)
+        self.session.submit(self._generate, editor, self.trim, self.model, compare_first)
 
     def _segment(self, progress: Progress, editor: MaskEditor, *notes: str) -> None:
         trim = self.trim
@@ -264,31 +270,38 @@ class VideoTabState:
         else:
             self.session.say("The last click was undone.")
 
-    def _generate(self, progress: Progress, editor: MaskEditor, trim: Trim, model: ModelChoice) -> None:
-        inputs = VideoInputs(editor.clip, trim, editor.corrections, model)
-        if (result := self.result) is None or result.inputs != inputs:
-            live = LiveRun(self.session.new_folder("live"), editor.segment(trim, progress).masks)
-            if self.live and not (result and result.live is self.live):
-                self.session.discard(self.live.folder)
-            self.live = live
-            earlier, result = result, make_result(editor, inputs, live, self.session, progress)
-            self.result = result
-            if earlier:
-                self.session.discard(earlier.folder)
-                self.session.discard(earlier.live.folder)
-        self.live = result.live
-        frames = len(result.generation.times)
+    def _generate(
+        self, progress: Progress, editor: MaskEditor, trim: Trim, model: ModelChoice, compare_first: bool
+    ) -> None:
+        """The character comes before the baseline, unless the controls beside the comparison asked for this run."""
+        self._meshing = True
+        try:
+            result = self.history.make(editor, VideoInputs(editor.clip, trim, editor.corrections, model), progress)
+        finally:
+            self._meshing = False
+        frames = len(result.report.times)
         made = f"Made {counted(frames, 'mesh', 'es')}{f' with {model.adapter.name}' if model.adapter else ''}"
         if self.session.count(self._generate) > 1:
             return
+        if compare_first:
+            self.history.compare(editor, result, progress)
         self.session.say(f"{made}. Drag to turn {'it' if frames == 1 else 'them'} while the asset is rigged.")
         self.assets.update(result, progress)
-        self.session.say(f"{made}, and the asset. Compare the meshes in step 3, and download it in step 4.")
+        self.session.say(f"{made}, and the asset. Download it in step 4, and compare the meshes in step 3.")
 
     def _rig_again(self, progress: Progress) -> None:
         if self._has_result():  # The run before this may have been stopped, or have failed.
             self.assets.update(self.current_result(), progress)
             self.session.say("The asset has its new skeleton.")
+
+    def _is_unfinished(self) -> bool:
+        """Whether the asset's comparison or any of its downloads is still to be made."""
+        asset = self.assets.asset
+        return bool(asset and asset.result is self.result and self._has_result() and asset.pending)
+
+    def _finish(self, progress: Progress) -> None:
+        comparison = self.history.compare(self._open_editor(), self.current_result(), progress)
+        self.assets.finish_downloads(comparison.baseline, progress)
 
     def _put_on(self, progress: Progress, character: Path | str) -> None:
         result = self.current_result()

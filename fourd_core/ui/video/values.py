@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.ui.verdict import verdict_value
 from fourd_core.ui.video.assets import AssetDownloads
 from fourd_core.ui.video.live import LiveRun
@@ -23,7 +24,8 @@ def subject_value(state: VideoTabState) -> dict[str, Any] | None:
         return None
     tracked = trimmed.segmentation
     current = tracked is not None and tracked.corrections == editor.corrections
-    live = state.live if current and tracked and state.live and state.live.masks == tracked.masks else None
+    latest = state.history.live
+    live = latest if current and tracked and latest and latest.masks == tracked.masks else None
     meshing = live and state.session.progress and not live.character
     arrivals = list(live.meshes if live and meshing else editor.outlined)
     return {
@@ -43,26 +45,27 @@ def subject_value(state: VideoTabState) -> dict[str, Any] | None:
 
 
 def comparison_value(state: VideoTabState) -> dict[str, Any] | None:
-    if (result := state.result) is None:
+    if (comparison := state.history.comparison) is None:
         return None
-    generation, model = result.generation, result.inputs.model
+    result = comparison.result
+    report, model = result.report, result.inputs.model
     window = f"window of {model.window}" if model.window > 1 else "no window"
-    label = f"{generation.backbone}, {'adapted, ' if model.adapter else ''}{window}"
+    label = f"{report.backbone}, {'adapted, ' if model.adapter else ''}{window}"
     compact = "our compact model, not the paper's much larger one (TripoSG),"
     backbone = "TripoSG, the paper's large model," if model.backbone == "triposg" else compact
     return _result_value(state, result) | {
         "baselineNote": f"The baseline is {backbone} with no window: it {BASELINE_NOTES[model.baseline_kind]}.",
-        "flicker": result.flicker and asdict(result.flicker),
+        "flicker": comparison.flicker and asdict(comparison.flicker),
         "panes": [
-            {"label": label, "file": "flip-book.glb", "note": flicker_note(generation.flicker)},
+            {"label": label, "file": "flip-book.glb", "note": flicker_note(report.flicker)},
             {
-                "label": f"Baseline: {generation.baseline}",
+                "label": f"Baseline: {report.backbone}, {BASELINE_LABELS[model.baseline_kind]}",
                 "file": "baseline.glb",
-                "note": flicker_note(generation.baseline_flicker),
+                "note": flicker_note(field.mean if (field := comparison.baseline_flicker) else None),
             },
         ],
         "folder": file_url(result.folder),
-        "warnings": generation.warnings,
+        "warnings": report.warnings,
     }
 
 
@@ -98,7 +101,7 @@ def _latest_verdict(state: VideoTabState, live: LiveRun) -> dict[str, Any] | Non
     """The rig's once there is one, and the meshes' before that."""
     if (asset := state.assets.asset) and asset.result.live is live:
         return verdict_value(asset.run.report)
-    return verdict_value(result.generation) if (result := state.result) and result.live is live else None
+    return verdict_value(result.report) if (result := state.result) and result.live is live else None
 
 
 def _scene_value(live: LiveRun) -> dict[str, Any]:
@@ -113,11 +116,13 @@ def _scene_value(live: LiveRun) -> dict[str, Any]:
 
 
 def _downloads_value(state: VideoTabState, asset: AssetDownloads, folder: Path) -> dict[str, Any]:
+    pending = list(asset.pending) if folder == asset.folder else []
     return _result_value(state, asset.result) | {
         "origin": f"{asset.result.inputs}{skeleton_note(asset.skeleton)}",
         "outdated": (asset.result.inputs, asset.skeleton) != (state.inputs, state.assets.skeleton),
         "folder": file_url(folder),
-        "files": sorted(file.name for file in folder.glob("*")),
+        "files": sorted(file.name for file in folder.glob("[!.]*") if file.name not in pending),
+        "pending": pending,
         "loopNote": asset.loop_note,
     }
 
@@ -128,6 +133,6 @@ def _result_value(state: VideoTabState, result: VideoResult) -> dict[str, Any]:
         "name": result.inputs.clip.path.stem,
         "facing": result.live.facing,
         "outdated": result.inputs != state.inputs,
-        "times": result.generation.times,
+        "times": result.report.times,
         "pictures": [file_url(picture) for picture in result.pictures],
     }
