@@ -21,7 +21,7 @@ from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_image, re
 from fourd_core.formats.json_files import read_json
 from fourd_core.formats.output_layout import REPORT
 from fourd_core.geometry.crop import mask_iou
-from fourd_core.runtime.devices import image_model_dtype
+from fourd_core.runtime.devices import choose_dtype
 from fourd_core.runtime.features import LAYERS, load_dinov2
 from fourd_core.runtime.hub import data_folder
 
@@ -56,7 +56,7 @@ def dinov2_seconds(dtype: torch.dtype) -> float:
 
 def main(clip: str = "davis_camel", earlier: Path | None = None, repeats: int = 3) -> None:
     """Medians of the `repeats`. Each checkout should have been run before, so that Numba's kernels are compiled."""
-    folder, precision = (data_folder() / "videos" / clip).resolve(), image_model_dtype("auto", torch.device("cpu"))
+    folder, precision = (data_folder() / "videos" / clip).resolve(), choose_dtype("auto", torch.device("cpu"))
     here, options = Path(__file__).parents[1], ("--max-frames", str(FRAMES), "--device", "cpu")
     runs = {"Earlier": partial(measure, earlier, folder, *options)} if earlier else {}
     runs["Now"] = partial(measure, here, folder, *options)

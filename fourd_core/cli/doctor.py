@@ -14,7 +14,7 @@ from fourd_core.errors import InputError
 from fourd_core.formats.usd import has_usd
 from fourd_core.masks.u2net import load_u2net
 from fourd_core.progress import Progress
-from fourd_core.runtime.devices import choose_device, image_model_dtype
+from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.runtime.hub import DINOV2, SAM2, TRIPOSG, HubModel, fetch, local_folder
 from fourd_core.settings import GenerateSettings
 
@@ -40,7 +40,7 @@ def describe_machine() -> str:
         f"{psutil.virtual_memory().total / 1e9:.0f} GB of memory",
         f"{shutil.disk_usage(Path.cwd()).free / 1e9:.0f} GB of free disk",
         f"{gpu.name} with {gpu.total_memory / 1e9:.0f} GB" if gpu else "no CUDA GPU",
-        str(image_model_dtype("auto", device)).removeprefix("torch."),
+        str(choose_dtype("auto", device)).removeprefix("torch."),
     )
     return ", ".join(facts)
 

@@ -45,7 +45,7 @@ def _position_embedding(sam: Layers, rows: int, columns: int) -> Grid:
 
 def _block(block: Layers, x: Grid, window: int) -> Grid:
     """The first block of a stage widens the grid's channels, and halves its sides."""
-    normed, pools = block.norm("layer_norm1", x), "proj.bias" in block
+    normed, pools = block.norm("layer_norm1", x), "proj.weight" in block
     if pools:
         x = _max_pool(block.linear("proj", normed))
     x = x + block.linear("attn.proj", _window_attention(block / "attn", normed, window, pools))

@@ -17,15 +17,12 @@ from fourd_core.masks.mask_decoder import BOTTOM_RIGHT, POSITIVE_POINT, TOP_LEFT
 from fourd_core.masks.tracker import Tracker
 from fourd_core.masks.tracking_crop import COARSE_TOKENS, TOKENS, TrackingCrop
 from fourd_core.runtime.features import normalise_images
-from fourd_core.runtime.pretrained import Layers, ModelSpec
+from fourd_core.runtime.pretrained import Layers
 
 SIZE = 512
 """Of a whole picture that is prompted: half the size that SAM was trained at, and a quarter of the work."""
-SPEC = ModelSpec(
-    "SAM 2.1 tiny",
-    {"vision_encoder.backbone.blocks.10.proj.weight": (768, 384), "occlusion_spatial_embedding_parameter": (1, 64)},
-    ("vision_encoder.backbone.blocks.", "memory_attention.layers.", "memory_encoder.memory_fuser."),
-)
+SHAPES = {"vision_encoder.backbone.blocks.10.proj.weight": (768, 384), "occlusion_spatial_embedding_parameter": (1, 64)}
+INT8_LAYERS = ("vision_encoder.backbone.blocks.", "memory_attention.layers.", "memory_encoder.memory_fuser.")
 
 Point = tuple[float, float]
 
@@ -52,12 +49,14 @@ class EncodedImage:
 
 
 class Sam:
-    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
-        self.layers = Layers.read(folder, SPEC, device, dtype)
-        self._like = self.layers["no_memory_embedding"]
+    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype, int8: bool = False) -> None:
+        """`int8` is for tracking alone. In a picture that is prompted, a small change may choose another proposal."""
+        self._like = torch.empty(0, device=device, dtype=dtype)
+        self.layers = Layers.read(folder, "SAM 2.1 tiny", SHAPES, self._like)
+        self._tracking = self.layers.with_int8(*INT8_LAYERS) if int8 else self.layers
 
     def encode(self, image: Image) -> EncodedImage:
-        return EncodedImage(self._encode(image, (SIZE, SIZE)), image.shape)
+        return EncodedImage(self._encode(self.layers, image, (SIZE, SIZE)), image.shape)
 
     def propose(self, image: EncodedImage, points: Float[np.ndarray, "point 2"]) -> list[MaskProposal]:
         """Three proposals for each point: roughly a detail, a part and the whole."""
@@ -95,13 +94,16 @@ class Sam:
         crop = TrackingCrop.around(key_mask, tokens=tokens)
         with torch.inference_mode():
             prompt = cv2.resize(key_mask[crop.box].astype(np.float32), crop.size, interpolation=cv2.INTER_AREA) > 0.5
-            key = self._encode(key_image[crop.box], crop.size)
-            tracker = Tracker(self.layers, key, torch.from_numpy(prompt)[None, ..., None].to(self._like))
+            key = self._encode(self.layers, key_image[crop.box], crop.size)
+            tracker = Tracker(self._tracking, key, torch.from_numpy(prompt)[None, ..., None].to(self._like))
 
         @torch.inference_mode()
         def track(image: Image) -> Mask:
             nonlocal crop
-            logits, mask = tracker.track(self._encode(image[crop.box], crop.size)), np.zeros(image.shape[:2], bool)
+            logits, mask = (
+                tracker.track(self._encode(self._tracking, image[crop.box], crop.size)),
+                np.zeros(image.shape[:2], bool),
+            )
             mask[crop.box] = MaskProposal(logits.float().cpu().numpy(), 1.0).mask(mask[crop.box].shape)
             crop = TrackingCrop.around(mask, crop, tokens)
             return mask
@@ -109,7 +111,7 @@ class Sam:
         return map(track, images) if coarse else track_with_skipping(track, images)
 
     @torch.inference_mode()
-    def _encode(self, image: Image, size: tuple[int, int]) -> ImageFeatures:
+    def _encode(self, layers: Layers, image: Image, size: tuple[int, int]) -> ImageFeatures:
         method = cv2.INTER_AREA if image.shape[1] > size[0] and image.shape[0] > size[1] else cv2.INTER_LINEAR
         pixels = normalise_images(cv2.resize(image, size, interpolation=method)[None])
-        return encode_image(self.layers, pixels.permute(0, 2, 3, 1).to(self._like))
+        return encode_image(layers, pixels.permute(0, 2, 3, 1).to(self._like))

@@ -25,7 +25,7 @@ from fourd_core.masks.selection import select_subject
 from fourd_core.masks.u2net import u2net_segmenter
 from fourd_core.messages import naming_settings
 from fourd_core.progress import Progress, with_progress
-from fourd_core.runtime.devices import choose_device, image_model_dtype
+from fourd_core.runtime.devices import choose_device, choose_dtype, wants_int8
 from fourd_core.runtime.features import Dinov2, load_dinov2, loading_lock
 from fourd_core.runtime.hub import SAM2, fetch
 from fourd_core.runtime.threads import thread_map
@@ -125,7 +125,7 @@ def _frame_by_frame(
         if not (objects := [labels == label for label in np.argsort(-areas)[:MAX_JUDGED] if areas[label] >= MIN_AREA]):
             return []
         device = choose_device(settings.device)
-        judge = load_judge(load_dinov2(device, image_model_dtype(settings.dtype, device)))
+        judge = load_judge(load_dinov2(device, choose_dtype(settings.dtype, device)))
         return other_subjects(frames.image(0), subject, objects, judge)
 
     masks = select_subject(segment, len(frames), _sample(range(len(frames))), point)
@@ -134,9 +134,9 @@ def _frame_by_frame(
 
 def load_models(settings: GenerateSettings, progress: Progress) -> tuple[Sam, Dinov2]:
     device = choose_device(settings.device)
-    dtype = image_model_dtype(settings.dtype, device)
+    dtype, int8 = choose_dtype(settings.dtype, device), wants_int8(settings.dtype, device)
     with loading_lock:
-        models = _load_sam(fetch(SAM2, progress), device, dtype), load_dinov2(device, dtype, progress)
+        models = _load_sam(fetch(SAM2, progress), device, dtype, int8), load_dinov2(device, dtype, progress)
     progress(MODELS_LOADED, 0, None)
     return models
 

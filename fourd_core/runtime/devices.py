@@ -38,10 +38,9 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if fast else torch.float32
 
 
-def image_model_dtype(name: str, device: torch.device) -> torch.dtype:
-    """For SAM and DINOv2. On a CPU that has VNNI and no bfloat16, `auto` is int8."""
-    dtype = choose_dtype(name, device)
-    return torch.int8 if (name, device.type, dtype) == ("auto", "cpu", torch.float32) and has_vnni() else dtype
+def wants_int8(name: str, device: torch.device) -> bool:
+    """Whether `auto` meets a CPU that has VNNI and no bfloat16."""
+    return (name, device.type, choose_dtype(name, device)) == ("auto", "cpu", torch.float32) and has_vnni()
 
 
 @contextmanager

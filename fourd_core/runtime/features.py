@@ -17,14 +17,9 @@ from torch import Tensor
 from fourd_core.errors import InputError, reading
 from fourd_core.progress import Progress, silent
 from fourd_core.runtime.hub import DINOV2, fetch
-from fourd_core.runtime.pretrained import Layers, ModelSpec
+from fourd_core.runtime.pretrained import Layers
 
 PATCH, WIDTH, HEADS, LAYERS = 14, 384, 6, 12
-SPEC = ModelSpec(
-    "DINOv2-small",
-    {f"encoder.layer.{LAYERS - 1}.layer_scale2.lambda1": (WIDTH,)},
-    tuple(f"encoder.layer.{index}." for index in range(2, LAYERS)),  # The first two would double the error.
-)
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -59,7 +54,9 @@ def load_pretrained(model_class: Any, folder: Path, **options: Any) -> Any:
 
 class Dinov2:
     def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
-        self.device, self._layers = device, Layers.read(folder, SPEC, device, dtype)
+        shapes = {f"encoder.layer.{LAYERS - 1}.layer_scale2.lambda1": (WIDTH,)}
+        self.device = device
+        self._layers = Layers.read(folder, "DINOv2-small", shapes, torch.empty(0, device=device, dtype=dtype))
         # Interpolating the position embeddings takes longer than a layer does, and depends only on the picture's size.
         self._positions = cache(self._interpolate_positions)
 

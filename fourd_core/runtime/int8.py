@@ -34,7 +34,7 @@ class Int8Linear:
         self._scales = weight.abs().amax(dim=1).clamp(min=1e-12) / 127
         integers = (weight / self._scales[:, None]).round()
         self._packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None)
-        self._sums, self._bias = (integers.sum(dim=1) * self._scales).numpy(), bias.numpy().copy()
+        self._sums, self._bias = (integers.sum(dim=1) * self._scales).numpy(), bias.numpy()
         self._zero_points = torch.zeros(len(weight), dtype=torch.long)
 
     def __call__(self, x: Float[Tensor, "*token input"]) -> Float[Tensor, "*token output"]:

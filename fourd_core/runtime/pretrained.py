@@ -1,7 +1,7 @@
 """A published model's tensors, used as its layers. Importing `transformers` would take longer than encoding a clip."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -17,15 +17,6 @@ from fourd_core.runtime.int8 import Int8Linear, is_wide
 Grid = Float[Tensor, "image row column channel"]
 
 
-@dataclass(frozen=True)
-class ModelSpec:
-    name: str
-    shapes: Mapping[str, tuple[int, ...]]
-    """Of a few tensors, which tell it from its relatives."""
-    int8_prefixes: tuple[str, ...]
-    """The names of the layers that may run in 8 bits start with these."""
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Layers:
     """Those whose names start with `prefix`. `layers / "name"` goes down a level, and `layers["name"]` is a tensor."""
@@ -36,19 +27,19 @@ class Layers:
     """The linear layers that run in 8 bits, by their full names."""
 
     @classmethod
-    def read(cls, folder: Path, spec: ModelSpec, device: torch.device, dtype: torch.dtype) -> "Layers":
-        """With int8, whatever is not one of the wide linear layers is in float32."""
+    def read(cls, folder: Path, model: str, shapes: Mapping[str, tuple[int, ...]], like: Tensor) -> "Layers":
+        """With the device and type of `like`. The `shapes` of a few tensors tell `model` from its relatives."""
         with reading(folder, "a model; delete it and download it again", SafetensorError):
-            stored = load_file(folder / "model.safetensors")
-        if any(name not in stored or stored[name].shape != shape for name, shape in spec.shapes.items()):
-            raise InputError(f"The weights in {folder} are not those of {spec.name}.")
-        int8 = {}
-        if dtype == torch.int8:
-            dtype = torch.float32
-            for name in [name for name in stored if name.startswith(spec.int8_prefixes) and is_wide(stored[name])]:
-                layer = name.removesuffix(".weight")
-                int8[layer] = Int8Linear(stored.pop(name).float(), stored[f"{layer}.bias"].float())
-        return cls({name: tensor.to(device, dtype, copy=True) for name, tensor in stored.items()}, int8=int8)
+            tensors = load_file(folder / "model.safetensors")
+        if any(name not in tensors or tensors[name].shape != shape for name, shape in shapes.items()):
+            raise InputError(f"The weights in {folder} are not those of {model}.")
+        return cls({name: tensor.to(like, copy=True) for name, tensor in tensors.items()})
+
+    def with_int8(self, *prefixes: str) -> "Layers":
+        """From float32 on a CPU. The wide linear layers whose names start with any of `prefixes` run in 8 bits."""
+        wide = (name for name, tensor in self.tensors.items() if name.startswith(prefixes) and is_wide(tensor))
+        layers = (name.removesuffix(".weight") for name in wide)
+        return replace(self, int8={name: Int8Linear(self[f"{name}.weight"], self[f"{name}.bias"]) for name in layers})
 
     def __truediv__(self, name: str) -> "Layers":
         return Layers(self.tensors, f"{self.prefix}{name}.", self.int8)

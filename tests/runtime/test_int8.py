@@ -6,9 +6,8 @@ import torch.nn.functional as F
 from fourd_core.geometry.crop import mask_iou
 from fourd_core.masks.sam import Sam
 from fourd_core.render.shading import alpha_composite
-from fourd_core.runtime.devices import image_model_dtype
-from fourd_core.runtime.features import Dinov2
-from fourd_core.runtime.hub import DINOV2, SAM2, fetch
+from fourd_core.runtime.devices import wants_int8
+from fourd_core.runtime.hub import SAM2, fetch
 from fourd_core.runtime.int8 import Int8Linear, has_vnni
 from tests.clips import walk
 
@@ -28,20 +27,15 @@ def test_it_is_as_near_float32_as_eight_bits_allow_for_tokens_of_any_size():
     assert torch.equal(layer(x[1, :3]), layer(x)[1, :3])
 
 
-@pytest.mark.parametrize(("vnni", "bfloat16", "chosen"), [(1, 0, "int8"), (1, 1, "bfloat16"), (0, 0, "float32")])
-def test_only_auto_takes_it_and_only_with_vnni(monkeypatch, vnni, bfloat16, chosen):
+@pytest.mark.parametrize(("vnni", "bfloat16"), [(True, False), (True, True), (False, False)])
+def test_only_auto_takes_it_and_only_with_vnni_and_no_bfloat16(monkeypatch, vnni, bfloat16):
     monkeypatch.setattr("fourd_core.runtime.devices.has_vnni", lambda: vnni)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: bfloat16)
-    assert (image_model_dtype("auto", CPU), image_model_dtype("float32", CPU)) == (
-        getattr(torch, chosen),
-        torch.float32,
-    )
+    assert (wants_int8("auto", CPU), wants_int8("float32", CPU)) == (vnni and not bfloat16, False)
 
 
-def test_this_machines_precision_gives_the_masks_and_the_tokens_of_float32():
+def test_it_tracks_as_float32_does_and_leaves_the_prompted_picture_exact():
     images = np.stack([alpha_composite(picture, np.full(3, 128)) for picture in walk().pictures[:2]])
-    key, dtypes = walk().pictures[0][..., 3] > 127, (image_model_dtype("auto", CPU), torch.float32)
-    masks = (next(Sam(fetch(SAM2), CPU, dtype).propagate(images[0], key, images[1:], coarse=True)) for dtype in dtypes)
-    tokens = (Dinov2(fetch(DINOV2), CPU, dtype).tokens(images[:, :168, :168], (5, 11)) for dtype in dtypes)
-    assert mask_iou(*masks) > 0.97
-    assert F.cosine_similarity(*tokens, dim=-1).mean() > 0.99
+    key, models = walk().pictures[0][..., 3] > 127, [Sam(fetch(SAM2), CPU, torch.float32, x) for x in (has_vnni(), 0)]
+    assert mask_iou(*(next(sam.propagate(images[0], key, images[1:], coarse=True)) for sam in models)) > 0.97
+    assert torch.equal(*(sam.encode(images[0]).features.tokens for sam in models))

@@ -9,7 +9,7 @@ from fourd_core.backbones.spec import BackboneSpec, FinetuneDefaults
 from fourd_core.formats.migrations import released_network
 from fourd_core.formats.weights import read_weights
 from fourd_core.progress import Progress
-from fourd_core.runtime.devices import choose_device, image_model_dtype
+from fourd_core.runtime.devices import choose_device, choose_dtype
 from fourd_core.runtime.features import load_dinov2
 from fourd_core.runtime.hub import shipped
 from fourd_core.settings import GenerateSettings
@@ -37,7 +37,7 @@ FINETUNE = FinetuneDefaults(
 
 def load_compact(folder: Path | None, settings: GenerateSettings, progress: Progress) -> CompactBackbone:
     device = choose_device(settings.device)
-    dinov2 = load_dinov2(device, image_model_dtype(settings.dtype, device), progress)
+    dinov2 = load_dinov2(device, choose_dtype(settings.dtype, device), progress)
     return CompactBackbone(folder or _shipped_weights_for(settings.adapter), dinov2, device)
 
 
