@@ -12,8 +12,8 @@ from fourd_core.masks.components import clean_mask
 
 SIDE = 384
 MARGIN = 0.1
-MIN_IOU = 0.88
-"""The least IoU between the two warped masks. Their mean is then about as good as the tracker's own."""
+MIN_IOU = 0.93
+"""The least IoU between the two warped masks. It is about the tracker's own IoU with the truth."""
 MAX_SKIP = 3
 """The most frames in a row that the tracker is spared."""
 RETRY_FRAMES = 3

@@ -7,10 +7,11 @@ import numpy as np
 
 from fourd_core.geometry.crop import Mask
 
-TOKENS, COARSE_TOKENS = 512, 200
-"""About how many of SAM's 16-pixel tokens cover a crop. The time for a frame is in proportion."""
+TOKENS, COARSE_TOKENS = 640, 200
+"""About how many of SAM's 16-pixel tokens cover a crop. The time for a frame is in proportion, but with
+512 a quick hand is sometimes lost."""
 MAX_SIDE = 512
-MARGIN = 0.18
+MARGIN = 0.22
 """On each side, as a share of the subject's longer one."""
 ZOOM_IN_RATE = 0.96
 """The crop shrinks slowly, so that a subject that is briefly half occluded stays inside it."""
