@@ -13,6 +13,8 @@ Framing = Literal["whole", "upper body", "head"]
 
 MIN_SEEN_SHARE = 0.08
 """A joint that is in view in fewer of the frames than this counts as never seen."""
+MIN_LEG_SHARE = 0.2
+"""The same from the knee down. When someone bends at the picture's edge, an arm is briefly taken for a leg."""
 MAX_ZOOM = 1.8
 
 
@@ -66,7 +68,7 @@ class JointTracks:
 
     @property
     def ever_seen(self) -> Bool[np.ndarray, " joint"]:
-        return _ever_seen(self.in_view)
+        return _ever_seen(self.plan, self.in_view)
 
     @property
     def framing(self) -> Framing:
@@ -75,11 +77,14 @@ class JointTracks:
 
 def framing_of(plan: BodyPlan, in_view: Bool[np.ndarray, "frame joint"]) -> Framing:
     """A person is whole if a knee is seen, and is only a head if neither the chest nor a shoulder is."""
-    seen = set(np.compress(_ever_seen(in_view), plan.joints))
+    seen = set(np.compress(_ever_seen(plan, in_view), plan.joints))
     if plan != HUMAN or seen & {"LeftLeg", "RightLeg"} or "Head" not in seen:
         return "whole"
     return "upper body" if seen & {"Spine2", "LeftArm", "RightArm"} else "head"
 
 
-def _ever_seen(in_view: Bool[np.ndarray, "frame joint"]) -> Bool[np.ndarray, " joint"]:
-    return in_view.mean(axis=0) >= MIN_SEEN_SHARE
+def _ever_seen(plan: BodyPlan, in_view: Bool[np.ndarray, "frame joint"]) -> Bool[np.ndarray, " joint"]:
+    shares = np.full(len(plan.joints), MIN_SEEN_SHARE)
+    if plan is HUMAN:
+        shares[HUMAN.indices(*HUMAN.subtree("LeftLeg"), *HUMAN.subtree("RightLeg"))] = MIN_LEG_SHARE
+    return in_view.mean(axis=0) >= shares

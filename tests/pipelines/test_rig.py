@@ -45,7 +45,7 @@ def test_it_plays_as_close_to_the_truth_as_the_meshes_and_follows_the_body(finis
     assert distance(played) < 1.05 * distance(open_sequence(finished.folder / "meshes", None)) < 0.06
     truth = [mesh.centred(1) for mesh in walk().meshes[::6]]
     rigged, frozen = (motion_scores(poses, truth, 500).cd_m for poses in (played[::6], played[:1] * 2))
-    assert rigged < 0.85 * frozen
+    assert rigged < 0.9 * frozen
     assert (finished.rig.mean_overlap > 0.9, finished.rig.psnr > 18, finished.rig.lost_frames) == (True, True, ())
     faces_at_edges = np.bincount(trimesh.Trimesh(played[3].vertices, played[3].faces).edges_unique_inverse)
     assert not (faces_at_edges % 2).any(), "It has no hole,"

@@ -84,3 +84,8 @@ def test_a_shin_that_is_never_seen_hangs_from_a_raised_knee():
     positions = fit_skeleton(tracks, TIMES, rays(len(TIMES))).positions
     assert normalise(positions[:, knee] - positions[:, hip])[:, 2].min() > 0.5
     assert normalise(positions[:, foot] - positions[:, knee])[:, 1].max() < -0.7
+
+
+@pytest.mark.parametrize(("frames", "framing"), [(2, "upper body"), (3, "whole")])
+def test_a_knee_that_is_only_glimpsed_does_not_make_a_bust_whole(frames, framing):
+    assert hidden(BELOW_THE_WAIST, slice(frames, None)).framing == framing

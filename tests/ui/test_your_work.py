@@ -276,7 +276,8 @@ def test_fine_tuning(visitor, new_clip, not_a_clip, tmp_path):
 
     visitor.do("finetuning", "send_to_first_tab")
     visitor.wait_until(lambda: "Made 4 meshes with clip2.safetensors" in visitor.says("video"))
-    visitor.wait_until(lambda: visitor.shows("comparison")[0].startswith(clip.name))
+    visitor.wait_until(lambda: visitor.values["comparison"])
+    assert visitor.shows("comparison")[0].startswith(clip.name)
     assert "adapted" in visitor.values["comparison"]["panes"][0]["label"]
     visitor.do("video", "cancel")
     visitor.do("video", "open", new_clip())
