@@ -21,11 +21,15 @@ from fourd_core.actions.model.recogniser import Probabilities
 from fourd_core.actions.predictions import CONFIDENCE_THRESHOLD
 from fourd_core.actions.training.evaluation import segmentation_scores
 from fourd_core.actions.training.recipes import RecogniserRecipe, SegmenterRecipe
+from fourd_core.actions.training.splits import split_dataset, training_examples
 from fourd_core.formats.arrays import read_arrays
 
 PAPER_UNIT = 300
 """In MSR-Action3D's depth values."""
 SHORT_PRETRAINING, SHORT_TUNING = 300, 250
+FEW_LABELS: dict[str, Any] = {"label_share": 0.1, "steps": 200}
+MASKED_RATE = 3e-3
+"""The best of `rates`."""
 UNLIKE_MSR = ("cross arms", "arm curl", "sit to stand", "stand to sit", "lunge", "squat", "bowling")
 
 
@@ -79,14 +83,25 @@ def _from_npy() -> Probabilities:
 
 def labels(study: Study) -> None:
     """A tenth of the labels is one video of each action. All have 16 frames, no readout and a rate of their own."""
-    few: dict[str, Any] = {"label_share": 0.1, "steps": 200}
     plain: dict[str, Any] = {"steps": 500, "learning_rate": 5e-4, "frames": 16, "anchors": 24, "readout": False}
+    masked = plain | {"start": study.masked_at_scale(), "learning_rate": MASKED_RATE}
     rows = [
-        ["From scratch", *(study.over_seeds(start="scratch", preset="medium", **share) for share in (few, {}))],
-        ["Masked autoencoder", study.over_seeds(start=study.masked_at_scale(), **few), "not run"],
-        ["`synthetic`", study.over_seeds(**plain | few), study.over_seeds(**plain)],
+        ["From scratch", *(study.over_seeds(start="scratch", preset="medium", **share) for share in (FEW_LABELS, {}))],
+        ["Masked autoencoder", study.over_seeds(**masked | FEW_LABELS), study.over_seeds(**masked)],
+        ["`synthetic`", study.over_seeds(**plain | FEW_LABELS), study.over_seeds(**plain)],
     ]
     print_table(["Start", "10% of the labels", "All"], rows)
+
+
+def rates(study: Study) -> None:
+    """The masked autoencoder's fine-tuning rate, scored on the training videos whose labels a tenth leaves out."""
+    rows = []
+    for rate in (2e-4, 7e-4, 3e-3):
+        recipe = RecogniserRecipe(start=study.masked_at_scale(), learning_rate=rate, **FEW_LABELS)
+        labelled = split_dataset(source("msr"), recipe).train
+        rest = [example for example in training_examples(source("msr"), ()) if example not in labelled]
+        rows.append([f"{rate:g}", percent_correct(study.probabilities(study.trained("msr", recipe), rest), rest)])
+    print_table(["Rate", "Accuracy"], rows, 1)
 
 
 def seeds(study: Study) -> None:
@@ -175,8 +190,8 @@ def segments(study: Study) -> None:
     print_table(["Model", "Frame accuracy", "Edit", "F1@10", "F1@25", "F1@50"], rows, 1)
 
 
-Table = Literal["shipped", "seeds", "labels", "windows", "robustness", "ablations", "transfer", "segments"]
-TABLES = shipped, seeds, labels, windows, robustness, ablations, transfer, segments
+Table = Literal["shipped", "seeds", "labels", "rates", "windows", "robustness", "ablations", "transfer", "segments"]
+TABLES = shipped, seeds, labels, rates, windows, robustness, ablations, transfer, segments
 
 
 def main(table: Positional[Table], study: OmitArgPrefixes[Study] = Study()) -> None:
