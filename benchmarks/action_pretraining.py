@@ -28,7 +28,7 @@ from fourd_core.actions.training.recipes import EncoderRecipe, SupervisedRecipe
 from fourd_core.actions.training.splits import training_examples
 
 SHORT_STEPS = 500
-"""As many clips as the masked autoencoder at scale sees."""
+"""Of the supervised runs that `probes` compares."""
 CURVE_STEPS = (0, 500, 1000, 2000, 3000, 4000, 6000)
 REPAIR_STEPS, LOSS_WEIGHTS = 300, (5.0, 1.0, 100.0)
 
