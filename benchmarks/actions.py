@@ -84,7 +84,7 @@ def _from_npy() -> Probabilities:
 def labels(study: Study) -> None:
     """A tenth of the labels is one video of each action. All have 16 frames, no readout and a rate of their own."""
     plain: dict[str, Any] = {"steps": 500, "learning_rate": 5e-4, "frames": 16, "anchors": 24, "readout": False}
-    masked = plain | {"start": study.masked_at_scale(), "learning_rate": MASKED_RATE}
+    masked: dict[str, Any] = plain | {"start": study.masked_at_scale(), "learning_rate": MASKED_RATE}
     rows = [
         ["From scratch", *(study.over_seeds(start="scratch", preset="medium", **share) for share in (FEW_LABELS, {}))],
         ["Masked autoencoder", study.over_seeds(**masked | FEW_LABELS), study.over_seeds(**masked)],
