@@ -45,24 +45,24 @@ def thread_map(function: Callable[..., R], *iterables: Iterable[Any]) -> Iterato
 def overlapped(progress: Progress, *steps: Callable[[Progress], Any]) -> list[Any]:
     """The results of independent `steps`, which run at once. The first that fails or is cancelled stops the later ones.
 
-    `progress` is called on this thread alone, and hears of each step once those before it have ended.
+    `progress` is called on this thread alone, and gets all of each step's reports once those before it have ended.
     """
-    latest: dict[int, tuple[str, int, int | None]] = {}
+    reports = [deque[tuple[str, int, int | None]]() for _ in steps[1:]]
     abandoned = threading.Event()
 
     def record(number: int, stage: str, done: int, total: int | None) -> None:
         if abandoned.is_set():
             raise _Abandoned
-        latest[number] = stage, done, total
+        reports[number].append((stage, done, total))
 
     with _one_blas_thread(), ThreadPoolExecutor(len(steps)) as pool:
         later = [pool.submit(copy_context().run, step, partial(record, i)) for i, step in enumerate(steps[1:])]
         try:
             results = [steps[0](progress)]
-            for number, future in enumerate(later):
-                while not wait([future], RELAY_SECONDS).done:
-                    if number in latest:
-                        progress(*latest[number])
+            for future, waiting in zip(later, reports, strict=True):
+                while wait([future], RELAY_SECONDS).not_done or waiting:
+                    while waiting:
+                        progress(*waiting.popleft())
                 results.append(future.result())
         finally:
             abandoned.set()

@@ -41,3 +41,18 @@ def test_a_step_that_fails_stops_the_others():
 
     with pytest.raises(ZeroDivisionError):
         overlapped(silent, lambda progress: 1 / 0, endless)
+
+
+def test_a_step_that_ends_early_is_still_reported_in_its_turn():
+    def first(progress):
+        assert ended.wait(10)
+        progress("first", 0, None)
+
+    def second(progress):
+        progress("second", 0, None)
+        progress("third", 0, None)
+        ended.set()
+
+    ended, stages = threading.Event(), []
+    overlapped(lambda stage, *_: stages.append(stage), first, second)
+    assert stages == ["first", "second", "third"]
