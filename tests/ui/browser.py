@@ -10,6 +10,8 @@ SPILLING = """all => all
     .filter((each) => !each.closest("[aria-hidden=true], .label-wrap")) // An accordion's arrow sticks out.
     .filter((each) => each.scrollWidth > each.clientWidth + 1 || each.getBoundingClientRect().right > innerWidth)
     .map((each) => each.textContent)"""
+LIST_PICTURES = """window.pictures = [];
+window.Image = class extends Image { constructor() { super(...arguments); pictures.push(this); } };"""
 AUDIT = """async () => {
     const ours = { include: "#masthead, .tabs", exclude: ".upload-container" }; // Gradio names its drop zone itself.
     const found = [], wasDark = document.body.classList.contains("dark");
@@ -87,7 +89,8 @@ def download(page, text, name):
 
 
 def changed(page, widget, action):
-    """Which of a widget's canvases `action` redraws."""
+    """Which of a widget's canvases `action` redraws, once the frames' pictures have arrived."""
+    page.wait_for_function("pictures.every((picture) => picture.complete)")
     canvases, read = page.locator(f"#{widget} canvas:visible"), "all => all.map((canvas) => canvas.toDataURL())"
     before = canvases.evaluate_all(read)
     action()

@@ -11,7 +11,7 @@ from fourd_core.render.shading import alpha_composite
 from fourd_core.runtime.hub import DINOV2, SAM2, fetch
 from tests.clips import save_video, walk
 from tests.programs import PATIENCE, ROOT, serving
-from tests.ui.browser import cancel_everything, says
+from tests.ui.browser import LIST_PICTURES, cancel_everything, says
 
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -75,6 +75,7 @@ def visit(browser, address):
         context = browser.new_context(viewport={"width": width, "height": 900}, **options)
         contexts.append(context)
         context.on("request", watch)
+        context.add_init_script(LIST_PICTURES)
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", log)
