@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import torch.nn.functional as F
 from einops import rearrange, repeat
+from torch import Tensor
 
 from fourd_core.runtime.kernels import attention
 from fourd_core.runtime.pretrained import Grid, Layers
@@ -26,7 +27,11 @@ def encode_image(sam: Layers, pixels: Grid) -> ImageFeatures:
     """Both sides must be multiples of 32."""
     hiera, neck, decoder = sam / "vision_encoder.backbone", sam / "vision_encoder.neck.convs", sam / "mask_decoder"
     x = hiera.conv("patch_embed.projection", pixels, stride=4, padding=3)
-    x, levels, first = x + _position_embedding(sam, *x.shape[1:3]), list[Grid](), 0
+    x, levels, first = (
+        x + _position_embedding(hiera["pos_embed"], hiera["pos_embed_window"], *x.shape[1:3]),
+        list[Grid](),
+        0,
+    )
     for stage, windows in enumerate(STAGES):
         for index, window in enumerate(windows, start=first):
             x = _block(hiera / f"blocks.{index}", x, window)
@@ -37,10 +42,9 @@ def encode_image(sam: Layers, pixels: Grid) -> ImageFeatures:
 
 
 @lru_cache(4)
-def _position_embedding(sam: Layers, rows: int, columns: int) -> Grid:
-    hiera = sam / "vision_encoder.backbone"
-    background = F.interpolate(hiera["pos_embed"], (rows, columns), mode="bicubic")
-    return (background + hiera["pos_embed_window"].tile(rows // 8, columns // 8)).permute(0, 2, 3, 1).contiguous()
+def _position_embedding(background: Tensor, window: Tensor, rows: int, columns: int) -> Grid:
+    background = F.interpolate(background, (rows, columns), mode="bicubic")
+    return (background + window.tile(rows // 8, columns // 8)).permute(0, 2, 3, 1).contiguous()
 
 
 def _block(block: Layers, x: Grid, window: int) -> Grid:

@@ -36,7 +36,6 @@ from fourd_core.swit.backbone import Backbone
 log = logging.getLogger(__name__)
 
 MEMORY_ADVICE = "lower {key_cache} to 0"
-BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +83,7 @@ def _complete(run: Run, settings: GenerateSettings, progress: Progress) -> tuple
     def fit_path(progress: Progress) -> None:
         if settings.trajectory:
             with timed("trajectory"):
-                fit_trajectory(run, replace(path_settings, fov=run.report.settings.fov), progress)
+                fit_trajectory(run, path_settings, progress)
 
     def path(progress: Progress) -> tuple[Run, Trajectory | None]:
         if not settings.trajectory:
@@ -142,16 +141,18 @@ def reconstruct(folder: OutputFolder, source: Path, settings: GenerateSettings, 
         fov_from_metadata=bool(recorded_fov),
         mask_method=masks.method,
         backbone=backbone.label,
-        baseline=f"{backbone.label}, {BASELINE_LABELS[settings.baseline_kind]}" if baseline else None,
+        baseline=None,
         times=tuple(frames.times),
         frames_without_subject=tuple(index for index, area in enumerate(masks.areas) if not area),
         flicker=flicker(mesh.vertices for mesh in meshes),
-        baseline_flicker=flicker(mesh.vertices for mesh in replace(meshes, raw=baseline)) if baseline else None,
+        baseline_flicker=None,
         body_plan=body_plan,
         warnings=(*_warnings(frames, masks, shapes, backbone, settings), *doubts),
         timings=timings,
         other_subjects=masks.other_subjects,
     )
+    if baseline:
+        report = report.with_baseline(flicker(mesh.vertices for mesh in replace(meshes, raw=baseline)))
     return Run(
         folder=folder,
         report=report,

@@ -3,8 +3,10 @@
 `generate` reuses what they leave, given the same folder and settings, on any device.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fourd_core.backbones.compact.spec import COMPACT_SPEC
 from fourd_core.backbones.registry import load_backbone
@@ -22,24 +24,18 @@ from fourd_core.runs.joints import RawJoints
 from fourd_core.runs.output import OutputFolder, open_output
 from fourd_core.runs.stores import MaskStore, MeshStore
 from fourd_core.settings import GenerateSettings
+from fourd_core.swit.backbone import Backbone
 from fourd_core.swit.sampling import SamplingConfig, sample
 
 
 def prepare_shapes(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> None:
-    backbone = load_backbone(settings, progress)
-    with open_output(output) as folder:
-        frames, masks, settings = _first_stages(folder, source, settings, progress)
-        crops = encode_crops(folder, frames, masks, backbone, settings, progress)
-        for sampling in [choose_sampling, baseline_sampling] if settings.baseline else [choose_sampling]:
-            make_shapes(folder, masks, crops, backbone, sampling(backbone, settings), settings, progress)
+    _prepare(choose_sampling, source, output, settings, progress)
+    if settings.baseline:
+        prepare_baseline(source, output, settings, progress)
 
 
 def prepare_baseline(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> MeshStore:
-    backbone = load_backbone(settings, progress)
-    with open_output(output) as folder:
-        frames, masks, settings = _first_stages(folder, source, settings, progress)
-        crops = encode_crops(folder, frames, masks, backbone, settings, progress)
-        return make_shapes(folder, masks, crops, backbone, baseline_sampling(backbone, settings), settings, progress)
+    return _prepare(baseline_sampling, source, output, settings, progress)
 
 
 def prepare_joints(
@@ -63,6 +59,20 @@ def draft_mesh(image: Image, mask: Mask, progress: Progress) -> Mesh:
     shape = backbone.decode(latents, crop, condition, None)
     assert shape
     return project_colors(shape.mesh, crop).transformed(crop.rotation)
+
+
+def _prepare(
+    sampling: Callable[[Backbone[Any], GenerateSettings], SamplingConfig],
+    source: Path,
+    output: Path,
+    settings: GenerateSettings,
+    progress: Progress,
+) -> MeshStore:
+    backbone = load_backbone(settings, progress)
+    with open_output(output) as folder:
+        frames, masks, settings = _first_stages(folder, source, settings, progress)
+        crops = encode_crops(folder, frames, masks, backbone, settings, progress)
+        return make_shapes(folder, masks, crops, backbone, sampling(backbone, settings), settings, progress)
 
 
 def _first_stages(

@@ -61,7 +61,7 @@ def with_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) 
     """Fit the path, and write its results to the folder's draft."""
     given, from_metadata = run.report.settings, run.report.fov_from_metadata and not settings.fov
     height = settings.height or given.height
-    path = fit_trajectory(run, replace(settings, fov=settings.fov or given.fov), progress)
+    path = fit_trajectory(run, settings, progress)
     run = replace(run, path=path, background=BackgroundStore(path.folder))
     world = run.unscaled_world
     ious = write_overlay(run.folder.draft / "overlay.mp4", run, world, progress)
@@ -95,7 +95,7 @@ def rewrite_world(run: Run, progress: Progress) -> Run:
 
 def fit_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) -> TrajectoryStore:
     """The stage that fits a position to every frame that has a mesh of its own, and tracks the camera."""
-    frames, masks, meshes = run.frames, run.masks, run.meshes
+    frames, masks, meshes, fov = run.frames, run.masks, run.meshes, settings.fov or run.report.settings.fov
     meshed_frames, config = meshes.raw.frames.tolist(), OptimiserConfig(device=choose_device(settings.device))
 
     def mesh_and_mask(position: int) -> tuple[Mesh, Mask]:
@@ -103,7 +103,7 @@ def fit_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) -
 
     def make(path: Path) -> None:
         count, times = len(meshed_frames), [frames.times[index] for index in meshed_frames]
-        camera, source = Camera.from_fov(*frames.size, settings.fov), "given" if settings.fov else "assumed"
+        camera, source = Camera.from_fov(*frames.size, fov), "given" if fov else "assumed"
         made_at = meshes.origins[meshed_frames]
         if source == "assumed" and (fitted := fit_focal_length(mesh_and_mask, count, camera, config, made_at)):
             camera, source = fitted, "fitted"
@@ -116,7 +116,7 @@ def fit_trajectory(run: Run, settings: TrajectorySettings, progress: Progress) -
         TrajectoryStore(path).write(positions, camera, source, camera_moves(background))
         BackgroundStore(path).write(background)
 
-    return TrajectoryStore(run.folder.stage("path", [meshes.raw.folder.name, settings.fov], make, version=5))
+    return TrajectoryStore(run.folder.stage("path", [meshes.raw.folder.name, fov], make, version=5))
 
 
 def _watch_background(run: Run, camera: Camera, positions: Points, progress: Progress) -> Background:

@@ -63,12 +63,16 @@ class OutputFolder:
         """The folder that a stage is being written to just now, if it is."""
         return next(self.work.glob(f"{name}-*.partial"), None)
 
+    def write_report(self, report: dict[str, Any]) -> None:
+        """To the draft."""
+        write_json(self.draft / REPORT, {"format_version": FORMAT_VERSION} | report)
+
     def finish(self, stages: dict[str, Path], report: dict[str, Any]) -> None:
         """Move the draft into place, record the stages that it came from, and delete those that nothing uses."""
         results = list(self.draft.iterdir())
         # Everything that needs disk space is done before anything is removed.
         write_json(self.draft / MANIFEST, _manifest(stages))
-        write_json(self.draft / REPORT, {"format_version": FORMAT_VERSION} | report)
+        self.write_report(report)
         for earlier in (self.path / name for name in RESULTS if self.replacing):
             if earlier.is_dir():
                 shutil.rmtree(earlier)

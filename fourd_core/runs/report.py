@@ -13,6 +13,8 @@ from fourd_core.runs.summaries import PathSummary, Rig
 from fourd_core.settings import GenerateSettings
 from fourd_core.skeleton.tracks import Framing
 
+BASELINE_LABELS = {"per-frame": "frame by frame", "shared-noise": "shared noise", "smoothed": "smoothed latents"}
+
 
 @dataclass(frozen=True)
 class WeightDigests:
@@ -53,6 +55,10 @@ class Report:
     """A `point` for each other person or quadruped in the first frame."""
     rig: Rig | None = None
     trajectory: PathSummary | None = None
+
+    def with_baseline(self, flicker: float | None) -> "Report":
+        label = f"{self.backbone}, {BASELINE_LABELS[self.settings.baseline_kind]}"
+        return replace(self, settings=replace(self.settings, baseline=True), baseline=label, baseline_flicker=flicker)
 
     def with_rig(self, rig: Rig) -> "Report":
         return replace(self, rig=rig, warnings=self._warnings_after(self.rig, rig))

@@ -84,7 +84,7 @@ class Session:
         self._served, self._queue, self._worker = served, queue, ThreadPoolExecutor(1)
         self._tasks: list[_Task] = []
         self._discarded: list[Path] = []
-        self._idle_task: _Task | None = None
+        self._idle: tuple[Job, Callable[[], bool]] | None = None
 
     def submit(self, job: Job, *arguments: Any, waits_while: Callable[[], bool] = lambda: False) -> Future[Any]:
         """Run `job` after this session's earlier jobs. Its result is None if it fails or is cancelled.
@@ -93,14 +93,15 @@ class Session:
         """
         self.say("")
         future = self._start(_Task(job, waits_while), arguments)
-        if idle := self._idle_task:
-            self.cancel(idle.job)
-            self._start(_Task(idle.job, is_needed=idle.is_needed), ())
+        if self._idle:
+            idle_job, is_needed = self._idle
+            self.cancel(idle_job)
+            self._start(_Task(idle_job, is_needed=is_needed), ())
         return future
 
     def when_idle(self, job: Job, is_needed: Callable[[], bool]) -> None:
         """From now on, run `job` after the others whenever it is needed. A new one interrupts it, so it must resume."""
-        self._idle_task = _Task(job, is_needed=is_needed)
+        self._idle = job, is_needed
 
     def cancel(self, *jobs: Job, running: bool = True) -> None:
         """Cancel the runs of `jobs` that are waiting, and the one that is `running`."""

@@ -1,5 +1,6 @@
 """Sequences of controls, chosen and random, through each tab's state and the real pipelines. See `Visitor`."""
 
+import json
 import random
 import re
 import shutil
@@ -9,6 +10,7 @@ from itertools import count
 import numpy as np
 import pytest
 
+from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
 from fourd_core.pipelines.mask_editing import Click
 from tests.clips import read, save_frames, save_video, walk
@@ -138,6 +140,9 @@ def test_the_character_comes_first_and_a_window_that_was_made_comes_back_at_once
     first = visitor.work()
     with zipfile.ZipFile(files_in(first["asset"])[0] / "everything.zip") as archive:
         assert {"preview.mp4", "baseline/animation.glb", "masks/00002.png"} < set(archive.namelist())
+        report = json.loads(archive.read("report.json"))
+    assert (report["baseline"], report["baseline_flicker"] > 0) == ("Compact model, frame by frame", True)
+    assert report["rig"]
 
     visitor.set("video", "Window", 3)
     visitor.wait_until(lambda: "window 3" in visitor.shows("comparison")[0])
@@ -146,6 +151,17 @@ def test_the_character_comes_first_and_a_window_that_was_made_comes_back_at_once
     assert (visitor.work()["comparison"], visitor.shows("comparison")[1]) == (first["comparison"], False)
     visitor.wait()
     assert visitor.work() == first
+
+
+def test_the_meshes_are_compared_even_if_the_rig_fails(visitor, new_clip, monkeypatch):
+    def refuse(*arguments, **options):
+        raise InputError("No rig fits.")
+
+    monkeypatch.setattr("fourd_core.ui.video.asset_maker.add_rig", refuse)
+    visitor.do("video", "open", new_clip(3))
+    visitor.make()
+    visitor.wait()
+    assert (visitor.values["asset"], len(visitor.values["comparison"]["panes"])) == (None, 2)
 
 
 def test_the_opening_examples_answer_the_controls(visitor):

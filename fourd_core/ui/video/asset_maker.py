@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fourd_core.pipelines.rig import add_rig
 from fourd_core.progress import Progress
-from fourd_core.runs.stores import MeshStore
 from fourd_core.settings import Skeleton
 from fourd_core.ui.session import Session
 from fourd_core.ui.video.assets import (
@@ -14,6 +13,7 @@ from fourd_core.ui.video.assets import (
     make_character,
     write_slow_download,
 )
+from fourd_core.ui.video.comparison import Comparison
 from fourd_core.ui.video.results import VideoResult
 
 
@@ -39,11 +39,11 @@ class AssetMaker:
             self._session.discard(self.character.folder)
         self.character = downloads
 
-    def finish_downloads(self, baseline: MeshStore, progress: Progress) -> None:
-        """Other visitors' jobs go first."""
-        while (asset := self.asset) and asset.pending:
+    def finish_downloads(self, comparison: Comparison, progress: Progress) -> None:
+        """Those of the compared result. Other visitors' jobs go first."""
+        while (asset := self.asset) and asset.result is comparison.result and asset.pending:
             self._session.give_way(progress)
-            write_slow_download(asset, baseline, progress)
+            write_slow_download(asset, comparison, progress)
 
     def _rig(self, result: VideoResult, progress: Progress) -> AssetDownloads:
         """The skeleton may be changed while this runs, and the last choice holds."""

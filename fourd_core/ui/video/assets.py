@@ -2,7 +2,7 @@
 
 import shutil
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,6 @@ from fourd_core.animation.loops import Cycle, NoCycle
 from fourd_core.animation.retargeting.texture_merging import with_one_texture
 from fourd_core.errors import InputError
 from fourd_core.formats.gltf_writer import write_asset, write_flip_book
-from fourd_core.formats.output_layout import REPORT
 from fourd_core.formats.usd import has_usd
 from fourd_core.pipelines.characters import onto_character
 from fourd_core.pipelines.export import cycle_of, edited, write_export
@@ -20,12 +19,12 @@ from fourd_core.pipelines.results import write_preview, write_results
 from fourd_core.progress import Progress
 from fourd_core.runs.opening import open_run
 from fourd_core.runs.run import Run
-from fourd_core.runs.stores import MeshStore
 from fourd_core.runs.summaries import Rig
 from fourd_core.settings import ExportSettings, Skeleton
 from fourd_core.skeleton.asset import JointAnimation, RiggedAsset
 from fourd_core.synthetic.bodies.creatures import creature
 from fourd_core.ui.bones import write_skeleton
+from fourd_core.ui.video.comparison import Comparison
 from fourd_core.ui.video.live import facing
 from fourd_core.ui.video.results import VideoResult
 
@@ -90,7 +89,7 @@ def make_asset(result: VideoResult, rig: Rig, folder: Path, skeleton: Skeleton) 
     return AssetDownloads(result, rig, folder, skeleton, run, cycle, note, front, list(SLOW_DOWNLOADS))
 
 
-def write_slow_download(asset: AssetDownloads, baseline: MeshStore, progress: Progress) -> None:
+def write_slow_download(asset: AssetDownloads, comparison: Comparison, progress: Progress) -> None:
     """The first that is pending. The result's folder must still hold this asset's rig."""
     path = asset.folder / asset.pending[0]
     match path.name:
@@ -98,10 +97,11 @@ def write_slow_download(asset: AssetDownloads, baseline: MeshStore, progress: Pr
             write_preview(path, asset.run, progress)
         case "everything.zip":
             with open_run(asset.result.output) as run, zipfile.ZipFile(path, "w") as archive:
-                write_results(replace(run, baseline=baseline), progress)
+                write_results(replace(run, baseline=comparison.baseline), progress)
+                run.folder.write_report(asdict(comparison.added_to(run.report)))
                 for file in sorted(run.folder.draft.rglob("*.*")):
                     archive.write(file, file.relative_to(run.folder.draft))
-                for file in (run.folder.path / REPORT, asset.folder / "animation.glb", asset.folder / "preview.mp4"):
+                for file in (asset.folder / "animation.glb", asset.folder / "preview.mp4"):
                     archive.write(file, file.name)
         case _:
             write_export(path, asset.run.asset, progress=progress)

@@ -8,6 +8,7 @@ from fourd_core.pipelines.results import write_animation
 from fourd_core.pipelines.shapes import prepare_baseline
 from fourd_core.progress import Progress
 from fourd_core.runs.opening import read_run
+from fourd_core.runs.report import Report
 from fourd_core.runs.stores import MeshStore
 from fourd_core.ui.flicker import FlickerCurves, FlickerField, measure_flicker, write_flicker
 from fourd_core.ui.video.results import VideoResult
@@ -22,6 +23,9 @@ class Comparison:
     """Holding it keeps its stage, which every window shares."""
     baseline_flicker: FlickerField | None
     flicker: FlickerCurves | None
+
+    def added_to(self, report: Report) -> Report:
+        return report.with_baseline(self.baseline_flicker.mean if self.baseline_flicker else None)
 
 
 def make_comparison(result: VideoResult, output: Path, earlier: Comparison | None, progress: Progress) -> Comparison:

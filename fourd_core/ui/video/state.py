@@ -295,13 +295,14 @@ class VideoTabState:
             self.session.say("The asset has its new skeleton.")
 
     def _is_unfinished(self) -> bool:
-        """Whether the asset's comparison or any of its downloads is still to be made."""
-        asset = self.assets.asset
-        return bool(asset and asset.result is self.result and self._has_result() and asset.pending)
+        """Whether the result's comparison, or any of its asset's downloads, is still to be made."""
+        asset, comparison = self.assets.asset, self.history.comparison
+        compared = comparison and comparison.result is self.result
+        return self._has_result() and bool(not compared or (asset and asset.result is self.result and asset.pending))
 
     def _finish(self, progress: Progress) -> None:
         comparison = self.history.compare(self._open_editor(), self.current_result(), progress)
-        self.assets.finish_downloads(comparison.baseline, progress)
+        self.assets.finish_downloads(comparison, progress)
 
     def _put_on(self, progress: Progress, character: Path | str) -> None:
         result = self.current_result()

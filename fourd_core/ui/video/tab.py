@@ -7,8 +7,8 @@ from typing import Any
 import gradio as gr
 
 from fourd_core.backbones.registry import BACKBONES, backbone_spec
-from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.pipelines.mask_editing import Click
+from fourd_core.runs.report import BASELINE_LABELS
 from fourd_core.settings import GenerateSettings
 from fourd_core.ui.clips import EXAMPLES, FPS, TRIM_STEP, example_clip
 from fourd_core.ui.controls import Range

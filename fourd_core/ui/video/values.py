@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fourd_core.pipelines.generate import BASELINE_LABELS
 from fourd_core.ui.verdict import verdict_value
 from fourd_core.ui.video.assets import AssetDownloads
 from fourd_core.ui.video.live import LiveRun
@@ -48,7 +47,7 @@ def comparison_value(state: VideoTabState) -> dict[str, Any] | None:
     if (comparison := state.history.comparison) is None:
         return None
     result = comparison.result
-    report, model = result.report, result.inputs.model
+    report, model = comparison.added_to(result.report), result.inputs.model
     window = f"window of {model.window}" if model.window > 1 else "no window"
     label = f"{report.backbone}, {'adapted, ' if model.adapter else ''}{window}"
     compact = "our compact model, not the paper's much larger one (TripoSG),"
@@ -59,9 +58,9 @@ def comparison_value(state: VideoTabState) -> dict[str, Any] | None:
         "panes": [
             {"label": label, "file": "flip-book.glb", "note": flicker_note(report.flicker)},
             {
-                "label": f"Baseline: {report.backbone}, {BASELINE_LABELS[model.baseline_kind]}",
+                "label": f"Baseline: {report.baseline}",
                 "file": "baseline.glb",
-                "note": flicker_note(field.mean if (field := comparison.baseline_flicker) else None),
+                "note": flicker_note(report.baseline_flicker),
             },
         ],
         "folder": file_url(result.folder),
