@@ -30,7 +30,7 @@ from fourd_core.cli.train_actions import (
     TrainSyntheticEncoder,
 )
 from fourd_core.errors import InputError
-from fourd_core.runtime.allocator import keep_freed_memory
+from fourd_core.runtime.process import keep_freed_memory, limit_spinning
 
 DESCRIPTION = "Video to animated 3D, and point-cloud video to actions, on a laptop. --version prints the release."
 
@@ -69,6 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"fourd {__version__}")
         return
     keep_freed_memory()
+    limit_spinning()
     log = logging.getLogger("fourd_core")
     log.handlers, log.propagate = [ConsoleLogHandler()], False
     log.setLevel(logging.INFO)

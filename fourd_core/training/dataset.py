@@ -34,7 +34,8 @@ class SyntheticDataset:
         rng = np.random.default_rng([self.recipe.frames, index])
         subjects = list(self.subjects.sample(self.recipe.clips * self.recipe.batches, rng))
         rendered = [visible_clip(partial(self._render, subject, rng), subject.name) for subject in subjects]
-        encoded = encode_clips(CompactEncoder(load_dinov2(self.device, self.dtype), self.gap_tokens), rendered)
+        encoder = CompactEncoder(load_dinov2(self.device, self.dtype), torch.device("cpu"), self.gap_tokens)
+        encoded = encode_clips(encoder, rendered)
         clips = [_finished(clip, subject, rng) for clip, subject in zip(encoded, subjects, strict=True)]
         return [_quantise(batch) for batch in collate(clips, self.recipe.clips)]
 

@@ -132,7 +132,7 @@ def test_the_version(capsys):
 def test_only_our_own_program_changes_the_allocator(frame_folder, tmp_path, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        "fourd_core.runtime.allocator.platform", SimpleNamespace(libc_ver=lambda: asked.append(1) or [""])
+        "fourd_core.runtime.process.platform", SimpleNamespace(libc_ver=lambda: asked.append(1) or [""])
     )
     generate(frame_folder / "0.png", tmp_path, skeleton="generic", **MESHES_ONLY)
     assert not asked

@@ -32,8 +32,8 @@ class CompactBackbone(CompactEncoder):
 
     def __init__(self, folder: Path, dinov2: Dinov2, device: torch.device) -> None:
         network, self.digest = read_network(folder / BASE_FILE)
-        super().__init__(dinov2, gap_tokens=network.config.hidden_parts)
-        self.folder, self.device, self.upright_people = folder, device, network.config.upright_people
+        super().__init__(dinov2, device, gap_tokens=network.config.hidden_parts)
+        self.folder, self.upright_people = folder, network.config.upright_people
         self.network: FlowTransformer[CompactCondition, Any] = network.to(device)
         temporal = folder / TEMPORAL_FILE
         self.temporal_adapter = read_adapter(temporal, self.name, self.digest) if temporal.exists() else None

@@ -26,7 +26,7 @@ FEATURES = 384 * len(FEATURE_LAYERS)
 PIXELS_PER_TOKEN = 8
 """Pixels of mask and of grey across a token."""
 PIXELS = 2 * PIXELS_PER_TOKEN**2 + (PIXELS_PER_TOKEN // 2) ** 2
-BATCH = 8
+CPU_BATCH, GPU_BATCH = 8, 64
 BACKGROUND = np.array([124, 116, 104], np.float32)
 """ImageNet's mean colour, which DINOv2 sees as zero."""
 
@@ -48,27 +48,29 @@ def patchify(image: np.ndarray) -> Float[Tensor, "position pixel"]:
     return rearrange(torch.from_numpy(np.atleast_3d(image)), "(gy y) (gx x) c -> (gy gx) (c y x)", gy=GRID, gx=GRID)
 
 
-def encode_images(crops: Sequence[Crop], dinov2: Dinov2, gap_tokens: bool) -> list[CompactCondition]:
-    """Each crop's condition, which does not depend on the other crops in the batch.
+def encode_images(
+    crops: Sequence[Crop], dinov2: Dinov2, gap_tokens: bool, device: torch.device
+) -> list[CompactCondition]:
+    """Each crop's condition, on `device`. It does not depend on the other crops in the batch.
 
     `gap_tokens`, with zeros for features, lie in the mask's narrow gaps, where a part may be hidden.
     """
     pixels = [_pixel_features(crop) for crop in crops]
     on_subject = [_touched_tokens(frame[:, : PIXELS_PER_TOKEN**2]) for frame in pixels]
     patches = [_patches_to_encode(touched) for touched in on_subject]
-    conditions = {}
+    conditions, batch_size = {}, CPU_BATCH if dinov2.device.type == "cpu" else GPU_BATCH
     for _, alike in groupby(sorted(range(len(crops)), key=lambda i: len(patches[i])), key=lambda i: len(patches[i])):
-        while batch := list(islice(alike, BATCH)):
+        while batch := list(islice(alike, batch_size)):
             images = np.stack([alpha_composite(np.dstack([crops[i].image, crops[i].alpha]), BACKGROUND) for i in batch])
             tokens = dinov2.tokens(images, FEATURE_LAYERS, torch.stack([patches[i] for i in batch])).flatten(2).half()
-            for i, features in zip(batch, tokens, strict=True):
+            for i, features in zip(batch, tokens.to(device), strict=True):
                 own, gaps = np.flatnonzero(on_subject[i]), np.flatnonzero(_gaps(on_subject[i]) & gap_tokens)
                 positions, features = (
                     torch.from_numpy(np.append(own, gaps)),
                     F.pad(features[: len(own)], (0, 0, 0, len(gaps))),
                 )
                 tensors = features, pixels[i][positions], positions, torch.tensor(crops[i].tan_half_fov)
-                conditions[i] = CompactCondition(*(x[None, None].to(tokens.device, copy=True) for x in tensors))
+                conditions[i] = CompactCondition(*(x[None, None].to(device, copy=True) for x in tensors))
     return [conditions[i] for i in range(len(crops))]
 
 

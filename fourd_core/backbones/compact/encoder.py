@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from jaxtyping import Int
 from torch import Tensor
 
@@ -14,14 +15,15 @@ from fourd_core.swit.backbone import Latents, Shape
 
 
 class CompactEncoder:
-    def __init__(self, dinov2: Dinov2, gap_tokens: bool = True) -> None:
-        self.dinov2, self.gap_tokens = dinov2, gap_tokens
+    def __init__(self, dinov2: Dinov2, device: torch.device, gap_tokens: bool = True) -> None:
+        """Conditions and latents are left on `device`, wherever DINOv2 runs."""
+        self.dinov2, self.device, self.gap_tokens = dinov2, device, gap_tokens
 
     def crop(self, image: Image, mask: Mask, camera: Camera, roll: float = 0.0) -> Crop:
         return crop_subject(image, mask, camera, CROP_SIZE, CROP_MARGIN, roll)
 
     def encode_images(self, crops: Sequence[Crop]) -> list[CompactCondition]:
-        return encode_images(crops, self.dinov2, self.gap_tokens)
+        return encode_images(crops, self.dinov2, self.gap_tokens, self.device)
 
     def token_positions(self, condition: CompactCondition) -> Int[Tensor, " token"]:
         return condition.token_positions[0, 0]
