@@ -14,7 +14,7 @@ from fourd_core.training.recipes import BaseRecipe, PointNetRecipe, RunConfig, T
 class _Training:
     place: OmitArgPrefixes[RunConfig] = field(default_factory=RunConfig)
     data_only: bool = False
-    """Only render the data. Run beside the training, this keeps it from waiting."""
+    """Only render the data. Run beside the training, once for each spare core, this keeps it from waiting."""
 
 
 @dataclass(frozen=True)

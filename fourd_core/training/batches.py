@@ -5,13 +5,14 @@ Each shard is seeded by its index, and is made when it is first needed.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from jaxtyping import Float, Int
 from safetensors import safe_open
 from safetensors.torch import save_file
@@ -86,15 +87,19 @@ class ShardCache:
         self._plan = _shard_schedule(recipe)
         self._visited: list[int] = []
 
-    def ensure(self, shard: int) -> Path:
-        """The file of the recipe's `shard`th shard, which is made if it is missing."""
+    def path(self, shard: int) -> Path:
+        """Of the recipe's `shard`th shard."""
         recipe, index = self.recipe, self.recipe.first_shard + shard
-        path = self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}-v{SHARD_VERSION}.safetensors"
+        return self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}-v{SHARD_VERSION}.safetensors"
+
+    def ensure(self, shard: int, wait: bool = True) -> Path:
+        """Its file, which is made if it is missing. Without `wait`, one that another process is making is left."""
+        path = self.path(shard)
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
+        with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=wait):
             if not path.exists():
                 tensors: dict[str, Tensor] = {}
-                for number, batch in enumerate(self.make(index)):
+                for number, batch in enumerate(self.make(self.recipe.first_shard + shard)):
                     small = batch.tensors() | {"latents": batch.latents.half()}
                     tensors |= {f"{number}/{name}": tensor.clone() for name, tensor in small.items()}
                 with atomic_write(path) as partial:

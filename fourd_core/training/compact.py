@@ -78,13 +78,13 @@ def train_temporal(recipe: TemporalRecipe, run: RunConfig, progress: Progress) -
 
 
 def prerender_shards(recipe: BaseRecipe | TemporalRecipe, run: RunConfig, progress: Progress) -> Path:
-    """Make the shards that `recipe` will ask for, in that order. It can run beside the training."""
+    """Make the shards that `recipe` will ask for, in that order. Any number can run beside the training."""
     subjects, device = SubjectSampler(run.data), choose_device("auto")
     caches = [_shard_cache(part, subjects, run, True, device) for part in dict.fromkeys(recipe.batch_cycle())]
     shards = [(cache, index) for cache in caches for index in range(cache.recipe.shards)]
     shards.sort(key=lambda shard: shard[1] / shard[0].recipe.shards)
     for cache, index in with_progress(shards, "Rendering", len(shards), progress):
-        cache.ensure(index)
+        cache.ensure(index, wait=False)
     return caches[0].folder
 
 

@@ -85,7 +85,8 @@ class BaseRecipe(CompactRecipe):
         if not self.windowed_every:
             return [self]
         usual = TemporalRecipe()
-        clips, shards = max(self.clips // usual.frames, 1), min(self.shards, usual.shards)
+        clips = max(self.clips // usual.frames, 1)
+        shards = min(self.shards, max(usual.shards, self.shards // max(self.windowed_every - 1, 1)))
         same = {name: getattr(self, name) for name in ("batches", "first_shard", "visits_per_shard", "seed")}
         windowed = replace(usual, clips=clips, shards=shards, **same)
         return [self] * (self.windowed_every - 1) + [windowed]
