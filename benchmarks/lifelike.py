@@ -29,6 +29,7 @@ from fourd_core.joints.estimator import JointEstimator
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
 from fourd_core.metrics.joints import align_tracks, mpjpe, pa_mpjpe, sides_exchanged
 from fourd_core.metrics.sequences import chamfer
+from fourd_core.pipelines.grading import CONFIDENCES, area_jumps
 from fourd_core.pipelines.joints import choose_joints, find_joints, joint_estimator
 from fourd_core.pipelines.rig import observed_clip
 from fourd_core.pipelines.sampling import stack_adapter
@@ -47,7 +48,9 @@ Row = Literal["balloon", "per-frame", "smoothed", "control", "window", "rig", "g
 TUNED_SIGMAS = {"clean": (0.6, 0.7), "hard": (0.6, 2.0), "turning": (0.6, 0.7)}
 """In frames, for latents and for joints. They had the lowest CD and MPJPE on the validation clips."""
 COLUMNS = ("CD", "ΔCD", "MPJPE (mm)", "PA-MPJPE (mm)", "Sides exchanged (%)", "Right body plan (%)")
-RIG_COLUMNS = ("CD", "ΔCD", "MPJPE (mm)", "Drift", "IoU", "Named (%)", "Lost (%)", "Flagged (%)", "Both (%)")
+RIG_COLUMNS = ("CD", "ΔCD", "MPJPE (mm)", "Drift", "IoU", "Named (%)", "Lost (%)")
+RIG_COLUMNS += ("Listed (%)", "Lost and listed (%)", "Doubted (%)", "Lost and doubted (%)")
+"""Of the frames. Those in `lost_frames` are listed, and those with the grade's other signs of trouble are doubted."""
 LOST_DRIFT = 0.2
 """A frame is truly lost if its vertices are this far from their true places, on average. The subject spans 2."""
 ARMS, LEGS = slice(0, 6), slice(6, 12)
@@ -150,7 +153,9 @@ class Evaluation:
         error = mpjpe(*self._aligned(asset.motion.in_world(asset.parents)[1])) if named else np.nan
         drift = drifts(poses, [pose.mesh for pose in self.clip.truth])
         lost = drift[meshes.raw.frames] > LOST_DRIFT
-        shares = 100 * np.mean([lost, rig.lost, lost & rig.lost], axis=1)
+        doubted = area_jumps(np.array(run.masks.areas)[meshes.raw.frames])
+        doubted |= tracks.mean_confidences[meshes.raw.frames] < CONFIDENCES[0] if tracks else False
+        shares = 100 * np.mean([lost, rig.lost, lost & rig.lost, doubted, lost & doubted], axis=1)
         return [*self._shape_scores(poses), error, drift.mean(), rig.mean_iou, 100.0 * named, *shares]
 
     def _aligned(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

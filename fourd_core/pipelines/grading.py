@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from jaxtyping import Bool, Int
 from scipy.ndimage import median_filter
 
 from fourd_core.messages import naming_settings
@@ -55,12 +56,16 @@ def _outline(run: Run) -> Iterator[Finding]:
         yield grade, f"The subject is only about {side:.0f} pixels across: film it closer, or at a higher resolution."
     if (grade := _grade(1 - len(present) / len(areas), ABSENT_SHARES)) != "good":
         yield grade, f"The subject is in only {len(present)} of {len(areas)} frames: trim the clip to those."
-    jumps = np.abs(np.log(present / median_filter(present, 7, mode="mirror"))) > MAX_AREA_JUMP
+    jumps = area_jumps(present)
     if (grade := _grade(jumps.mean(), UNSTEADY_SHARES)) != "good":
         yield grade, (
             f"The outline gains or loses a part in {jumps.sum()} of {len(areas)} frames, as when something passes in "
             "front: trim the clip to where the subject is clear, or correct the outline there."
         )  # fmt: skip
+
+
+def area_jumps(areas: Int[np.ndarray, " frame"]) -> Bool[np.ndarray, " frame"]:
+    return np.abs(np.log(areas / median_filter(areas, 7, mode="mirror"))) > MAX_AREA_JUMP
 
 
 def _joints(run: Run) -> Iterator[Finding]:
