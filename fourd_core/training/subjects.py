@@ -33,8 +33,8 @@ from fourd_core.synthetic.motion.sampling import weighted_choice
 from fourd_core.synthetic.rendering.domain_randomisation import Randomisation
 
 SHARES = {
-    "people": 0.66, "animals": 0.09, "animated": 0.095, "static": 0.005, "pets": 0.1, "creatures": 0.015,
-    "caricatures": 0.035,
+    "people": 0.58, "animals": 0.15, "animated": 0.115, "static": 0.005, "pets": 0.08, "creatures": 0.03,
+    "caricatures": 0.04,
 }  # fmt: skip
 """Of the clips. The first four are folders of the data, and may be absent; the rest are procedural."""
 CLOSE_UP_SHARE, CAT_SHARE = 0.22, 0.7

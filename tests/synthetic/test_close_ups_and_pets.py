@@ -4,14 +4,18 @@ import pytest
 from fourd_core.formats.characters import list_people
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.motion_library import read_motion_library
+from fourd_core.pipelines.person import mean_person
 from fourd_core.skeleton.body_plans import FACING_JOINTS, HUMAN, LANDMARKS, QUADRUPED
 from fourd_core.synthetic.bodies.people import Person
 from fourd_core.synthetic.bodies.pets import CATS, random_pet
+from fourd_core.synthetic.motion.hands_in_front import hands_in_front
 from fourd_core.synthetic.motion.human_poses import blended_poses, standing
 from fourd_core.synthetic.motion.library import LibrarySampler
 from fourd_core.synthetic.motion.random_poses import PET_MOTION, MotionRange, random_motion
 from fourd_core.synthetic.rendering.domain_randomisation import render_randomised
 from fourd_core.training.subjects import CLOSE_UPS
+
+HANDS_AND_CHEST = ("LeftHand", "RightHand"), ("Spine2",)
 
 
 def test_a_close_up_has_its_face_in_view_and_not_its_feet(data, rng):
@@ -25,6 +29,15 @@ def test_a_close_up_has_its_face_in_view_and_not_its_feet(data, rng):
         forwards = truth.facings[FACING_JOINTS.index("Head")]
         assert (nose - truth.joints[head]) @ forwards > 0.05
         assert np.cross(left - right, truth.joints[head + 1] - truth.joints[head]) @ forwards > 0, "Even in a mirror."
+
+
+def test_a_hand_is_often_before_the_trunk_in_the_actions_of_the_hands(rng):
+    person = mean_person()
+    poses = [pose for _ in range(40) for pose in person.play(hands_in_front(np.array([0, 0.2]), rng))]
+    hands, chest = (np.array([pose.joints[HUMAN.indices(*names)] for pose in poses]) for names in HANDS_AND_CHEST)
+    x, _, z = np.moveaxis(hands - chest, -1, 0)
+    assert ((np.abs(x) < 0.2) & (z > 0.15)).any(axis=1).mean() > 0.4
+    assert np.abs(hands[::2] - hands[1::2]).mean() > 0.02, "They move."
 
 
 def test_a_walk_has_one_foot_down_at_a_time_and_no_hand(data):

@@ -10,17 +10,22 @@ from fourd_core.formats.bvh import MotionCapture
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.motion.augmentation import random_tilt
 from fourd_core.synthetic.motion.captures import UPPER_BODY, LocalRotations, random_capture, sample_motion
+from fourd_core.synthetic.motion.hands_in_front import hands_in_front
 from fourd_core.synthetic.motion.human_poses import blended_poses, gesturing, gymnastic, on_the_floor, standing
 from fourd_core.synthetic.motion.library import HumanMotion, LibrarySampler, part_of
 from fourd_core.synthetic.motion.sampling import oscillation
 
 FEET = HUMAN.indices("LeftFoot", "RightFoot", "LeftToeBase", "RightToeBase")
-WHOLE_SHARES = {"capture": 0.14, "library": 0.07, "rare": 0.23, "gymnastic": 0.4, "standing": 0.1, "floor": 0.06}
-CLOSE_SHARES = {"capture": 0.1, "library": 0.17, "gesturing": 0.4, "standing": 0.1, "exercising": 0.23}
+WHOLE_SHARES = {
+    "capture": 0.1, "library": 0.06, "rare": 0.2, "gymnastic": 0.3, "standing": 0.08, "floor": 0.06, "hands": 0.2,
+}  # fmt: skip
+CLOSE_SHARES = {"capture": 0.08, "library": 0.14, "gesturing": 0.3, "standing": 0.08, "exercising": 0.15, "hands": 0.25}
 MIXED_SHARE, PERTURBED_SHARE = 0.25, 0.35
 """Of captured clips, whose upper body plays another motion, and whose joints get an extra swing."""
 SWING = {"Spine": 0.12, "Spine2": 0.1, "Neck": 0.15, "Head": 0.2, "Arm": 0.5, "Hand": 0.3, "UpLeg": 0.2, "Foot": 0.2}
 """The largest standard deviation of that swing, in radians."""
+HANDS_SWING = SWING | {"Arm": 0.1, "Hand": 0.5, "UpLeg": 0.05}
+"""The same for actions of the hands, which are written with stiff wrists."""
 HINGES = HUMAN.indices("LeftForeArm", "RightForeArm", "LeftLeg", "RightLeg")
 """These are bent more or less than they were, in proportion, so that the swing gives no bias towards bent limbs."""
 
@@ -43,6 +48,8 @@ class HumanMotionSampler:
         kind = str(rng.choice(list(shares), p=list(shares.values())))
         if make := {"gesturing": gesturing, "exercising": gymnastic, "floor": on_the_floor}.get(kind):
             return HumanMotion.without_contacts(blended_poses(make, times, rng))
+        if kind == "hands":
+            return HumanMotion.without_contacts(_perturbed(hands_in_front(times, rng), times, rng, HANDS_SWING))
         if kind == "standing":
             motion = HumanMotion.without_contacts(blended_poses(standing, times, rng))
             motion.contacts[:] = np.isin(np.arange(len(HUMAN.joints)), FEET)
@@ -57,7 +64,7 @@ class HumanMotionSampler:
             motion.rotations[:, UPPER_BODY] = self._captured(kind, times, rng).rotations[:, UPPER_BODY]
             motion.contacts[:, UPPER_BODY] = np.nan
         if rng.random() < PERTURBED_SHARE:
-            return HumanMotion.without_contacts(_perturbed(motion.rotations, times, rng))
+            return HumanMotion.without_contacts(_perturbed(motion.rotations, times, rng, SWING))
         return motion
 
     def _captured(self, kind: str, times: np.ndarray, rng: np.random.Generator) -> HumanMotion:
@@ -67,8 +74,10 @@ class HumanMotionSampler:
         return HumanMotion.without_contacts(sample_motion(capture, times + rng.uniform(0, capture.animation.duration)))
 
 
-def _perturbed(rotations: LocalRotations, times: np.ndarray, rng: np.random.Generator) -> LocalRotations:
-    deviations = np.array([SWING.get(part_of(name), 0) for name in HUMAN.joints])
+def _perturbed(
+    rotations: LocalRotations, times: np.ndarray, rng: np.random.Generator, swings: dict[str, float]
+) -> LocalRotations:
+    deviations = np.array([swings.get(part_of(name), 0) for name in HUMAN.joints])
     seconds, amount = rng.random() * times, rng.random()
     noise = amount * oscillation(rng.normal(size=(2, len(deviations), 3)), seconds)
     swing = noise * deviations[:, None]
