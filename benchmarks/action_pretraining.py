@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -70,7 +71,7 @@ def _print_curve(study: Study, train: Callable[[OnStep], object]) -> None:
 
     def record(step: int, encoder: Encoder) -> None:
         if step in CURVE_STEPS:
-            rows.append([step, *probe.scores(encoder)])
+            rows.append([step, *probe.scores(deepcopy(encoder).cpu())])
             print(np.round(rows[-1], 1), file=sys.stderr)
 
     train(record)

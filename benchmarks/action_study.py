@@ -70,6 +70,7 @@ class Study:
         transform: Callable[[PointFrames], PointFrames] = np.asarray,
     ) -> Probabilities:
         recogniser = load(model)
+        recogniser.network.to(self.trainer.accelerator.device)
         frames = (transform(self.frames(recogniser, example)) for example in examples)
         return recogniser.probabilities(torch.stack([recogniser.clip_logits(each)[-1] for each in frames]))
 

@@ -30,6 +30,16 @@ SHORT_PRETRAINING, SHORT_TUNING = 300, 250
 FEW_LABELS: dict[str, Any] = {"label_share": 0.1, "steps": 200}
 MASKED_RATE = 3e-3
 """The best of `rates`."""
+SCRATCH: dict[str, Any] = {"start": "scratch", "preset": "medium", "steps": 1000, "frames": 32, "anchors": 16}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "The shipped recipe": {"start": "utd"},
+    "With 16 frames of 24 anchors": {"start": "utd", "frames": 16, "anchors": 24},
+    "With no readout": {"start": "utd", "readout": False},
+    "Not moved back towards its start": {"start": "utd", "start_share": 0.0},
+    "From `synthetic`, not `utd`": {"start": "synthetic"},
+    "From scratch": SCRATCH | {"readout": True},
+    "From scratch, with no ACTA": SCRATCH | {"readout": True, "causal": False, "motion_bias": False},
+}
 UNLIKE_MSR = ("cross arms", "arm curl", "sit to stand", "stand to sit", "lunge", "squat", "bowling")
 
 
@@ -84,7 +94,7 @@ def _from_npy() -> Probabilities:
 def labels(study: Study) -> None:
     """A tenth of the labels is one video of each action. All have 16 frames, no readout and a rate of their own."""
     plain: dict[str, Any] = {"steps": 500, "learning_rate": 5e-4, "frames": 16, "anchors": 24, "readout": False}
-    masked: dict[str, Any] = plain | {"start": study.masked_at_scale(), "learning_rate": MASKED_RATE}
+    masked: dict[str, Any] = {"start": study.masked_at_scale(), "learning_rate": MASKED_RATE}
     rows = [
         ["From scratch", *(study.over_seeds(start="scratch", preset="medium", **share) for share in (FEW_LABELS, {}))],
         ["Masked autoencoder", study.over_seeds(**masked | FEW_LABELS), study.over_seeds(**masked)],
@@ -151,23 +161,7 @@ def robustness(study: Study) -> None:
 
 
 def ablations(study: Study) -> None:
-    plain: dict[str, Any] = {"masking": "random", "objectives": ("geometry",)}
-    variants: dict[str, dict[str, Any]] = {
-        "Plain masked autoencoder": plain | {"causal": False, "motion_bias": False},
-        "+ ACTA": plain,
-        "+ motion tokens": plain | {"objectives": ("geometry", "motion")},
-        "+ latent tokens (random masking)": {"masking": "random"},
-        "+ adaptive masking (the whole system)": {},
-        "Uniform-motion masking": {"masking": "uniform-motion"},
-        "Adaptive masking of 50%": {"mask_share": 0.5},
-        "Adaptive masking of 90%": {"mask_share": 0.9},
-        "Geometry loss alone": {"objectives": ("geometry",)},
-        "Geometry and alignment losses": {"objectives": ("geometry", "alignment")},
-    }
-    starts = {name: study.encoder(steps=SHORT_PRETRAINING, **options) for name, options in variants.items()}
-    starts = {"No pre-training": "scratch"} | starts
-    rows = [[name, study.over_seeds(start=start, steps=SHORT_TUNING)] for name, start in starts.items()]
-    print_table(["Variant", "Accuracy"], rows)
+    print_table(["Variant", "Accuracy"], [[name, study.over_seeds(**options)] for name, options in ABLATIONS.items()])
 
 
 def transfer(study: Study) -> None:
