@@ -48,9 +48,9 @@ Row = Literal["balloon", "per-frame", "smoothed", "control", "window", "rig", "g
 TUNED_SIGMAS = {"clean": (0.6, 0.7), "hard": (0.6, 2.0), "turning": (0.6, 0.7)}
 """In frames, for latents and for joints. They had the lowest CD and MPJPE on the validation clips."""
 COLUMNS = ("CD", "ΔCD", "MPJPE (mm)", "PA-MPJPE (mm)", "Sides exchanged (%)", "Right body plan (%)")
-RIG_COLUMNS = ("CD", "ΔCD", "MPJPE (mm)", "Drift", "IoU", "Named (%)", "Lost (%)")
-RIG_COLUMNS += ("Listed (%)", "Lost and listed (%)", "Doubted (%)", "Lost and doubted (%)")
+FRAME_COLUMNS = ("Lost (%)", "Listed (%)", "Lost and listed (%)", "Doubted (%)", "Lost and doubted (%)")
 """Of the frames. Those in `lost_frames` are listed, and those with the grade's other signs of trouble are doubted."""
+RIG_COLUMNS = ("CD", "ΔCD", "MPJPE (mm)", "Drift", "IoU", "Named (%)", *FRAME_COLUMNS)
 LOST_DRIFT = 0.2
 """A frame is truly lost if its vertices are this far from their true places, on average. The subject spans 2."""
 ARMS, LEGS = slice(0, 6), slice(6, 12)

@@ -27,11 +27,8 @@ def encode_image(sam: Layers, pixels: Grid) -> ImageFeatures:
     """Both sides must be multiples of 32."""
     hiera, neck, decoder = sam / "vision_encoder.backbone", sam / "vision_encoder.neck.convs", sam / "mask_decoder"
     x = hiera.conv("patch_embed.projection", pixels, stride=4, padding=3)
-    x, levels, first = (
-        x + _position_embedding(hiera["pos_embed"], hiera["pos_embed_window"], *x.shape[1:3]),
-        list[Grid](),
-        0,
-    )
+    x = x + _position_embedding(hiera["pos_embed"], hiera["pos_embed_window"], *x.shape[1:3])
+    levels, first = list[Grid](), 0
     for stage, windows in enumerate(STAGES):
         for index, window in enumerate(windows, start=first):
             x = _block(hiera / f"blocks.{index}", x, window)

@@ -52,9 +52,9 @@ class FlowMatchingLoss:
         strata = (torch.randperm(clips, generator=generator) + torch.rand(clips, generator=generator)) / clips
         rising = (1 - config.min_sigma) * strata / (1 - config.pure_share)
         sigmas = torch.where(strata < 1 - config.pure_share, config.min_sigma + rising, 1).to(clean.device)
-        noise = _noise(clean.shape, generator, clean.device)
+        noise = torch.randn(clean.shape, generator=generator).to(clean.device)
         if config.shared:
-            by_position = _noise((clips, config.num_positions, channels), generator, clean.device)
+            by_position = torch.randn(clips, config.num_positions, channels, generator=generator).to(clean.device)
             shared = by_position[torch.arange(clips)[:, None, None], batch.token_positions]
             noise = config.shared**0.5 * shared + (1 - config.shared) ** 0.5 * noise
 
@@ -78,13 +78,6 @@ class FlowMatchingLoss:
             token_positions=positions.take_along_dim(kept, 2),
             condition=self.network.select_tokens(batch.condition, kept),
         )
-
-
-def _noise(shape: tuple[int, ...], generator: torch.Generator, device: torch.device) -> Tensor:
-    """A GPU draws its own, since the CPU would take longer over it than the GPU takes over the step."""
-    if device.type == "cuda":
-        generator = torch.Generator(device).manual_seed(int(torch.randint(2**62, (), generator=generator)))
-    return torch.randn(shape, generator=generator, device=generator.device).to(device)
 
 
 def change_since_last_frame(values: Latents, positions: Int[Tensor, "clip frame token"]) -> Latents:
