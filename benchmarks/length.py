@@ -22,6 +22,7 @@ from fourd_core.formats.images import IMAGE_SUFFIXES, list_files
 from fourd_core.formats.output_layout import frame_path
 from fourd_core.formats.video import write_video
 from fourd_core.runtime.hub import data_folder
+from fourd_core.runtime.process import keep_freed_memory
 from fourd_core.synthetic.motion.sampling import ping_pong
 
 CLIP, FPS = "davis_camel", 24
@@ -37,7 +38,9 @@ def write_clip(folder: Path, frames: int, stretch: int) -> None:
         frame_path(folder, index, ".png").write_bytes(masks[shown].read_bytes())
 
 
-def measure(folder: Path, frames: int, masks: Path | None) -> tuple[float, float]:
+def measure(folder: Path, frames: int, masks: Path | None, as_command: bool) -> tuple[float, float]:
+    if as_command:
+        keep_freed_memory()
     for count in (2, frames):
         start = time.process_time()
         with tempfile.TemporaryDirectory() as output:
@@ -45,7 +48,13 @@ def measure(folder: Path, frames: int, masks: Path | None) -> tuple[float, float
     return time.process_time() - start, megabytes("VmHWM")
 
 
-def main(short: int = 48, long: int = 480, masks: tuple[Literal["given", "sam"], ...] = ("given", "sam")) -> None:
+def main(
+    short: int = 48,
+    long: int = 480,
+    masks: tuple[Literal["given", "sam"], ...] = ("given", "sam"),
+    as_command: bool = True,
+) -> None:
+    """`as_command` sets the allocator as the command and the app do. A program that imports fourd keeps its own."""
     rows = []
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -53,7 +62,8 @@ def main(short: int = 48, long: int = 480, masks: tuple[Literal["given", "sam"],
     ):
         write_clip(folder := Path(scratch), long, short)
         for source in masks:
-            runs = (pool.submit(measure, folder, n, folder if source == "given" else None) for n in (short, long))
+            given = folder if source == "given" else None
+            runs = (pool.submit(measure, folder, frames, given, as_command) for frames in (short, long))
             seconds, memory = zip(*(run.result() for run in runs), strict=True)
             rows.append(
                 [source, *map(round, seconds), seconds[1] / seconds[0], *map(round, memory), memory[1] / memory[0]]
