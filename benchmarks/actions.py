@@ -30,15 +30,15 @@ SHORT_PRETRAINING, SHORT_TUNING = 300, 250
 FEW_LABELS: dict[str, Any] = {"label_share": 0.1, "steps": 200}
 MASKED_RATE = 3e-3
 """The best of `rates`."""
-SCRATCH: dict[str, Any] = {"start": "scratch", "preset": "medium", "steps": 1000, "frames": 32, "anchors": 16}
+SCRATCH = {"start": "scratch", "preset": "medium", "steps": 1000, "frames": 32, "anchors": 16, "readout": True}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "The shipped recipe": {"start": "utd"},
     "With 16 frames of 24 anchors": {"start": "utd", "frames": 16, "anchors": 24},
     "With no readout": {"start": "utd", "readout": False},
     "Not moved back towards its start": {"start": "utd", "start_share": 0.0},
     "From `synthetic`, not `utd`": {"start": "synthetic"},
-    "From scratch": SCRATCH | {"readout": True},
-    "From scratch, with no ACTA": SCRATCH | {"readout": True, "causal": False, "motion_bias": False},
+    "From scratch": SCRATCH,
+    "From scratch, with no ACTA": SCRATCH | {"causal": False, "motion_bias": False},
 }
 UNLIKE_MSR = ("cross arms", "arm curl", "sit to stand", "stand to sit", "lunge", "squat", "bowling")
 

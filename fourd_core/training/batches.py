@@ -87,19 +87,18 @@ class ShardCache:
         self._plan = _shard_schedule(recipe)
         self._visited: list[int] = []
 
-    def path(self, shard: int) -> Path:
-        """Of the recipe's `shard`th shard."""
-        recipe, index = self.recipe, self.recipe.first_shard + shard
-        return self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}-v{SHARD_VERSION}.safetensors"
-
     def ensure(self, shard: int, wait: bool = True) -> Path:
-        """Its file, which is made if it is missing. Without `wait`, one that another process is making is left."""
-        path = self.path(shard)
+        """The file of the recipe's `shard`th shard, which is made if it is missing.
+
+        Without `wait`, one that another process is making is left to it.
+        """
+        recipe, index = self.recipe, self.recipe.first_shard + shard
+        path = self.folder / f"{recipe.batches}x{recipe.clips}x{recipe.frames}-{index:05d}-v{SHARD_VERSION}.safetensors"
         self.folder.mkdir(parents=True, exist_ok=True)
         with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=wait):
             if not path.exists():
                 tensors: dict[str, Tensor] = {}
-                for number, batch in enumerate(self.make(self.recipe.first_shard + shard)):
+                for number, batch in enumerate(self.make(index)):
                     small = batch.tensors() | {"latents": batch.latents.half()}
                     tensors |= {f"{number}/{name}": tensor.clone() for name, tensor in small.items()}
                 with atomic_write(path) as partial:

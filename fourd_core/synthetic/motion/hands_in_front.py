@@ -29,8 +29,9 @@ def _two_handed(rest: Pose, count: int, rng: Generator) -> list[Key]:
     return keys
 
 
-SCRIPTS = {arms.clap: 3, arms.punch: 3, arms.throw: 3, arms.wave: 2, arms.gesture: 2, arms.hold: 1, dance: 1}
-SCRIPTS[_two_handed] = 3
+SCRIPTS = {
+    arms.clap: 3, arms.punch: 3, arms.throw: 3, arms.wave: 2, arms.gesture: 2, arms.hold: 1, dance: 1, _two_handed: 3,
+}  # fmt: skip
 """With their weights."""
 
 
