@@ -25,12 +25,8 @@ def nearest_points(points: PointClouds, centres: Centres, count: int) -> Int[Ten
 
 
 def nearest_points_in_torch(points: PointClouds, centres: Centres, count: int) -> Int[Tensor, "cloud centre count"]:
-    """`torch.cdist` is either inexact, or slow on a GPU with so few dimensions."""
-    squares = (centres[:, :, None, 0] - points[:, None, :, 0]).square_()
-    for axis in (1, 2):
-        difference = centres[:, :, None, axis] - points[:, None, :, axis]
-        squares.addcmul_(difference, difference)
-    return squares.argmin(dim=-1, keepdim=True) if count == 1 else squares.topk(count, largest=False).indices
+    distances = torch.cdist(centres, points, compute_mode="donot_use_mm_for_euclid_dist")
+    return distances.topk(count, largest=False).indices
 
 
 def ball_query(points: PointClouds, centres: Centres, radius: float, count: int) -> Int[Tensor, "cloud centre count"]:

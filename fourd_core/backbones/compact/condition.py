@@ -26,7 +26,7 @@ FEATURES = 384 * len(FEATURE_LAYERS)
 PIXELS_PER_TOKEN = 8
 """Pixels of mask and of grey across a token."""
 PIXELS = 2 * PIXELS_PER_TOKEN**2 + (PIXELS_PER_TOKEN // 2) ** 2
-CPU_BATCH, GPU_BATCH = 8, 64
+BATCH = 8
 BACKGROUND = np.array([124, 116, 104], np.float32)
 """ImageNet's mean colour, which DINOv2 sees as zero."""
 
@@ -58,9 +58,9 @@ def encode_images(
     pixels = [_pixel_features(crop) for crop in crops]
     on_subject = [_touched_tokens(frame[:, : PIXELS_PER_TOKEN**2]) for frame in pixels]
     patches = [_patches_to_encode(touched) for touched in on_subject]
-    conditions, batch_size = {}, CPU_BATCH if dinov2.device.type == "cpu" else GPU_BATCH
+    conditions = {}
     for _, alike in groupby(sorted(range(len(crops)), key=lambda i: len(patches[i])), key=lambda i: len(patches[i])):
-        while batch := list(islice(alike, batch_size)):
+        while batch := list(islice(alike, BATCH)):
             images = np.stack([alpha_composite(np.dstack([crops[i].image, crops[i].alpha]), BACKGROUND) for i in batch])
             tokens = dinov2.tokens(images, FEATURE_LAYERS, torch.stack([patches[i] for i in batch])).flatten(2).half()
             for i, features in zip(batch, tokens.to(device), strict=True):
