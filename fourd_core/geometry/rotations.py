@@ -1,7 +1,9 @@
 """Rotations and affine transforms in arrays of any shape. Quaternions are x y z w, and angles are in radians."""
 
+from collections.abc import Callable
+
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from fourd_core.geometry.mesh import normalise
@@ -37,6 +39,13 @@ def slerp(start: Quaternions, end: Quaternions, fractions: Float[np.ndarray, "*b
     first, last = (Rotation.from_quat(np.array(each).reshape(-1, 4)) for each in (start, end))
     steps = Rotation.from_rotvec((last * first.inv()).as_rotvec() * shares[..., :1].reshape(-1, 1))
     return (steps * first).as_quat().reshape(start.shape)
+
+
+def between_keys(
+    keys: Callable[[Int[np.ndarray, " frame"]], Float[np.ndarray, "frame joint 4"]], places: Float[np.ndarray, " frame"]
+) -> Float[np.ndarray, "frame joint 4"]:
+    """The rotations at fractional key numbers. `keys` gives those at whole ones."""
+    return slerp(keys(places.astype(int)), keys(np.ceil(places).astype(int)), places[:, None] % 1)
 
 
 def continuous(quaternions: Float[np.ndarray, "frame *batch 4"]) -> Quaternions:

@@ -1,9 +1,17 @@
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from fourd_core.geometry.mesh import normalise
-from fourd_core.geometry.rotations import about_y, continuous, from_rotation_vectors, heading, shortest_arc
+from fourd_core.geometry.rotations import (
+    about_y,
+    between_keys,
+    continuous,
+    from_rotation_vectors,
+    heading,
+    shortest_arc,
+    to_matrices,
+)
 
 
 def test_the_shortest_arc_is_scipys(rng):
@@ -23,6 +31,12 @@ def test_a_heading_holds_however_far_the_body_is_pitched(rng):
     headings, pitches = rng.uniform(-3, 3, (2, 20))
     rotations = about_y(headings) @ from_rotation_vectors(np.outer(pitches, [1, 0, 0]))
     assert heading(rotations[..., 0]) == pytest.approx(headings)
+
+
+def test_rotations_between_keys_are_scipys(rng):
+    keys, places = normalise(rng.normal(size=(5, 1, 4))), np.append(rng.uniform(0, 4, 20), (0, 2, 4))
+    slow = Slerp(range(5), Rotation.from_quat(keys[:, 0]))(places).as_matrix()
+    assert to_matrices(between_keys(keys.__getitem__, places))[:, 0] == pytest.approx(slow)
 
 
 def test_continuous_quaternions_change_only_in_sign(rng):

@@ -6,7 +6,14 @@ import numpy as np
 from jaxtyping import Float
 
 from fourd_core.formats.bvh import MotionCapture
-from fourd_core.geometry.rotations import IDENTITY_QUATERNION, about_y, heading, slerp, to_matrices, to_quaternions
+from fourd_core.geometry.rotations import (
+    IDENTITY_QUATERNION,
+    about_y,
+    between_keys,
+    heading,
+    to_matrices,
+    to_quaternions,
+)
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.motion.sampling import ping_pong, weighted_choice
 
@@ -23,13 +30,9 @@ def random_capture(captures: Sequence[MotionCapture], rng: np.random.Generator) 
 def capture_rotations(capture: MotionCapture, times: Float[np.ndarray, " frame"]) -> LocalRotations:
     channels = [channel for channel in capture.animation.channels if channel.property == "rotation"]
     places = np.interp(times, channels[0].times, np.arange(len(channels[0].times)))
-    start, end = (
-        np.stack([channel.values[keys.astype(int)] for channel in channels], axis=1)
-        for keys in (places, np.ceil(places))
-    )
     rotations = np.tile(IDENTITY_QUATERNION, (len(times), len(HUMAN.joints), 1))
     joints = HUMAN.indices(*(capture.nodes.names[channel.node] for channel in channels))
-    rotations[:, joints] = slerp(start, end, places[:, None] % 1)
+    rotations[:, joints] = between_keys(lambda keys: np.stack([each.values[keys] for each in channels], axis=1), places)
     return rotations
 
 

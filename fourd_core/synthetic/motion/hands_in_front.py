@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fourd_core.formats.motion_library import LIBRARY_FPS
-from fourd_core.geometry.rotations import slerp, to_quaternions
+from fourd_core.geometry.rotations import between_keys, to_quaternions
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.skeleton.hierarchy import to_local
 from fourd_core.synthetic.motion.captures import LocalRotations
@@ -40,4 +40,4 @@ def hands_in_front(times: np.ndarray, rng: Generator) -> LocalRotations:
     controls, peaks = play(script(standing(rng, idle_share=0.4), 2, rng), LIBRARY_FPS, 0.1, rng)
     keys = to_quaternions(to_local(HUMAN.parents, world_rotations(controls)))
     places = ping_pong(np.abs(rng.normal(rng.choice(peaks), PEAK_STD) + times) * LIBRARY_FPS, len(keys) - 1)
-    return slerp(keys[places.astype(int)], keys[np.ceil(places).astype(int)], places[:, None] % 1)
+    return between_keys(keys.__getitem__, places)

@@ -10,7 +10,7 @@ from scipy.cluster.vq import kmeans2, vq
 from scipy.spatial.transform import Rotation
 
 from fourd_core.formats.motion_library import LIBRARY_FPS, LibraryClip, MotionLibrary
-from fourd_core.geometry.rotations import slerp
+from fourd_core.geometry.rotations import between_keys
 from fourd_core.skeleton.asset import JointAnimation
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.motion.captures import LocalRotations, facing_front
@@ -54,12 +54,10 @@ class LibrarySampler:
     def animation(self, clip: LibraryClip, times: Float[np.ndarray, " frame"]) -> JointAnimation:
         """On the library's own skeleton, with its travel."""
         places = ping_pong(np.abs(times) * LIBRARY_FPS, len(clip.hips) - 1)
-        first, shares = places.astype(int), places[:, None] % 1
-        second = np.minimum(first + 1, len(clip.hips) - 1)
-        start, end = (_quaternions(clip.rotation_vectors[frames]) for frames in (first, second))
         translations = np.tile(self.library.offsets, (len(times), 1, 1))
-        translations[:, 0] = clip.hips[first] * (1 - shares) + clip.hips[second] * shares
-        return JointAnimation(times, slerp(start, end, shares), translations)
+        translations[:, 0] = np.column_stack([np.interp(places, range(len(axis)), axis) for axis in clip.hips.T])
+        rotations = between_keys(lambda keys: _quaternions(clip.rotation_vectors[keys]), places)
+        return JointAnimation(times, rotations, translations)
 
     @cached_property
     def _keys(self) -> list[tuple[int, int]]:
