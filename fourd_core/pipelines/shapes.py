@@ -3,7 +3,7 @@
 `generate` reuses what they leave, given the same folder and settings, on any device.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,13 +29,11 @@ from fourd_core.swit.sampling import SamplingConfig, sample
 
 
 def prepare_shapes(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> None:
-    _prepare(choose_sampling, source, output, settings, progress)
-    if settings.baseline:
-        prepare_baseline(source, output, settings, progress)
+    _prepare([choose_sampling, *[baseline_sampling] * settings.baseline], source, output, settings, progress)
 
 
 def prepare_baseline(source: Path, output: Path, settings: GenerateSettings, progress: Progress) -> MeshStore:
-    return _prepare(baseline_sampling, source, output, settings, progress)
+    return _prepare([baseline_sampling], source, output, settings, progress)[0]
 
 
 def prepare_joints(
@@ -62,17 +60,18 @@ def draft_mesh(image: Image, mask: Mask, progress: Progress) -> Mesh:
 
 
 def _prepare(
-    sampling: Callable[[Backbone[Any], GenerateSettings], SamplingConfig],
+    samplings: Sequence[Callable[[Backbone[Any], GenerateSettings], SamplingConfig]],
     source: Path,
     output: Path,
     settings: GenerateSettings,
     progress: Progress,
-) -> MeshStore:
+) -> list[MeshStore]:
     backbone = load_backbone(settings, progress)
     with open_output(output) as folder:
         frames, masks, settings = _first_stages(folder, source, settings, progress)
         crops = encode_crops(folder, frames, masks, backbone, settings, progress)
-        return make_shapes(folder, masks, crops, backbone, sampling(backbone, settings), settings, progress)
+        configs = (sampling(backbone, settings) for sampling in samplings)
+        return [make_shapes(folder, masks, crops, backbone, config, settings, progress) for config in configs]
 
 
 def _first_stages(
