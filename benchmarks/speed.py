@@ -17,7 +17,7 @@ import torch
 import tyro
 
 from benchmarks.table import print_table
-from fourd_core.backbones.compact.condition import CPU_BATCH, CROP_SIZE
+from fourd_core.backbones.compact.condition import BATCH, CROP_SIZE
 from fourd_core.formats.images import IMAGE_SUFFIXES, list_files, read_image, read_mask
 from fourd_core.formats.json_files import read_json
 from fourd_core.formats.output_layout import REPORT
@@ -56,10 +56,10 @@ def two_at_once(checkout: Path, clip: Path, *options: str) -> list[float]:
 
 def dinov2_seconds(dtype: torch.dtype) -> float:
     """The whole network on every frame's crop."""
-    dinov2, images = load_dinov2(torch.device("cpu"), dtype), np.zeros((CPU_BATCH, CROP_SIZE, CROP_SIZE, 3), np.uint8)
+    dinov2, images = load_dinov2(torch.device("cpu"), dtype), np.zeros((BATCH, CROP_SIZE, CROP_SIZE, 3), np.uint8)
     dinov2.tokens(images, (LAYERS,))
     start = time.perf_counter()
-    for _ in range(FRAMES // CPU_BATCH):
+    for _ in range(FRAMES // BATCH):
         dinov2.tokens(images, (LAYERS,))
     return time.perf_counter() - start
 
