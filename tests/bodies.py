@@ -31,7 +31,7 @@ def tracks_of(skeleton, poses):
     plan, everywhere = skeleton.prior.plan, np.ones(positions.shape[:2], bool)
     facings, face = (np.zeros((len(positions), len(rows), 3)) for rows in (FACING_JOINTS, plan.landmark_rows))
     pixels, sure = positions[..., :2], everywhere * 1.0
-    return JointTracks(plan, positions, pixels, sure, everywhere, ~everywhere, facings, face, 0 * sure)
+    return JointTracks(plan, positions, pixels, sure, everywhere, ~everywhere, facings, face, 0 * sure, sure[:, 0])
 
 
 def observed(meshes):

@@ -14,7 +14,7 @@ from scipy.ndimage import median_filter
 from fourd_core.messages import naming_settings
 from fourd_core.runs.quality import GRADES, Grade, Quality
 from fourd_core.runs.run import Run
-from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, PLAN_NAMES
+from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN
 from fourd_core.skeleton.tracks import JointTracks
 
 Finding = tuple[Grade, str]
@@ -27,7 +27,6 @@ LOST_SHARES, UNSTEADY_SHARES, ABSENT_SHARES = (0.15, 0.5), (0.08, 0.3), (0.2, 0.
 """The same, as shares of the frames, over which it is."""
 MAX_AREA_JUMP = 0.3
 """A mask whose log area is further than this from its neighbours' median has gained or lost a part."""
-MIN_PLAN_PROBABILITY = 0.65
 MIN_LIMB_SEEN, MIN_LIMB_CONFIDENCE = 0.4, 0.25
 """The share of a pair's joints in view, over which a mean confidence under the second makes the result rough."""
 EDGE = 0.04
@@ -71,9 +70,7 @@ def area_jumps(areas: Int[np.ndarray, " frame"]) -> Bool[np.ndarray, " frame"]:
 def _joints(run: Run) -> Iterator[Finding]:
     if run.joints is None:
         return
-    plan, tracks = run.report.body_plan, run.tracks
-    probability = run.joints.read().plan_probabilities.mean(axis=0)[PLAN_NAMES.index(plan)]
-    if tracks is None:
+    if (tracks := run.tracks) is None:
         if run.report.settings.skeleton != GENERIC:
             yield "rough", naming_settings(
                 f"The subject looks like {DESCRIPTIONS[GENERIC]}, so its far side and thin parts are a guess. "
@@ -87,8 +84,9 @@ def _joints(run: Run) -> Iterator[Finding]:
             "Its joints are hard to place, so its pose is uncertain: film it in good light, with its limbs apart and "
             "nothing in front of it."
         )  # fmt: skip
-    elif probability < MIN_PLAN_PROBABILITY:
-        yield "rough", f"It may not be {DESCRIPTIONS[plan]}: check that the outline holds it and nothing else."
+    elif tracks.plan_in_doubt:
+        kind = DESCRIPTIONS[tracks.plan.name]
+        yield "rough", f"It may not be {kind}: check that the outline holds it and nothing else."
     elif limbs := unsure_limbs(tracks):
         yield "rough", f"Its {limbs} are hard to make out, so their pose is a guess: film it more from the side."
     if part := _first_part_left_out(run, tracks):

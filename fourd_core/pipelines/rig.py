@@ -104,7 +104,7 @@ def make_rig(
         AssetStore(path).write(chosen.asset, asdict(_summarise(chosen, clip)))
 
     tracks = joints and [joints.plan.name, zlib.crc32(joints.positions.tobytes())]
-    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make, version=3))
+    return AssetStore(folder.stage("rig", [meshes.raw.folder.name, tracks, asdict(settings)], make, version=4))
 
 
 def describe_rig(rigged: AssetStore) -> Rig:

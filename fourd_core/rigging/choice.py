@@ -36,8 +36,8 @@ MAX_GENERIC_TURN = np.radians(120)
 """It cannot follow a larger turn, so there a poor fit alone is no reason to try it. Nor is it for a lifelike
 person: the mean body is right on the sides that no frame shows, and the rig is worth more for its names."""
 GOOD_PSNR, BETTER_PSNR = 20.0, 1.5
-"""In decibels. A toy or a cartoon is compared if its renders match worse than the first, and the generic rig is kept if
-its own are better by the second."""
+"""In decibels. A toy, a cartoon or a subject whose body plan is in doubt is compared if its renders match worse than
+the first, and the generic rig is kept if its own are better by the second. Names that are in doubt get no margin."""
 RIDER_HEIGHT, RIDER_GAP = 0.7, 0.1
 """What stands this high on a quadruped's back, as a share of its trunk's length, is no hump. Horns that
 reach over the back leave a larger gap under them."""
@@ -93,12 +93,14 @@ def _choose_for_joints(clip: ObservedClip, joints: JointTracks, settings: RigSet
         return _generic(clip, settings, "The animal carries something tall, such as a rider.", progress)
     named = _named(clip, fit, settings, f"The subject looks like {DESCRIPTIONS[plan.name]}.", progress)
     turn = np.ptp(np.unwrap(trunk_headings(plan, fit.positions)))
-    doubted = named.psnr < GOOD_PSNR if named.toy else plan is QUADRUPED and named.fit < GOOD_FIT
+    by_colour = named.toy or joints.plan_in_doubt
+    doubted = named.psnr < GOOD_PSNR if by_colour else plan is QUADRUPED and named.fit < GOOD_FIT
     if named.lost.mean() <= MAX_LOST and (not doubted or turn > MAX_GENERIC_TURN):
         return named
     generic = _generic(clip, settings, f"A generic rig fits the clip clearly better than a {plan.name} one.", progress)
     gains = np.array([generic.fit - named.fit, named.lost.mean() - generic.lost.mean()])
-    better = (gains > (BETTER_FIT, FEWER_LOST)).any() or (named.toy and generic.psnr > named.psnr + BETTER_PSNR)
+    margin = 0 if joints.plan_in_doubt else BETTER_PSNR
+    better = (gains > (BETTER_FIT, FEWER_LOST)).any() or (by_colour and generic.psnr > named.psnr + margin)
     return generic if (gains >= 0).all() and better else named
 
 
@@ -120,7 +122,8 @@ def _named(clip: ObservedClip, fit: SkeletonFit, settings: RigSettings, reason: 
     asset = RiggedAsset(body.mesh.textured(texture), plan.parents, body.skeleton.joints, *body.skin, motion, plan)
     qualities, frames = _qualities(asset, clip, progress), clip.meshed_frames
     errors = np.linalg.norm(motion.in_world(plan.parents)[1] - fit.tracks.positions, axis=-1)
-    lost = pose_lost(plan, qualities, fit.tracks.mean_confidences[frames], fit.tracks.limb_means(errors)[frames])
+    distances = fit.tracks.limb_means(errors, fit.tracks.confidences)
+    lost = pose_lost(plan, qualities, fit.tracks.mean_confidences[frames], distances[frames])
     held = plan is HUMAN and holds_something(asset, clip)
     return ChosenRig(asset, keyframe, qualities, lost, reason, toy=portrait is None, held=held)
 

@@ -17,7 +17,7 @@ from fourd_core.skeleton.body_plans import BodyPlan
 LOST_IOU = 0.82
 LOST_SIMILARITY = 0.6
 LOST_POSE_IOU, LOST_CONFIDENCE = 0.6, 0.25
-LOST_DISTANCES = {"human": 0.15, "quadruped": 0.25}
+LOST_DISTANCES = {"human": 0.125, "quadruped": 0.2}
 """The network's own error is about twice as large for an animal."""
 BOUNDARY_TOLERANCE = 0.025
 """As a share of the mask's longer side."""
@@ -70,6 +70,9 @@ def pose_lost(
     confidences: Float[np.ndarray, " frame"],
     errors: Float[np.ndarray, " frame"],
 ) -> Bool[np.ndarray, " frame"]:
-    """For a named rig, given the network's confidence in the limbs' joints, and the rig's distance from them in 3D."""
+    """For a named rig, given the network's confidence in the limbs' joints, and the rig's distance from them in 3D.
+
+    That distance is weighted by confidence: a rig that overrules the guess at a hidden foot is not lost.
+    """
     ious = np.array([quality.iou for quality in qualities])
     return (ious < LOST_POSE_IOU) | (confidences < LOST_CONFIDENCE) | (errors > LOST_DISTANCES[plan.name])

@@ -58,8 +58,8 @@ class RawJoints:
         confidences, facings = self.confidences[:, plan.rows].astype(float), self.facings * (plan is HUMAN)
         face = self.landmarks[:, plan.landmark_rows].astype(float)
         contacts = self.contacts[:, plan.rows] if plan is HUMAN else np.ones_like(confidences)
-        assumed = np.zeros_like(in_view)
-        return JointTracks(plan, positions, pixels, confidences, in_view, assumed, facings, face, contacts)
+        assumed, chances = np.zeros_like(in_view), self.plan_probabilities[:, PLAN_NAMES.index(plan.name)]
+        return JointTracks(plan, positions, pixels, confidences, in_view, assumed, facings, face, contacts, chances)
 
 
 class JointStore(StageStore):

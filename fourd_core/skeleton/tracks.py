@@ -16,6 +16,7 @@ MIN_SEEN_SHARE = 0.08
 MIN_LEG_SHARE = 0.2
 """The same from the knee down. When someone bends at the picture's edge, an arm is briefly taken for a leg."""
 MAX_ZOOM = 1.8
+MIN_PLAN_PROBABILITY = 0.65
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class JointTracks:
     """The plan's `FACE_LANDMARKS`."""
     contacts: Float[np.ndarray, "frame joint"]
     """The probability of resting on the floor. The network knows it only for a person's feet, and a quadruped has 1."""
+    plan_probabilities: Float[np.ndarray, " frame"]
+    """That the subject has this body plan at all."""
 
     def __getitem__(self, frames: np.ndarray) -> "JointTracks":
         return replace(self, **{name: array[frames] for name, array in vars(self).items() if name != "plan"})
@@ -46,10 +49,16 @@ class JointTracks:
         scales, shifts = np.reshape(scales, (-1, 1, 1)), np.atleast_2d(translations)[:, None]
         return replace(self, positions=self.positions * scales + shifts, landmarks=self.landmarks * scales + shifts)
 
-    def limb_means(self, values: Float[np.ndarray, "frame joint"]) -> Float[np.ndarray, " frame"]:
+    @property
+    def plan_in_doubt(self) -> bool:
+        return bool(self.plan_probabilities.mean() < MIN_PLAN_PROBABILITY)
+
+    def limb_means(
+        self, values: Float[np.ndarray, "frame joint"], weights: Float[np.ndarray, "frame joint"] | float = 1.0
+    ) -> Float[np.ndarray, " frame"]:
         """Over the limbs' main joints that are in view; or, where none is, over the other joints that are."""
         in_limb = np.isin(self.plan.joints, self.plan.limb_joints)
-        return np.average(values, axis=1, weights=self.in_view * (in_limb + 1e-4) + 1e-9)
+        return np.average(values, axis=1, weights=weights * self.in_view * (in_limb + 1e-4) + 1e-9)
 
     @property
     def mean_confidences(self) -> Float[np.ndarray, " frame"]:

@@ -115,12 +115,28 @@ def test_a_subject_that_no_named_body_fits_keeps_the_generic_rig_unless_one_is_a
     assert (asked.asset.plan, asked.lost.tolist()) == (HUMAN, [True])
 
 
-@pytest.mark.parametrize(("generic_gain", "plan"), [(3.0, None), (0.5, HUMAN)])
-def test_a_toy_keeps_the_generic_rig_only_if_its_renders_are_clearly_better(turning, monkeypatch, generic_gain, plan):
+def test_a_rig_that_overrules_unsure_joints_is_not_lost(monkeypatch):
+    fit_coarsely(monkeypatch)
+    _, clip, tracks = filmed(dressed(), swinging(PERSON, 2))
+    guessed = np.isin(HUMAN.joints, ("LeftFoot", "RightFoot"))
+    positions, confidences = tracks.positions + guessed[:, None] * (0, 0, 2.0), tracks.confidences - 0.98 * guessed
+    rig = choose_rig(clip, replace(tracks, positions=positions, confidences=confidences), SETTINGS, silent)
+    assert (rig.asset.plan, rig.lost.any()) == (HUMAN, False)
+
+
+@pytest.mark.parametrize(
+    ("toy", "probability", "generic_gain", "plan"),
+    [(True, 1.0, 3.0, None), (True, 1.0, 0.5, HUMAN), (False, 0.5, 0.5, None), (False, 0.9, 3.0, HUMAN)],
+)
+def test_a_toy_or_a_doubtful_person_keeps_the_generic_rig_only_if_its_renders_are_better(
+    turning, monkeypatch, toy, probability, generic_gain, plan
+):
     def scoring(psnr, **changes):
         qualities = [replace(quality, psnr=psnr) for quality in turning[1].qualities]
         return lambda *_: replace(turning[1], qualities=qualities, **changes)
 
-    monkeypatch.setattr(choice, "_named", scoring(17, toy=True))
+    monkeypatch.setattr(choice, "_named", scoring(17, toy=toy))
     monkeypatch.setattr(choice, "_generic", scoring(17 + generic_gain, asset=replace(turning[1].asset, plan=None)))
-    assert choose_rig(*filmed(dressed(), swinging(PERSON, 2))[1:], SETTINGS, silent).asset.plan is plan
+    _, clip, tracks = filmed(dressed(), swinging(PERSON, 2))
+    tracks = replace(tracks, plan_probabilities=np.full(2, probability))
+    assert choose_rig(clip, tracks, SETTINGS, silent).asset.plan is plan
