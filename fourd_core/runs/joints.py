@@ -43,10 +43,13 @@ class RawJoints:
 
     @property
     def body_plan(self) -> str:
-        """The likeliest over the whole clip. What is partly a person and partly a quadruped is a ridden animal."""
-        chances = dict(zip(PLAN_NAMES, self.plan_probabilities.mean(axis=0).tolist(), strict=True))
-        likeliest = max(chances, key=chances.__getitem__)
-        ridden = likeliest == HUMAN.name and chances[QUADRUPED.name] > RIDDEN_RATIO * chances[HUMAN.name]
+        """The likeliest over the whole clip. What is partly a person and partly a quadruped is a ridden animal.
+
+        It has to be so in most frames, since someone who bends to the floor passes for a quadruped in a few.
+        """
+        likeliest = PLAN_NAMES[self.plan_probabilities.mean(axis=0).argmax()]
+        usual = dict(zip(PLAN_NAMES, np.median(self.plan_probabilities, axis=0), strict=True))
+        ridden = likeliest == HUMAN.name and usual[QUADRUPED.name] > RIDDEN_RATIO * usual[HUMAN.name]
         return QUADRUPED.name if ridden else likeliest
 
     def tracks(self, plan: BodyPlan, camera: Camera, times: Times) -> JointTracks:

@@ -107,7 +107,15 @@ def test_every_backbone_gets_the_same_joints(backbone, request, frame_folder, tm
         assert_inside_the_meshes(tmp_path / "theirs", theirs, 0.1)
 
 
-@pytest.mark.parametrize(("chances", "plan"), [((0.54, 0.44, 0.02), "quadruped"), ((0.6, 0.05, 0.35), "human")])
+@pytest.mark.parametrize(
+    ("chances", "plan"),
+    [
+        ([(0.54, 0.44, 0.02)], "quadruped"),
+        ([(0.6, 0.05, 0.35)], "human"),
+        ([(0.98, 0.01, 0.01)] * 2 + [(0.05, 0.9, 0.05)], "human"),
+    ],
+    ids=["a rider", "a toy", "someone who bends"],
+)
 def test_half_a_person_and_half_a_quadruped_is_a_ridden_animal(earlier, chances, plan):
     with open_run(earlier) as run:
-        assert replace(run.joints.read(), plan_probabilities=np.array([chances])).body_plan == plan
+        assert replace(run.joints.read(), plan_probabilities=np.array(chances)).body_plan == plan
