@@ -1,6 +1,6 @@
 """Counting repetitions, of any action: a body that repeats itself keeps coming back to one pose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,20 +30,20 @@ class Counting:
     """Those that are followed in a colour video."""
     alternates: bool = False
     """The left side and the right take turns, and each turn counts."""
+    noise: float = 0.13
+    """A smaller change never counts. This much is about a hand's moving by its own width."""
 
 
 HIPS = HUMAN.joints.index("Hips")
 ARMS = tuple(HUMAN.indices(*HUMAN.subtree("LeftArm"), *HUMAN.subtree("RightArm")))
-SMALL_STROKES, WHOLE_BODY = Counting(0.12, 1.5, ARMS), Counting(0.3)
-COUNTED = {"wave": SMALL_STROKES, "clap": SMALL_STROKES, "punch": Counting(0.15, 1, ARMS, alternates=True)}
+SMALL_STROKES, WHOLE_BODY = Counting(0.07, 1.5, ARMS, noise=0.08), Counting(0.3)
+COUNTED = {"wave": SMALL_STROKES, "clap": SMALL_STROKES, "punch": replace(SMALL_STROKES, alternates=True)}
 COUNTED |= {"jump": Counting()} | dict.fromkeys(
     ("throw", "kick", "jumping jacks", "squat", "push-up", "bend"), WHOLE_BODY
 )
 """The actions of `everyday` that are counted."""
 MIN_SHARE = 0.4
 """A change does not count if it is under this share of the usual one."""
-NOISE = 0.13
-"""Nor if it is under this, which is about a hand's moving by its own width."""
 SIZE_POWER, UNLIKENESS = 1.4, 0.8
 SMOOTHING_SECONDS, TRAVEL_SECONDS = 0.035, 1.0
 PROBES, MAX_PROBE_DISTANCE, COMPONENTS, MAX_CANDIDATES = 512, 0.3, 3, 120
@@ -58,7 +58,7 @@ def find_repetitions(recording: Recording, frames: slice, counting: Counting) ->
     fine, slow = (gaussian_filter1d(poses, x * fps, axis=0) for x in (SMOOTHING_SECONDS, counting.drift_seconds))
     poses = (fine - slow) @ np.linalg.svd(fine - slow, full_matrices=False)[2][:COMPONENTS].T
     distances = cdist(poses[:: len(poses) // MAX_CANDIDATES + 1], poses)
-    least = max(counting.least_change * distances.max(), NOISE)
+    least = max(counting.least_change * distances.max(), counting.noise)
     cycles = [_cycles(row, poses, least, counting.alternates) for row in distances]
     return frames.start + max(cycles, key=lambda each: each[0])[1]
 

@@ -31,6 +31,8 @@ HEIGHT = 1.72
 METRES = HEIGHT / np.ptp(MEAN_SKELETON.joints[:, 1])
 MAX_FPS = 10.2
 """Every second frame is read, or every third and so on, to stay under this rate."""
+WINDOW = 1
+"""Each frame is read alone. At that rate a punch or a clap fills one frame, and a wider window would smooth it away."""
 SCALE_FRAMES = 5
 """The length of the median filter on the person's size in the picture."""
 
@@ -54,7 +56,7 @@ def film_person(source: Path, end: float | None, progress: Progress, work: Path 
     rate = probe_clip(source).fps
     with tempfile.TemporaryDirectory() as scratch, open_output(work or Path(scratch, "run")) as folder:
         frames = read_clip(folder, source, PoseSettings(fps=rate / math.ceil(rate / MAX_FPS), end=end), progress)
-        settings = PoseSettings(device="cpu", fov=read_fov(source, *frames.size))
+        settings = PoseSettings(window=WINDOW, device="cpu", fov=read_fov(source, *frames.size))
         masks = find_subject(folder, source, frames, settings, progress)
         times, present = np.array(frames.times), np.array(masks.present)
         if len(present) < 2:
