@@ -50,7 +50,7 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class CompactRecipe(Recipe):
-    first_shard: int = 128
+    first_shard: int = 160
     """The index of the first shard. A run that goes on from another one needs data that the other has not seen."""
 
 
@@ -58,12 +58,12 @@ class CompactRecipe(Recipe):
 class BaseRecipe(CompactRecipe):
     """The network and its joint head, mostly on single frames."""
 
-    steps: int = 1300
-    learning_rate: float = 1.1e-3
+    steps: int = 2400
+    learning_rate: float = 9e-4
     clips: int = 32
     frames: int = 1
-    shards: int = 30
-    visits_per_shard: float = 2.4
+    shards: int = 60
+    visits_per_shard: float = 1.8
     pure_noise: float = 0.9
     """Any trace of a few thousand clean pixels gives the overall shape away, so only pure noise teaches it."""
     token_share: float = 0.5

@@ -84,3 +84,10 @@ def test_the_recipe_trains_a_recogniser_with_the_shipped_ones_labels_and_terms(d
     assert is_everyday(trained)
     assert (trained.labels, trained.model_config) == (ours.labels, ours.model_config)
     assert trained.provenance["terms"] == ours.provenance["terms"]
+
+
+@pytest.mark.parametrize("action", ["clap", "punch"])
+def test_strokes_that_fill_whole_windows_are_named_and_counted(action):
+    prediction = predict(scanned(performance(action, 10)))
+    assert (prediction.verdict.label, prediction.verdict.unsure) == (action, False)
+    assert prediction.repetitions == pytest.approx(10, abs=1)

@@ -109,7 +109,7 @@ def test_the_loss_falls(training_data, tmp_path):
 @pytest.mark.parametrize(
     ("name", "kind", "recipe"),
     [
-        ("compact", "compact backbone", BaseRecipe(start="6c7063e9e9eacc38")),
+        ("compact", "compact backbone", BaseRecipe(start="a7acf4fb90f4e51d")),
         ("compact-temporal", "adapter", TemporalRecipe()),
         ("pointnet", "point encoder", PointNetRecipe()),
     ],

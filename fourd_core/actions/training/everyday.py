@@ -23,7 +23,7 @@ from fourd_core.formats.motion_library import read_motion_library
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.motion.everyday.written import ACTIONS, NONE
 
-MOTION_PULL = 8.0
+FRAMES, MOTION_PULL = 24, 8.0
 EARLY_ANCHORS, EARLY_SHARE = 14, 0.8
 """This share of the steps has fewer anchors, which nearly halves their cost."""
 LABEL_SMOOTHING = 0.05
@@ -48,8 +48,8 @@ class _WithJoints(nn.Module):
 
 def train_everyday(data: Path, recipe: EverydayRecipe, trainer: ActionTrainer) -> Recogniser:
     start, provenance = read_encoder(resolve_weights(recipe.start))
-    model_config, device = replace(start.model_config, motion_pull=MOTION_PULL), trainer.accelerator.device
-    library = read_motion_library(data, "train")
+    model_config = replace(start.model_config, frames=FRAMES, motion_pull=MOTION_PULL)
+    library, device = read_motion_library(data, "train"), trainer.accelerator.device
     source = EverydayClips(library, mean_body(), model_config, recipe.seed)
     torch.manual_seed(recipe.seed)
     network = ActionClassifier(model_config, len(ACTIONS), per_frame=False)

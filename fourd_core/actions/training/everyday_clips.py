@@ -26,7 +26,7 @@ MIX = {
     "wave": (9, 0.05),
     "clap": (8, 0),
     "throw": (9, 0.06),
-    "punch": (6, 0.35),
+    "punch": (8, 0.3),
     "kick": (3.5, 0.3),
     "jump": (6, 0.5),
     "jumping jacks": (4, 0.25),
@@ -37,7 +37,7 @@ MIX = {
     "stand up": (5, 0.45),
     "walk": (6.5, 0.88),
     "run": (6, 0.7),
-    "dance": (6, 0.5),
+    "dance": (9, 0.45),
     "stand still": (3.5, 0.25),
     NONE: (13, 0.5),
 }
@@ -50,6 +50,8 @@ DEPTH_SHARE, TURNED_SHARE = 0.18, 0.05
 """Of all clips; and of those, the share that is far from upright, as with the wrong axes, and so shows no action."""
 WRITTEN = 600
 """The performances of each written action. Each is used for several clips, since making one takes as long as a scan."""
+REPETITIONS = {"wave": (2, 3, 4, 5, 8, 12), "clap": (1, 1, 2, 3, 6, 14), "punch": (1, 2, 3, 6, 10), "throw": (1, 1, 3)}
+"""The counts that an arm action is written with. The highest fill a whole window, as applause or boxing does."""
 UNSEEN_LEG_BONES = {0: 0.55, 3: 0.12, 4: 0.33}
 """The shares of the clips that are whole, cut off below the knees, and cut off above them."""
 
@@ -94,8 +96,7 @@ class EverydayClips:
 
     def _write(self, action: str, number: int) -> Performance:
         rng = np.random.default_rng([self.seed, list(MIX).index(action), number])
-        count = int(rng.integers(2, 7) if action == "wave" else rng.choice([1, 1, 2, 3, 5]))
-        count = 1 + (rng.random() < 0.2) if action == "throw" else count
+        count = int(rng.choice(REPETITIONS.get(action, (1, 1, 2, 3, 5))))
         return perform(action, count, self.body.surface.joints, rng, pause=0.01 if action in ON_THE_SPOT else 1.2)[1]
 
     def _from_colour(

@@ -1,4 +1,4 @@
-"""The settings that made `everyday`."""
+"""The settings that made `everyday`, with the `start` that the model card names."""
 
 from dataclasses import dataclass
 

@@ -40,14 +40,9 @@ def misread(positions: JointPositions, times: Times, unseen_leg_bones: int, rng:
     knee = rng.exponential(0.03) * forwards[:, None]
     bones[:, SHINS] += knee
     bones[:, FEET] -= knee
-    bones[:, LEG_BONES] += (
-        rng.uniform(0, 0.35)
-        * rng.random()
-        * (bones[:, LEG_BONES[::-1]] - bones[:, LEG_BONES])
-        * (
-            np.abs(forwards[:, :1, None, None])  # From the side, one leg is taken for the other.
-        )
-    )
+    side_on = np.abs(forwards[:, :1, None, None])
+    _blend_sides(bones, LEG_BONES, rng.uniform(0, 0.35) * rng.random() * side_on, (1, 1, 1))
+    _blend_sides(bones, ARM_BONES, rng.uniform(0.1, 0.45) * (rng.random() < 0.6) * side_on**4, (1, 1, 0))
     bones[:, TRUNK, 2] += rng.normal(0.02, 0.11) * lengths[TRUNK, 0]
     _lose_arms(bones, lengths, normalise(lefts.mean(axis=0))[2], rng)
     bones[..., 2] *= np.where(SIZES[:, 0] > 0.6, rng.uniform(0.45, 1.15), rng.uniform(0.75, 1.1))
@@ -73,6 +68,11 @@ def drift(times: Times, shape: tuple[int, ...], rng: Generator) -> Float[np.ndar
     """Smooth noise with a standard deviation of about 1."""
     waves = np.sin(times[:, None] * rng.uniform(1, 7, 4) + rng.uniform(0, 7, 4))
     return (waves @ rng.normal(0, 0.7, (4, int(np.prod(shape))))).reshape(len(times), *shape)
+
+
+def _blend_sides(bones: JointPositions, limbs: np.ndarray, shares: np.ndarray, axes: tuple[int, int, int]) -> None:
+    """From the side, one limb is taken for the other, so both are put part of the way between."""
+    bones[:, limbs] += shares * axes * (bones[:, limbs[::-1]] - bones[:, limbs])
 
 
 def _lose_arms(bones: JointPositions, lengths: np.ndarray, left_nearness: float, rng: Generator) -> None:

@@ -130,15 +130,20 @@ def _steps(rest: Pose, arm: tuple[float, ...], swing: float, leg: object, second
 
 
 def dance(rest: Pose, count: int, rng: Generator) -> list[Key]:
-    """On the spot and to a beat: the hips sway, the knees bounce, and the arms go from one figure to another."""
+    """On the spot and to a beat: the hips sway, the knees bounce, and the arms go from one figure to another.
+
+    Some dancers repeat two figures, in turn or with one arm. Only the body tells that from a wave or a clap.
+    """
     beat, sway, bounce, twist, lean, step = rng.uniform((0.35, 0.05, 0, 0, -0.25, 0), (0.8, 0.2, 0.4, 0.6, 0.25, 0.6))
-    keys, top, arms = [Key(0, rest)], rng.uniform(-0.3, 0.9), rest.arms
-    for side in (1, -1) * 4:
-        if len(keys) == 1 or rng.random() < 0.7:
-            arms = rng.uniform((-0.35, -0.8, 0.15, 0.3), (0.8, top, 0.7, 1.4), (2, 4))[[0, int(rng.integers(2))]]
+    keys, top, repeats, mirrors = [Key(0, rest)], rng.uniform(-0.3, 0.9), rng.random() < 0.4, rng.random() < 0.6
+    figures = rng.uniform((-0.35, -0.8, 0.15, 0.3), (0.8, top, 0.7, 1.4), (8, 2, 4))
+    figures[:, 1] = np.where(rng.random((8, 1)) < 0.5, figures[:, 0], figures[:, 1])
+    order = np.arange(8) % 2 if repeats else np.cumsum(rng.random(8) < 0.7) % 8
+    for side, arms in zip((1, -1) * 4, figures[order], strict=True):
+        arms = arms[::side] if mirrors else arms
         lifted = np.array([(0.7, 0.15, 1.2), (0, 0, 0)])[::side] * step * rng.random()
         trunk = rest.trunk + side * np.array([0, twist, lean]) + rng.normal(0, 0.1, 3)
-        pose = rest.but(arms=arms[::side], legs=rest.legs + side * sway * SWAY + lifted + (0, 0.06, 0), trunk=trunk)
+        pose = rest.but(arms=arms, legs=rest.legs + side * sway * SWAY + lifted + (0, 0.06, 0), trunk=trunk)
         dip = keys[-1].pose.towards(pose, 0.5)
         keys += [Key(beat / 2, dip.but(legs=dip.legs + (bounce, 0, 2 * bounce))), Key(beat / 2, pose, True)]
     return keys
