@@ -247,7 +247,7 @@ def test_a_glb_with_no_animation_teaches_the_shape_and_joints_of_a_walk(data, ad
         tracks = align_tracks(joints, truth, QUADRUPED.indices(*QUADRUPED.hips))
         return np.array([chamfer_distance(made.folder, meshes), mpjpe(*tracks)])
 
-    unscored(tmp_path / "still.glb", adapter, steps=70)
+    unscored(tmp_path / "still.glb", adapter, steps=160)
     ratios = errors(adapter) / errors(None)
     assert (ratios < 0.95).all(), ratios
 

@@ -12,8 +12,8 @@ from fourd_core.formats.glb import Glb
 from fourd_core.formats.sequences import open_sequence
 from fourd_core.geometry.camera import Camera
 from fourd_core.metrics.alignment import align_samples, sample_surfaces
-from fourd_core.metrics.motion import motion_scores
-from fourd_core.metrics.sequences import chamfer
+from fourd_core.metrics.icp import anisotropic_icp, apply_affine
+from fourd_core.metrics.sequences import chamfer, point_tree
 from tests.clips import MESHES_ONLY, SMALL_RIG, read, walk
 from tests.rigging.coarse import fit_coarsely
 
@@ -43,9 +43,12 @@ def test_it_plays_as_close_to_the_truth_as_the_meshes_and_follows_the_body(finis
         return np.mean(list(map(chamfer, *align_samples(*samples, "clip"))))
 
     assert distance(played) < 1.05 * distance(open_sequence(finished.folder / "meshes", None)) < 0.06
-    truth = [mesh.centred(1) for mesh in walk().meshes[::6]]
-    rigged, frozen = (motion_scores(poses, truth, 500).cd_m for poses in (played[::6], played[:1] * 2))
-    assert rigged < 0.9 * frozen
+    ours, truth = (np.array([mesh.centred(1).vertices for mesh in side]) for side in (played, walk().meshes))
+    ours = apply_affine(ours.reshape(-1, 3), anisotropic_icp(ours[0, ::2], truth[0, ::10])).reshape(ours.shape)
+    truth = truth[:, point_tree(truth[0]).query(ours[0])[1]]
+    ours, truth = (x - x.mean(axis=0) - x.mean(axis=1, keepdims=True) + x.mean(axis=(0, 1)) for x in (ours, truth))
+    error, frozen = (np.linalg.norm(x, axis=2).mean() for x in (ours - truth, truth))
+    assert error < 0.5 * frozen, "Each vertex moves as the true one that it starts nearest to."
     assert (finished.rig.mean_overlap > 0.9, finished.rig.psnr > 18, finished.rig.lost_frames) == (True, True, ())
     faces_at_edges = np.bincount(trimesh.Trimesh(played[3].vertices, played[3].faces).edges_unique_inverse)
     assert not (faces_at_edges % 2).any(), "It has no hole,"
