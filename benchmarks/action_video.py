@@ -1,4 +1,4 @@
-"""Actions in real colour video: `python -m benchmarks.action_video real|teaching|speed`. None of it chose a setting."""
+"""Actions in real colour video: `python -m benchmarks.action_video real|teaching|speed`."""
 
 import csv
 import logging
