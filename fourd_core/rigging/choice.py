@@ -94,7 +94,7 @@ def _choose_for_joints(clip: ObservedClip, joints: JointTracks, settings: RigSet
     named = _named(clip, fit, settings, f"The subject looks like {DESCRIPTIONS[plan.name]}.", progress)
     turn = np.ptp(np.unwrap(trunk_headings(plan, fit.positions)))
     by_colour = named.toy or joints.plan_in_doubt
-    doubted = named.psnr < GOOD_PSNR if by_colour else plan is QUADRUPED and named.fit < GOOD_FIT
+    doubted = (by_colour and named.psnr < GOOD_PSNR) or (plan is QUADRUPED and named.fit < GOOD_FIT)
     if named.lost.mean() <= MAX_LOST and (not doubted or turn > MAX_GENERIC_TURN):
         return named
     generic = _generic(clip, settings, f"A generic rig fits the clip clearly better than a {plan.name} one.", progress)
