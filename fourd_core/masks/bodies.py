@@ -21,8 +21,9 @@ from fourd_core.masks.sam import EncodedImage, Sam
 from fourd_core.runtime.features import Dinov2
 from fourd_core.runtime.hub import shipped
 from fourd_core.skeleton.body_plans import BODY_PLANS, HUMAN, PLAN_NAMES, BodyPlan
+from fourd_core.skeleton.tracks import PLAIN_PLAN
 
-MIN_PLAN_PROBABILITY, PLAINLY = 0.6, 0.9
+MIN_BODY_PROBABILITY = 0.6
 MIN_GROWN_PROBABILITY = 0.3
 """A head alone may be no likelier than this. What grows from so doubtful a start must be plainly a body."""
 ROUNDS, JUDGED = 4, 4
@@ -32,7 +33,7 @@ MIN_GROWTH, MIN_KEPT = 0.01, 0.9
 RIM = 0.03
 """As a share of the root of the mask's area."""
 STABLE, MIN_STABILITY = 0.6, 0.4
-PLAIN_RATIO, DOUBTFUL_RATIO, CONFIDENCE_SLACK = 0.98, 1.4, 0.05
+PLAIN_RATIO, DOUBTFUL_RATIO, CONFIDENCE_SLACK = 0.99, 1.4, 0.05
 """A candidate replaces the mask if its score is so many times the mask's. It is doubtful if it is unstable, or if its
 joints are less sure by more than the slack, as when it takes in someone else's hand."""
 CHEST, HEAD, TOP = HUMAN.indices("Spine2", "Head", "HeadTop_End")
@@ -55,12 +56,15 @@ class BodyReading:
 
     @property
     def is_body(self) -> bool:
-        return self.probability > MIN_PLAN_PROBABILITY
+        return self.probability > MIN_BODY_PROBABILITY
 
     @property
     def score(self) -> float:
-        """How many joints it shows, each counting for more if it is surely placed."""
-        return self.probability * float(self.in_view @ (0.3 + self.confidences))
+        """How many joints it shows, each counting for more if it is surely placed.
+
+        What is plainly a body gains nothing from a higher probability, which flowers behind a dog's ear can give.
+        """
+        return min(self.probability, PLAIN_PLAN) * float(self.in_view @ (0.3 + self.confidences))
 
     def outside(self, points: Float[np.ndarray, "point 2"]) -> Bool[np.ndarray, " point"]:
         """Which points are in the picture and not on the mask."""
@@ -94,7 +98,7 @@ class BodyJudge:
         return BodyReading(mask, plan, probability, pixels, confidences, in_view, estimate.mean_confidence(plan))
 
     def is_person(self, image: Image, mask: Mask) -> bool:
-        return bool(mask.any()) and (reading := self.read(image, mask)).plan is HUMAN and reading.probability > PLAINLY
+        return bool(mask.any()) and (found := self.read(image, mask)).plan is HUMAN and found.probability > PLAIN_PLAN
 
 
 @lru_cache(1)
@@ -115,7 +119,7 @@ def whole_body(mask: Mask, image: Image, encoded: EncodedImage, sam: Sam, judge:
             break
         # Scattered specks of a body score nearly as well as all of it, so the area counts a little too.
         _, reading = max(kept, key=lambda pair: pair[0] * pair[1].score * pair[1].mask.sum() ** 0.25)
-    return mask if doubtful and reading.probability < PLAINLY else reading.mask
+    return mask if doubtful and reading.probability < PLAIN_PLAN else reading.mask
 
 
 def _is_more_of(reading: BodyReading, larger: BodyReading, stability: float) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 
 from fourd_core.formats.frame_store import FrameStore
 from fourd_core.geometry.crop import Image, Mask, mask_iou
-from fourd_core.masks.bodies import PLAINLY, STABLE, BodyJudge, whole_body
+from fourd_core.masks.bodies import STABLE, BodyJudge, whole_body
 from fourd_core.masks.components import connected_components, deepest_point, with_margin
 from fourd_core.masks.saliency import SIDE, SaliencyMap, appearance_saliency, saliency_map
 from fourd_core.masks.sam import EncodedImage, MaskProposal, Point, Sam
 from fourd_core.progress import Progress, with_progress
 from fourd_core.runtime.features import Dinov2
+from fourd_core.skeleton.tracks import PLAIN_PLAN
 
 CANDIDATE_FRAMES = 4
 CANDIDATE_POINTS = 8
@@ -79,7 +80,7 @@ def likeliest_subject(
 
 def person_with(mask: Mask, picture: Image, image: EncodedImage, sam: Sam, dinov2: Dinov2, judge: BodyJudge) -> Mask:
     """A waving hand is all that moves, so it is the most salient. This is the person whose part `mask` is, if any."""
-    if not mask.any() or mask.mean() > MAX_PART_SHARE or judge.read(picture, mask).probability > PLAINLY:
+    if not mask.any() or mask.mean() > MAX_PART_SHARE or judge.read(picture, mask).probability > PLAIN_PLAN:
         return mask
     taken = cv2.resize(mask.view(np.uint8), (SIDE, SIDE), interpolation=cv2.INTER_NEAREST) > 0
     saliency = _without(appearance_saliency(picture, dinov2), taken)

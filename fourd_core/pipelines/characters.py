@@ -35,7 +35,7 @@ from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUP
 from fourd_core.skeleton.character import Character
 from fourd_core.skeleton.skinning import strongest_influences
 
-MIN_PLAN_PROBABILITY = 0.25
+MIN_CHARACTER_PROBABILITY = 0.25
 """The network is unsure of stylised characters, so the clip's body plan need not be its first choice."""
 MIN_CONFIDENCE = 0.6
 MAX_NAMES = 4
@@ -100,7 +100,7 @@ def open_character(
             file = _edited(file, write_without_faces, base)
         views = _view(file, device, progress)
         probabilities = views.plan_probabilities
-        if check_plan and probabilities[plan.name] < MIN_PLAN_PROBABILITY:
+        if check_plan and probabilities[plan.name] < MIN_CHARACTER_PROBABILITY:
             raise _wrong_plan(path, max(probabilities, key=probabilities.__getitem__), plan)
         if views.confidences[:, plan.rows].mean() < MIN_CONFIDENCE:
             warnings.append(f"The joints of {path.name} are uncertain, so it may bend badly.")

@@ -27,8 +27,8 @@ LOST_SHARES, UNSTEADY_SHARES, ABSENT_SHARES = (0.15, 0.5), (0.08, 0.3), (0.2, 0.
 """The same, as shares of the frames, over which it is."""
 MAX_AREA_JUMP = 0.3
 """A mask whose log area is further than this from its neighbours' median has gained or lost a part."""
-MIN_LIMB_SEEN, MIN_LIMB_CONFIDENCE = 0.4, 0.25
-"""The share of a pair's joints in view, over which a mean confidence under the second makes the result rough."""
+MIN_LIMB_SEEN = 0.4
+"""A pair of limbs is judged if more than this share of its joints is in view."""
 EDGE = 0.04
 """A joint within this share of the picture from its edge may be out of view for that reason."""
 PARTS = {"Spine2": "chest", "Hips": "hips", "LeftLeg": "knees"}
@@ -88,7 +88,7 @@ def _joints(run: Run) -> Iterator[Finding]:
         kind = DESCRIPTIONS[tracks.plan.name]
         yield "rough", f"It may not be {kind}: check that the outline holds it and nothing else."
     elif limbs := unsure_limbs(tracks):
-        yield "rough", f"Its {limbs} are hard to make out, so their pose is a guess: film it more from the side."
+        yield "rough", f"Its {limbs} are hard to make out, so their pose is a guess: film it from another side."
     if part := _first_part_left_out(run, tracks):
         yield "poor" if part == "chest" else "rough", (
             f"The outline stops above the {part}, though the picture goes on. Unless something hides them, add the "
@@ -97,12 +97,15 @@ def _joints(run: Run) -> Iterator[Finding]:
 
 
 def unsure_limbs(tracks: JointTracks) -> str | None:
-    """A pair that is in view, but that the network cannot place. A clear face and chest hide that in the mean."""
-    plan = tracks.plan
+    """A pair that is in view, but that the network cannot place below the shoulders or the hips.
+
+    Those, and the other pair, hide that in the mean.
+    """
+    plan, confidences = tracks.plan, tracks.full_length_confidences
     names = ("arms", "legs") if plan is HUMAN else ("front legs", "hind legs")
-    for name, joints in zip(names, np.split(np.array(plan.indices(*plan.limb_joints)), 2), strict=True):
+    for name, joints in zip(names, np.reshape(plan.indices(*plan.limb_joints), (2, -1))[:, 2:], strict=True):
         seen = tracks.in_view[:, joints]
-        if seen.mean() > MIN_LIMB_SEEN and tracks.confidences[:, joints][seen].mean() < MIN_LIMB_CONFIDENCE:
+        if seen.mean() > MIN_LIMB_SEEN and _grade(confidences[:, joints][seen].mean(), CONFIDENCES) != "good":
             return name
     return None
 

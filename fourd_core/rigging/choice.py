@@ -24,7 +24,7 @@ from fourd_core.skeleton.body_plans import DESCRIPTIONS, GENERIC, HUMAN, QUADRUP
 from fourd_core.skeleton.depth_priors import compact_depth_scale, tracks_with_depth_scale
 from fourd_core.skeleton.fitting import SkeletonFit, fit_skeleton
 from fourd_core.skeleton.side_swaps import trunk_headings
-from fourd_core.skeleton.tracks import JointTracks
+from fourd_core.skeleton.tracks import PLAIN_PLAN, JointTracks
 
 MIN_CONFIDENCE = 0.2
 """Joints that are less sure than this, on average, give no named rig."""
@@ -37,7 +37,8 @@ MAX_GENERIC_TURN = np.radians(120)
 person: the mean body is right on the sides that no frame shows, and the rig is worth more for its names."""
 GOOD_PSNR, BETTER_PSNR = 20.0, 1.5
 """In decibels. A toy, a cartoon or a subject whose body plan is in doubt is compared if its renders match worse than
-the first, and the generic rig is kept if its own are better by the second. Names that are in doubt get no margin."""
+the first, and the generic rig is kept if its own are better by the second. Names that are in doubt get no margin, and
+a toy's are in doubt unless it is plainly a person."""
 RIDER_HEIGHT, RIDER_GAP = 0.7, 0.1
 """What stands this high on a quadruped's back, as a share of its trunk's length, is no hump. Horns that
 reach over the back leave a larger gap under them."""
@@ -97,9 +98,10 @@ def _choose_for_joints(clip: ObservedClip, joints: JointTracks, settings: RigSet
     doubted = (by_colour and named.psnr < GOOD_PSNR) or (plan is QUADRUPED and named.fit < GOOD_FIT)
     if named.lost.mean() <= MAX_LOST and (not doubted or turn > MAX_GENERIC_TURN):
         return named
-    generic = _generic(clip, settings, f"A generic rig fits the clip clearly better than a {plan.name} one.", progress)
+    generic = _generic(clip, settings, f"A generic rig fits the clip better than a {plan.name} one.", progress)
     gains = np.array([generic.fit - named.fit, named.lost.mean() - generic.lost.mean()])
-    margin = 0 if joints.plan_in_doubt else BETTER_PSNR
+    names_in_doubt = joints.plan_in_doubt or (named.toy and joints.plan_probabilities.mean() < PLAIN_PLAN)
+    margin = 0 if names_in_doubt else BETTER_PSNR
     better = (gains > (BETTER_FIT, FEWER_LOST)).any() or (by_colour and generic.psnr > named.psnr + margin)
     return generic if (gains >= 0).all() and better else named
 

@@ -16,7 +16,8 @@ MIN_SEEN_SHARE = 0.08
 MIN_LEG_SHARE = 0.2
 """The same from the knee down. When someone bends at the picture's edge, an arm is briefly taken for a leg."""
 MAX_ZOOM = 1.8
-MIN_PLAN_PROBABILITY = 0.65
+DOUBTFUL_PLAN, PLAIN_PLAN = 0.65, 0.9
+"""Probabilities of a body plan: under the first it is in doubt, and over the second it is plain."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class JointTracks:
 
     @property
     def plan_in_doubt(self) -> bool:
-        return bool(self.plan_probabilities.mean() < MIN_PLAN_PROBABILITY)
+        return bool(self.plan_probabilities.mean() < DOUBTFUL_PLAN)
 
     def limb_means(
         self, values: Float[np.ndarray, "frame joint"], weights: Float[np.ndarray, "frame joint"] | float = 1.0
@@ -62,7 +63,11 @@ class JointTracks:
 
     @property
     def mean_confidences(self) -> Float[np.ndarray, " frame"]:
-        """The limbs', as if the subject stood at full length.
+        return self.limb_means(self.full_length_confidences)
+
+    @property
+    def full_length_confidences(self) -> Float[np.ndarray, "frame joint"]:
+        """As if the subject stood at full length.
 
         A confidence is of being within a share of the crop, which asks far more of a subject that is folded or close.
         """
@@ -73,7 +78,7 @@ class JointTracks:
         full_length = np.ptp(prior, axis=0).max() * lengths.sum(axis=(1, 2)) / usual.sum()
         extents = np.fmax.reduce(np.fmax.reduce(seen, axis=1)[:, :2] - np.fmin.reduce(seen, axis=1)[:, :2], axis=1)
         zooms = np.fmin(full_length / (extents + 1e-9), MAX_ZOOM).clip(1)
-        return self.limb_means(1 - (1 - self.confidences) ** (zooms[:, None] ** 2))
+        return 1 - (1 - self.confidences) ** (zooms[:, None] ** 2)
 
     @property
     def ever_seen(self) -> Bool[np.ndarray, " joint"]:

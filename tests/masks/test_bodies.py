@@ -3,12 +3,15 @@ import numpy as np
 import pytest
 
 from fourd_core import GenerateSettings
+from fourd_core.formats.images import read_mask
 from fourd_core.masks.bodies import load_judge, whole_body
-from fourd_core.masks.prompts import person_with
+from fourd_core.masks.prompts import likeliest_subject, person_with
 from fourd_core.masks.segmentation import load_models
 from fourd_core.pipelines.mask_editing import prepare_masks
+from fourd_core.pipelines.stages import read_clip
 from fourd_core.progress import silent
 from fourd_core.render.shading import alpha_composite
+from fourd_core.runs.output import open_output
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.webcam_demo import webcam_clip
 from tests.clips import iou, save_frames
@@ -31,6 +34,15 @@ def test_a_mask_of_the_head_grows_to_the_whole_person_at_the_pictures_edge(data)
     assert (
         iou(head, truth) < 0.3 < 0.9 < iou(whole_body(head, image, sam.encode(image), sam, load_judge(dinov2)), truth)
     )
+
+
+def test_a_whole_dog_does_not_grow_into_the_flowers_behind_its_ear(data, tmp_path):
+    clip, (sam, dinov2) = data / "videos" / "davis_libby", load_models(GenerateSettings(), silent)
+    with open_output(tmp_path) as folder:
+        frames = read_clip(folder, clip / "video.mp4", GenerateSettings(), silent)
+        ((index, mask),) = likeliest_subject(frames, sam, dinov2, load_judge(dinov2), silent).items()
+    truth = read_mask(sorted((clip / "masks").iterdir())[index], *mask.shape[::-1])
+    assert iou(mask, truth) > 0.87
 
 
 @pytest.mark.parametrize("background", ["transparent", "room"])

@@ -16,3 +16,11 @@ def test_legs_are_a_guess_if_they_are_in_view_and_unsure_but_not_if_they_are_out
     unsure = replace(clear, confidences=np.where(legs, 0.1, clear.confidences))
     cut_off = replace(unsure, in_view=clear.in_view & ~legs)
     assert list(map(unsure_limbs, (clear, unsure, cut_off))) == [None, "legs", None]
+
+
+def test_sure_shoulders_do_not_hide_unsure_elbows_and_wrists():
+    person = NamedSkeleton(HUMAN_PRIOR, HUMAN_PRIOR.joints)
+    clear = tracks_of(person, person.rest_poses(2))
+    lower_arms = np.isin(HUMAN.joints, ("LeftForeArm", "RightForeArm", "LeftHand", "RightHand"))
+    tracks = [replace(clear, confidences=np.where(lower_arms, each, clear.confidences)) for each in (0.35, 0.6)]
+    assert list(map(unsure_limbs, tracks)) == ["arms", None]

@@ -110,7 +110,7 @@ def test_a_subject_that_no_named_body_fits_keeps_the_generic_rig_unless_one_is_a
     tracks, small = tracks_of(PERSON, swinging(PERSON, 1)), RigSettings(faces=600, texture_size=128)
     rig = choose_rig(clip, tracks, small, silent)
     assert rig.asset.plan is None
-    assert rig.reason.startswith("A generic rig fits the clip clearly better than a human one")
+    assert rig.reason.startswith("A generic rig fits the clip better than a human one")
     asked = choose_rig(clip, tracks, replace(small, skeleton="human"), silent)
     assert (asked.asset.plan, asked.lost.tolist()) == (HUMAN, [True])
 
@@ -126,7 +126,13 @@ def test_a_rig_that_overrules_unsure_joints_is_not_lost(monkeypatch):
 
 @pytest.mark.parametrize(
     ("toy", "probability", "generic_gain", "plan"),
-    [(True, 1.0, 3.0, None), (True, 1.0, 0.5, HUMAN), (False, 0.5, 0.5, None), (False, 0.9, 3.0, HUMAN)],
+    [
+        (True, 1.0, 3.0, None),
+        (True, 1.0, 0.5, HUMAN),
+        (True, 0.75, 0.5, None),
+        (False, 0.5, 0.5, None),
+        (False, 0.75, 3.0, HUMAN),
+    ],
 )
 def test_a_toy_or_a_doubtful_person_keeps_the_generic_rig_only_if_its_renders_are_better(
     turning, monkeypatch, toy, probability, generic_gain, plan
