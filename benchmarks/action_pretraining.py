@@ -14,8 +14,9 @@ import tyro
 from torch.nn.utils import get_total_norm
 from tyro.conf import OmitArgPrefixes, Positional
 
+from benchmarks.action_objectives import pretrain_on_both
 from benchmarks.action_probes import COLUMNS, Probe
-from benchmarks.action_study import Study, source
+from benchmarks.action_study import Study, mean_and_std, source
 from benchmarks.table import print_table
 from fourd_core.actions.model.autoencoder import MaskedAutoencoder, mask_batch
 from fourd_core.actions.model.config import PRESETS
@@ -24,12 +25,12 @@ from fourd_core.actions.model.storage import read_autoencoder, read_encoder, res
 from fourd_core.actions.model.tubes import build_tubes
 from fourd_core.actions.training.augmentation import spatial_warp
 from fourd_core.actions.training.batches import ActionBatchSampler
-from fourd_core.actions.training.pretraining import OnStep, pretrain_supervised
+from fourd_core.actions.training.pretraining import OnStep, SyntheticSource, pretrain_supervised
 from fourd_core.actions.training.recipes import EncoderRecipe, SupervisedRecipe
 from fourd_core.actions.training.splits import training_examples
 
 SHORT_STEPS = 500
-"""Of the supervised runs that `probes` compares."""
+"""Of the supervised runs that `probes` and `together` compare."""
 CURVE_STEPS = (0, 500, 1000, 2000, 3000, 4000, 6000)
 REPAIR_STEPS, LOSS_WEIGHTS = 300, (5.0, 1.0, 100.0)
 
@@ -53,6 +54,24 @@ def probes(study: Study) -> None:
     encoders |= {name: read_encoder(resolve_weights(file))[0] for name, file in files.items()}
     probe = Probe.of(study, "msr", PRESETS["medium"])
     print_table(["Encoder", *COLUMNS], [[name, *probe.scores(encoder)] for name, encoder in encoders.items()], 1)
+
+
+def together(study: Study) -> None:
+    """Short supervised runs, to which the motion library and then the paper's objectives are added."""
+    runs: dict[str, tuple[SyntheticSource, Callable[..., None]]] = {
+        "Supervised": (study.synthetic, pretrain_supervised),
+        "+ the motion library": (study.with_library, pretrain_supervised),
+        "+ the paper's objectives": (study.with_library, pretrain_on_both),
+    }
+    probe, rows = Probe.of(study, "msr", PRESETS["medium"]), []
+    for number, (name, (clips, train)) in enumerate(runs.items()):
+        scores = []
+        for seed in study.seeds:
+            if not (path := study.folder / f"together-{number}-{seed}.safetensors").exists():
+                train(clips, SupervisedRecipe(steps=SHORT_STEPS, seed=seed), study.trainer, path)
+            scores.append(probe.scores(read_encoder(path)[0])[:2])
+        rows.append([name, *map(mean_and_std, np.transpose(scores))])
+    print_table(["Pre-training", *COLUMNS[:2]], rows)
 
 
 def curve(study: Study) -> None:
@@ -141,8 +160,8 @@ def _sampler(study: Study, model: MaskedAutoencoder, clips: int) -> ActionBatchS
     return ActionBatchSampler(study.trainer.cache, examples, model.encoder.model_config, clips, 0, torch.device("cpu"))
 
 
-Table = Literal["probes", "curve", "masked_curve", "leak", "inputs", "repairs"]
-TABLES = probes, curve, masked_curve, leak, inputs, repairs
+Table = Literal["probes", "together", "curve", "masked_curve", "leak", "inputs", "repairs"]
+TABLES = probes, together, curve, masked_curve, leak, inputs, repairs
 
 
 def main(table: Positional[Table], study: OmitArgPrefixes[Study] = Study()) -> None:

@@ -52,10 +52,14 @@ class Study:
     def synthetic(self) -> SyntheticSource:
         return SyntheticSource(Performers.of(data_folder()), SYNTHETIC_CLIPS)
 
+    @cached_property
+    def with_library(self) -> SyntheticSource:
+        return SyntheticSource(Performers.of(data_folder(), library=True), SYNTHETIC_CLIPS)
+
     def masked_at_scale(self, on_step: OnStep = lambda step, encoder: None) -> str:
-        """The paper's objectives on the synthetic clips and the real training videos, at the shipped size."""
+        """The paper's objectives on those clips and the real training videos, at the shipped size."""
         if not (path := self.folder / "masked-at-scale.safetensors").exists():
-            pretrain([source("msr"), source("utd")], MASKED_AT_SCALE, self.trainer, path, self.synthetic, on_step)
+            pretrain([source("msr"), source("utd")], MASKED_AT_SCALE, self.trainer, path, self.with_library, on_step)
         return str(path)
 
     def trained(self, data: str, recipe: RecogniserRecipe) -> Path:

@@ -49,13 +49,15 @@ class _Training:
 class _Pretraining(_Training):
     synthetic_clips: int = SYNTHETIC_CLIPS
     """How many depth clips to render, of the training people and motions in the folder that FOURD_DATA names."""
+    motion_library: bool = False
+    """Take a quarter of those clips' actions from that folder's motion library."""
 
     def synthetic(self) -> "SyntheticSource":
         from fourd_core.actions.training.pretraining import SyntheticSource
         from fourd_core.synthetic.motion.performances import Performers
 
         require(self, "synthetic_clips", self.synthetic_clips >= 1, "at least 1")
-        return SyntheticSource(Performers.of(data_folder()), self.synthetic_clips)
+        return SyntheticSource(Performers.of(data_folder(), library=self.motion_library), self.synthetic_clips)
 
 
 @dataclass(frozen=True, kw_only=True)

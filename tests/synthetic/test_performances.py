@@ -12,11 +12,13 @@ from fourd_core.actions.model.supervised import BODY_PARTS, tube_targets
 from fourd_core.actions.training.synthetic_clips import ACTIONS, SyntheticClips
 from fourd_core.formats.characters import list_motions, list_people
 from fourd_core.formats.gltf_reader import read_character
+from fourd_core.formats.motion_library import read_motion_library
 from fourd_core.geometry.camera import Camera
 from fourd_core.render.raster import depth_peel
 from fourd_core.skeleton.body_plans import HUMAN
 from fourd_core.synthetic.bodies.people import Person
 from fourd_core.synthetic.motion.improvisation import improvise
+from fourd_core.synthetic.motion.library import LibrarySampler
 from fourd_core.synthetic.motion.performances import Performers
 from fourd_core.synthetic.motion.posing import ARMS, FEET, FOREARMS, SIDES, world_rotations
 from fourd_core.synthetic.sensors.kinect import BodySurface, Sensor, scan
@@ -55,6 +57,15 @@ def test_two_performances_of_an_action_differ_but_less_than_two_actions(performe
     assert distances.diagonal().min() > 0.1
     assert (distances.argmin(axis=1) == np.arange(24)).mean() > 0.6
     assert np.median(first.reshape(24, 16, -1, 3)[:, :, FEET, 1].min(axis=2)) < 0.15
+
+
+def test_the_library_replaces_every_fourth_action_and_has_shards_of_its_own(performers, data, tmp_path):
+    mixed = replace(performers, library=LibrarySampler(read_motion_library(data, "test")))
+    before, after = (np.array([perform(each, n, n)[1] for n in range(9)]) for each in (performers, mixed))
+    assert np.flatnonzero((before != after).any(axis=(1, 2, 3))).tolist() == [0, 4, 8]
+    np.testing.assert_allclose(after[::4, :, :, 1].min(axis=2), 0, atol=1e-6)
+    plain, own = (SyntheticClips(each, PRESETS["small"], 4, tmp_path).fingerprint for each in (performers, mixed))
+    assert plain != own
 
 
 def test_a_scan_is_what_the_rasteriser_sees(performers, rng):

@@ -76,7 +76,7 @@ def pretrain(
     def loss(prepared: nn.Module, step: int) -> Scalar:
         clips, rng = sample_clips(step), recorded.rng(step, purpose=1)
         seed = int(rng.integers(2**31))
-        sizes = _at_step(model_config, step, recipe.sparse_share * recipe.steps)
+        sizes = config_at_step(model_config, step, recipe.sparse_share * recipe.steps)
         masked_batch = mask_batch(clips, sizes, recipe.masking, recipe.mask_share, seed, recipe.anchor_noise)
         if "alignment" in recipe.objectives:  # Another augmentation, or anchor positions alone would match the clips.
             other = sample_clips(step, view=1) if recipe.distinct_views else spatial_warp(clips, rng)
@@ -106,7 +106,7 @@ def pretrain_supervised(
 
     def loss(prepared: nn.Module, step: int) -> Scalar:
         batch = rendered.batch(step, recipe.clips, recipe.seed, device)
-        tubes = build_tubes(batch.clips, _at_step(model_config, step, SPARSE_SHARE * recipe.steps))
+        tubes = build_tubes(batch.clips, config_at_step(model_config, step, SPARSE_SHARE * recipe.steps))
         with trainer.precision():
             losses = prepared(tubes, batch.joints, batch.actions)
         return torch.stack([losses[target] for target in recipe.targets]).sum()
@@ -117,7 +117,7 @@ def pretrain_supervised(
         write_encoder(output, model, {"recipe": asdict(recipe), **_credits((), synthetic)})
 
 
-def _at_step(model_config: ModelConfig, step: int, sparse_steps: float) -> ModelConfig:
+def config_at_step(model_config: ModelConfig, step: int, sparse_steps: float) -> ModelConfig:
     return replace(model_config, anchors=round(model_config.anchors * (SPARSE_ANCHORS if step < sparse_steps else 1)))
 
 

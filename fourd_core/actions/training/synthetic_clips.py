@@ -42,6 +42,8 @@ class SyntheticClips:
         self.performers, self.model_config, self.count = performers, model_config, count
         files = [fingerprint(path) for path in (*performers.people, *performers.motions)]
         sources = [SHARD_FORMAT, files, model_config.frames, model_config.points]
+        if performers.library:
+            sources.append([clip.name for clip in performers.library.library.clips])
         self.fingerprint, self._folder = (sources, count), folder / f"synthetic-{settings_hash(sources)}"
         self._shard = cache(self._load_shard)
 

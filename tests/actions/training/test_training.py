@@ -96,10 +96,15 @@ def test_a_taught_recogniser_is_sure_of_its_own_actions_alone_and_free_to_use(tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["synthetic-encoder", "encoder --data synthetic --distinct-views"])
+@pytest.mark.parametrize("command", ["synthetic-encoder", "encoder --data synthetic --distinct-views --motion-library"])
 def test_an_encoder_is_pretrained_on_synthetic_clips(data, small, tmp_path, monkeypatch, command):
-    everyone = Performers.of(data)
-    monkeypatch.setattr(Performers, "of", lambda _: Performers(everyone.people[:1], everyone.motions[-1:]))
+    everyone = Performers.of
+
+    def few(data, library):
+        performers = everyone(data, library=library)
+        return replace(performers, people=performers.people[:1], motions=performers.motions[-1:])
+
+    monkeypatch.setattr(Performers, "of", few)
     flags = f"--synthetic-clips 2 --steps 3 --clips 2 --folder {tmp_path} -o {tmp_path}/out"
     main(["train", *command.split(), *flags.split()])
     encoder, provenance = read_encoder(tmp_path / "out")
