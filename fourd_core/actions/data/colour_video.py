@@ -1,7 +1,4 @@
-"""Ordinary video as a recording: the mean body is laid on the person's joints, and scanned from the front.
-
-This is the one place where actions use the video stack.
-"""
+"""Ordinary video as a recording: the mean body is laid on the person's joints, and scanned from the front."""
 
 from functools import cache
 from pathlib import Path
