@@ -25,7 +25,7 @@ from fourd_core.actions.model.storage import read_autoencoder, read_encoder, res
 from fourd_core.actions.model.tubes import build_tubes
 from fourd_core.actions.training.augmentation import spatial_warp
 from fourd_core.actions.training.batches import ActionBatchSampler
-from fourd_core.actions.training.pretraining import OnStep, SyntheticSource, pretrain_supervised
+from fourd_core.actions.training.pretraining import OnStep, pretrain_supervised
 from fourd_core.actions.training.recipes import EncoderRecipe, SupervisedRecipe
 from fourd_core.actions.training.splits import training_examples
 
@@ -57,21 +57,17 @@ def probes(study: Study) -> None:
 
 
 def together(study: Study) -> None:
-    """Short supervised runs, to which the motion library and then the paper's objectives are added."""
-    runs: dict[str, tuple[SyntheticSource, Callable[..., None]]] = {
-        "Supervised": (study.synthetic, pretrain_supervised),
-        "+ the motion library": (study.with_library, pretrain_supervised),
-        "+ the paper's objectives": (study.with_library, pretrain_on_both),
-    }
+    """Short supervised runs with the motion library, without and with the paper's objectives."""
+    runs: dict[str, Callable[..., None]] = {"Supervised": pretrain_supervised, "+ the paper's": pretrain_on_both}
     probe, rows = Probe.of(study, "msr", PRESETS["medium"]), []
-    for number, (name, (clips, train)) in enumerate(runs.items()):
+    for number, (name, train) in enumerate(runs.items()):
         scores = []
         for seed in study.seeds:
             if not (path := study.folder / f"together-{number}-{seed}.safetensors").exists():
-                train(clips, SupervisedRecipe(steps=SHORT_STEPS, seed=seed), study.trainer, path)
+                train(study.with_library, SupervisedRecipe(steps=SHORT_STEPS, seed=seed), study.trainer, path)
             scores.append(probe.scores(read_encoder(path)[0])[:2])
         rows.append([name, *map(mean_and_std, np.transpose(scores))])
-    print_table(["Pre-training", *COLUMNS[:2]], rows)
+    print_table(["Objectives", *COLUMNS[:2]], rows)
 
 
 def curve(study: Study) -> None:
