@@ -1,4 +1,4 @@
-"""`everyday` on synthetic clips: `python -m benchmarks.action_renders TABLE`.
+"""`everyday` on synthetic clips: `python -m benchmarks.action_renders windows|repetitions|errors`.
 
 The people and the captures are test ones. Written motion is that of training, with other seeds.
 """
@@ -10,15 +10,13 @@ from pathlib import Path
 import numpy as np
 import tyro
 
-from benchmarks.action_video import outcome, predict, print_outcomes, read_video
+from benchmarks.action_video import predict, read_video
 from benchmarks.table import print_table
 from fourd_core.actions.data.colour_video import mean_body
-from fourd_core.actions.data.posed_body import facing_forwards, interpolate
 from fourd_core.actions.data.recordings import POOL, Recording
 from fourd_core.actions.recognize import load_recogniser
 from fourd_core.actions.repetitions import COUNTED
-from fourd_core.actions.training.everyday_clips import EverydayClips
-from fourd_core.actions.training.joint_readings import JointReadings
+from fourd_core.actions.training.everyday_clips import MIX, EverydayClips
 from fourd_core.formats.gltf_reader import read_character
 from fourd_core.formats.motion_library import LIBRARY_FPS, read_motion_library
 from fourd_core.formats.video import write_video
@@ -29,7 +27,6 @@ from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import RecognizeSettings
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.motion.everyday.sampler import MIX, EverydaySampler
 from fourd_core.synthetic.motion.everyday.written import NONE, perform
 from fourd_core.synthetic.motion.performances import Performers
 from fourd_core.synthetic.motion.posing import ARMS, HANDS
@@ -43,14 +40,10 @@ TEST_SEED = 1000
 BACKDROP = np.array([70, 170, 90])
 
 
-def _test_sampler() -> EverydaySampler:
-    return EverydaySampler(read_motion_library(data_folder(), "test"), mean_body().surface.joints, TEST_SEED)
-
-
-def windows(each: int = 20, model: str = "everyday") -> None:
+def windows(each: int = 20) -> None:
     """Single windows as in training, `each` of every action: with simulated errors in the joints, and as depth."""
-    recogniser, rng = load_recogniser(RecognizeSettings(model=model)), np.random.default_rng(TEST_SEED)
-    clips = EverydayClips(_test_sampler(), {}, mean_body(), recogniser.model_config)
+    recogniser, rng = load_recogniser(RecognizeSettings(model="everyday")), np.random.default_rng(TEST_SEED)
+    clips = EverydayClips(read_motion_library(data_folder(), "test"), mean_body(), recogniser.model_config, TEST_SEED)
 
     def accuracy(action: str, depth: bool) -> float:
         drawn = [clips.draw(rng, action, depth) for _ in range(each)]
@@ -64,31 +57,15 @@ def windows(each: int = 20, model: str = "everyday") -> None:
     print_table(["Action", "Colour (%)", "Depth (%)"], [[name, *row] for name, row in scores.items()], 0)
 
 
-def readings(folder: Path = FOLDER, count: int = 256, model: str = "everyday") -> None:
-    """Three seconds of an action each, as the joint network reads them in renders that are often small or dark."""
-    recogniser, outcomes = load_recogniser(RecognizeSettings(model=model)), dict[str, list[list[bool]]]()
-    rng, people = np.random.default_rng(TEST_SEED), Performers.of(data_folder(), "test").people
-    for action, own in JointReadings(_test_sampler(), people, count, folder).by_action(silent).items():
-        for reading in own:
-            fps = 1 / reading.times[1]
-            places = np.arange(0, reading.times[-1], 1 / LIBRARY_FPS) * fps
-            points = mean_body().scan(interpolate(facing_forwards(reading.positions, fps), places), POOL, rng)
-            prediction = predict(recogniser, Recording(points, np.arange(len(points)), LIBRARY_FPS))
-            for name in (action, "All"):
-                outcomes.setdefault(name, []).append(outcome(prediction, action))
-    print_outcomes("Action", {name: outcomes[name] for name in (*MIX, "All") if name in outcomes})
-
-
 def _performances(clips: int) -> Iterator[tuple[str, int, Person, JointRotations, JointPositions, CameraSetup]]:
     """Each counted action in turn, 2 to 10 times, from up to 60° to either side."""
     people = Performers.of(data_folder(), "test").people
     for number in range(clips):
         rng, action = np.random.default_rng([TEST_SEED, number]), list(COUNTED)[number % len(COUNTED)]
         person, count = Person.of(read_character(people[number % len(people)])), 2 + number * 4 % 9
-        performance = perform(action, count, person.joints, rng, pause=rng.uniform(0.1, 0.6))
+        rotations, performance = perform(action, count, person.joints, rng, pause=rng.uniform(0.1, 0.6))
         azimuth = rng.uniform(50, 90) if action == "push-up" else rng.uniform(-60, 60)
-        setup = CameraSetup(azimuth, rng.uniform(0, 12))
-        yield action, count, person, performance.rotations, performance.positions, setup
+        yield action, count, person, rotations, performance.positions, CameraSetup(azimuth, rng.uniform(0, 12))
 
 
 def _film(
@@ -104,9 +81,9 @@ def _film(
     return positions @ rotation.T + translation
 
 
-def repetitions(folder: Path = FOLDER, colour: int = 10, depth: int = 30, model: str = "everyday") -> None:
+def repetitions(folder: Path = FOLDER, colour: int = 10, depth: int = 30) -> None:
     """So many clips of each kind. The action is not given, so a wrong label is a wrong count."""
-    recogniser, results = load_recogniser(RecognizeSettings(model=model)), dict[str, list[list[bool]]]()
+    recogniser, results = load_recogniser(RecognizeSettings(model="everyday")), dict[str, list[list[bool]]]()
     for number, (action, count, person, rotations, positions, setup) in enumerate(_performances(max(colour, depth))):
         recordings: dict[str, Recording | None] = {}
         if number < colour:
@@ -151,4 +128,4 @@ def errors(folder: Path = FOLDER, clips: int = 10) -> None:
 
 
 if __name__ == "__main__":
-    tyro.extras.subcommand_cli_from_dict({each.__name__: each for each in (windows, readings, repetitions, errors)})
+    tyro.extras.subcommand_cli_from_dict({each.__name__: each for each in (windows, repetitions, errors)})

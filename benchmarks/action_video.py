@@ -21,7 +21,6 @@ from fourd_core.errors import InputError
 from fourd_core.progress import silent
 from fourd_core.runtime.hub import data_folder
 from fourd_core.settings import RecognizeSettings
-from fourd_core.synthetic.motion.everyday.written import NONE
 
 FOLDER = Path("runs/action-video")
 UPLOADS = ("squat", "push_up", "jumping_jacks_5fps", "walk", "dance", "webcam_signing")
@@ -44,12 +43,8 @@ def predict(recogniser: Recogniser, recording: Recording | None) -> RecordingPre
 
 def outcome(prediction: RecordingPrediction | None, action: str) -> list[bool]:
     """Whether it is right, sure and right, and sure and wrong."""
-    if prediction is None:
-        return [False] * 3
-    verdict = prediction.verdict
-    if action == NONE:
-        return [verdict.none_fits, verdict.none_fits, not verdict.unsure]
-    right, sure = verdict.label == action, not verdict.unsure
+    right = prediction is not None and prediction.verdict.label == action
+    sure = prediction is not None and not prediction.verdict.unsure
     return [right, sure and right, sure and not right]
 
 

@@ -10,7 +10,7 @@ FPS = 15
 
 
 def performance(action, count=1, seed=2, pause=0.4):
-    return perform(action, count, mean_body().surface.joints, np.random.default_rng([seed, 99]), pause)
+    return perform(action, count, mean_body().surface.joints, np.random.default_rng([seed, 99]), pause)[1]
 
 
 def scanned(*performances, legs_in_view=None):

@@ -1,8 +1,6 @@
 """The stage of `generate` that finds named joints, and the choice of their body plan."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -49,24 +47,19 @@ def find_joints(
     own = estimator.backbone
     encoder = backbone if backbone.condition_type is own.condition_type else own
 
-    def estimated(store: JointStore) -> Iterator[tuple[JointEstimate, Crop]]:
+    def make(path: Path) -> None:
         crops = encode_crops(folder, frames, masks, encoder, settings, progress)
         estimates = estimator.estimate(crops.conditions(masks.present, own.condition_type, own.device))
+        rows = []
         for index, estimate in zip(
             masks.present, with_progress(estimates, "Finding joints", len(masks.present), progress), strict=True
         ):
-            store.write_prediction(index, estimate.prediction)
-            yield estimate, crops.crop(index)
-
-    def make(path: Path) -> None:
-        JointStore(path).write(raw_joints(estimated(JointStore(path))))
+            rows.append(_in_camera_frame(estimate, crops.crop(index)))
+            JointStore(path).write_prediction(index, estimate.prediction)
+        JointStore(path).write(RawJoints(*map(np.array, zip(*rows, strict=True))))
 
     key = [masks.folder.name, encoder.digest, estimator.digests, settings.window, settings.fov, settings.dtype]
     return JointStore(folder.stage("joints", key, make, version=2))
-
-
-def raw_joints(frames: Iterable[tuple[JointEstimate, Crop]]) -> RawJoints:
-    return RawJoints(*map(np.array, zip(*starmap(_in_camera_frame, frames), strict=True)))
 
 
 def _in_camera_frame(estimate: JointEstimate, crop: Crop) -> tuple[np.ndarray, ...]:

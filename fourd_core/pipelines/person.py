@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,15 +9,13 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.ndimage import median_filter
 
-from fourd_core.backbones.compact.spec import load_compact
 from fourd_core.errors import InputError
 from fourd_core.formats.clips import probe_clip
 from fourd_core.formats.lens import read_fov
 from fourd_core.geometry.camera import Camera
-from fourd_core.joints.estimator import JointEstimator
-from fourd_core.pipelines.joints import find_joints_alone, raw_joints
+from fourd_core.pipelines.joints import find_joints_alone
 from fourd_core.pipelines.stages import find_subject, read_clip
-from fourd_core.progress import Progress, silent
+from fourd_core.progress import Progress
 from fourd_core.rigging.named.templates import MEAN_SKELETON, template_for
 from fourd_core.runs.joints import RawJoints
 from fourd_core.runs.output import open_output
@@ -28,7 +25,6 @@ from fourd_core.skeleton.side_swaps import undo_side_swaps
 from fourd_core.skeleton.tracks import JointTracks
 from fourd_core.skeleton.unseen_joints import assume_unseen
 from fourd_core.synthetic.bodies.people import Person
-from fourd_core.synthetic.rendering.domain_randomisation import RenderedFrame
 
 HEIGHT = 1.72
 """Everyone is taken to be this tall, in metres."""
@@ -75,24 +71,6 @@ def film_person(source: Path, end: float | None, progress: Progress, work: Path 
         (times[present] / interval).round().astype(int),
         1 / interval,
     )
-
-
-class RenderReader:
-    """Reads a person's joints in training renders as `film_person` does in a video."""
-
-    def __init__(self) -> None:
-        self._estimator = JointEstimator(load_compact(None, PoseSettings(), silent), WINDOW)
-
-    @property
-    def digests(self) -> list[str]:
-        return self._estimator.digests
-
-    def read(self, frames: Sequence[RenderedFrame], times: Float[np.ndarray, " frame"]) -> JointTracks:
-        """Each frame has a lens of its own, so only the network says which joints are in view."""
-        backbone = self._estimator.backbone
-        crops = [backbone.crop(frame.image, frame.mask, frame.camera) for frame in frames]
-        raw = raw_joints(zip(self._estimator.estimate(backbone.encode_images(crops)), crops, strict=True))
-        return _in_metres(raw, Camera.from_fov(1, 1, 170), times)
 
 
 def _in_metres(raw: RawJoints, camera: Camera, times: Float[np.ndarray, " frame"]) -> JointTracks:

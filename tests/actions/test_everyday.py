@@ -76,10 +76,8 @@ def test_the_recipe_trains_a_recogniser_with_the_shipped_ones_labels_and_terms(d
     (library / "index.csv").write_text("\n".join([header, *rows[::100]]))
     for file in (data / "mocap_library").glob("*.npz"):
         (library / file.name).symlink_to(file)
-    for name in ("people", "mocap"):
-        (tmp_path / name).symlink_to(data / name)
     monkeypatch.setenv("FOURD_DATA", str(tmp_path))
-    main(["train", "everyday", "--folder", str(tmp_path / "run"), "--steps", "2", "--clips", "4", "--readings", "1"])
+    main(["train", "everyday", "--folder", str(tmp_path / "run"), "--steps", "2", "--clips", "4"])
     trained, ours = map(
         read_recogniser, (tmp_path / "run" / "dynamic4d-everyday.safetensors", resolve_weights("everyday"))
     )

@@ -1,4 +1,7 @@
-"""Ordinary video as a recording: the mean body is laid on the person's joints, and scanned from the front."""
+"""Ordinary video as a recording: the mean body is laid on the person's joints, and scanned from the front.
+
+This is the one place where actions use the video stack.
+"""
 
 from functools import cache
 from pathlib import Path

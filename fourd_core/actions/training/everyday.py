@@ -1,4 +1,4 @@
-"""Training `everyday`. Every clip is scanned afresh, so none is seen twice."""
+"""Training `everyday`. Every clip is made afresh, so none is seen twice."""
 
 from collections import deque
 from dataclasses import asdict, replace
@@ -18,13 +18,10 @@ from fourd_core.actions.model.tubes import Tubes, build_tubes
 from fourd_core.actions.sliding_windows import EVERYDAY_DATA
 from fourd_core.actions.training.everyday_clips import WINDOW_SECONDS, EverydayClips
 from fourd_core.actions.training.everyday_recipe import EverydayRecipe
-from fourd_core.actions.training.joint_readings import JointReadings
 from fourd_core.actions.training.trainer import ActionTrainer
 from fourd_core.formats.motion_library import read_motion_library
 from fourd_core.skeleton.body_plans import HUMAN
-from fourd_core.synthetic.motion.everyday.sampler import EverydaySampler
 from fourd_core.synthetic.motion.everyday.written import ACTIONS, NONE
-from fourd_core.synthetic.motion.performances import Performers
 
 FRAMES, MOTION_PULL = 24, 8.0
 EARLY_ANCHORS, EARLY_SHARE = 14, 0.8
@@ -53,12 +50,7 @@ def train_everyday(data: Path, recipe: EverydayRecipe, trainer: ActionTrainer) -
     start, provenance = read_encoder(resolve_weights(recipe.start))
     model_config = replace(start.model_config, frames=FRAMES, motion_pull=MOTION_PULL)
     library, device = read_motion_library(data, "train"), trainer.accelerator.device
-    body = mean_body()
-    sampler = EverydaySampler(library, body.surface.joints, recipe.seed)
-    people = Performers.of(data).people
-    # The readings do not follow the seed, so that a run that goes on from another has them already.
-    readings = JointReadings(EverydaySampler(library, body.surface.joints, 0), people, recipe.readings, trainer.folder)
-    source = EverydayClips(sampler, readings.by_action(trainer.progress), body, model_config)
+    source = EverydayClips(library, mean_body(), model_config, recipe.seed)
     torch.manual_seed(recipe.seed)
     network = ActionClassifier(model_config, len(ACTIONS), per_frame=False)
     network.encoder.load_state_dict(start.state_dict())
@@ -78,7 +70,7 @@ def train_everyday(data: Path, recipe: EverydayRecipe, trainer: ActionTrainer) -
         return cross_entropy(logits, labels, label_smoothing=LABEL_SMOOTHING) + JOINT_WEIGHT * l1_loss(found, joints)
 
     model = _WithJoints(network).to(device).train()
-    deque(trainer.fit(model, loss, recipe, [readings.fingerprint]), maxlen=0)
+    deque(trainer.fit(model, loss, recipe, [clip.name for clip in library.clips]), maxlen=0)
     # The encoder's terms credit the motion library's source already.
     provenance = {
         "recipe": asdict(replace(recipe, start=Path(recipe.start).name)),

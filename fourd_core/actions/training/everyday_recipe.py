@@ -6,7 +6,6 @@ from tyro.conf import Suppress
 
 from fourd_core.actions.model.config import ModelPreset
 from fourd_core.actions.training.recipes import ActionRecipe
-from fourd_core.settings import require
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,14 +16,8 @@ class EverydayRecipe(ActionRecipe):
     learning_rate: float = 2e-3
     clips: int = 32
     """The batch size."""
-    readings: int = 1536
-    """How many actions to render for the joint network to read. Each takes a few seconds, and they are kept."""
     preset: Suppress[ModelPreset] = ActionRecipe.preset
     causal: Suppress[bool] = True
     motion_bias: Suppress[bool] = True
     held_out: Suppress[tuple[int, ...]] = ()
     """These four do not apply: the encoder is never a new one, and no clip is seen twice."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self, "readings", self.readings >= 0, "0 or more")

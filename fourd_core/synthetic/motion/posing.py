@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from fourd_core.geometry.mesh import Matrix, Points, normalise
+from fourd_core.geometry.mesh import Points, normalise
 from fourd_core.geometry.rotations import about_y, affine, from_rotation_vectors, heading, shortest_arc
 from fourd_core.skeleton.asset import JointPositions, JointRotations
 from fourd_core.skeleton.body_plans import HUMAN
@@ -58,11 +58,6 @@ def grounded_positions(rotations: JointRotations, rest: Points) -> JointPosition
     local = affine(to_local(PARENTS, rotations), parent_offsets(PARENTS, rest - rest[0]))
     positions = forward_kinematics(PARENTS, local)[..., :3, 3]
     return positions - positions[..., 1:2].min(axis=1, keepdims=True) * (0, 1, 0)
-
-
-def to_face_front(positions: JointPositions) -> Matrix:
-    """The turn about the vertical that makes the hips face +Z on average."""
-    return about_y(-heading((positions[:, THIGHS].mT @ (1, -1)).mean(axis=0)))
 
 
 def anchor_lower_foot(positions: JointPositions) -> JointPositions:

@@ -58,24 +58,14 @@ class Randomisation:
 
 
 def render_randomised(
-    poses: Sequence[LabelledMesh],
-    options: Randomisation,
-    hard: bool,
-    rng: np.random.Generator,
-    rotation: Matrix | None = None,
+    poses: Sequence[LabelledMesh], options: Randomisation, hard: bool, rng: np.random.Generator
 ) -> Iterator[RenderedFrame]:
-    """One clip, perhaps mirrored. In a `hard` one, each frame also has flaws of its own.
-
-    With a `rotation`, from the subject's axes to the camera's, the viewpoint is not random.
-    """
+    """One clip, perhaps mirrored. In a `hard` one, each frame also has flaws of its own."""
     coloring = _ColorAugmentation(poses[0].mesh, options.recolored, rng)
     clip_flaws, frame_flaws = ClipDegradation(rng), FrameDegradation(rng)
-    if rotation is None:
-        rotations = _camera_rotations(len(poses), options, rng)
-        roll = _roll(poses[len(poses) // 2].joints @ rotations[len(poses) // 2].T, options, rng)
-    else:
-        rotations, roll = [rotation] * len(poses), np.eye(3)
-    poses = [pose.transformed(roll @ own) for pose, own in zip(poses, rotations, strict=True)]
+    rotations = _camera_rotations(len(poses), options, rng)
+    roll = _roll(poses[len(poses) // 2].joints @ rotations[len(poses) // 2].T, options, rng)
+    poses = [pose.transformed(roll @ rotation) for pose, rotation in zip(poses, rotations, strict=True)]
     sun, strength = (rng.normal(0, 0.7), rng.uniform(0.1, 1.2), rng.normal(0.5, 0.6)), rng.uniform(0.1, 1.1)
     ambient = rng.uniform(0.8, 1.5) - 0.6 * strength
     light = Light(tuple(roll @ sun), strength, ambient, rng.exponential(0.03), rng.choice([0, 160]))

@@ -61,7 +61,7 @@ def misread(positions: JointPositions, times: Times, unseen_leg_bones: int, rng:
         bones[:, unseen] = stood[:, None, -unseen_leg_bones:] * lengths[unseen]
     if rng.random() < 0.04:  # The front is taken for the back.
         bones = bones[:, HUMAN.twins] * (1, 1, -1)
-    return HUMAN.subtrees @ bones + (positions[:, :1] + camera_motion(positions[:, 0], times, rng)[:, None])
+    return HUMAN.subtrees @ bones + (positions[:, :1] + _camera_motion(positions[:, 0], times, rng)[:, None])
 
 
 def drift(times: Times, shape: tuple[int, ...], rng: Generator) -> Float[np.ndarray, "frame ..."]:
@@ -84,7 +84,7 @@ def _lose_arms(bones: JointPositions, lengths: np.ndarray, left_nearness: float,
         bones[:, arm[1:]] *= rng.uniform(0.75, 1.1)
 
 
-def camera_motion(hips: Float[np.ndarray, "frame 3"], times: Times, rng: Generator) -> Float[np.ndarray, "frame 3"]:
+def _camera_motion(hips: Float[np.ndarray, "frame 3"], times: Times, rng: Generator) -> Float[np.ndarray, "frame 3"]:
     """What is added to the travel by a camera that follows the person or shakes, and by a misjudged distance."""
     followed = rng.uniform(0.5, 1) * (rng.random() < 0.3) * np.array([1, rng.uniform(0, 0.5), rng.random()])
     shake = rng.exponential(0.025) * (rng.random() < 0.35) + 0.004

@@ -39,9 +39,9 @@ def write_demo(path: Path, person: Person, actions: Sequence[tuple[str, int, int
         perform(name, count, person.joints, np.random.default_rng([seed, 99]), PAUSE_SECONDS)
         for name, count, seed in actions
     ]
-    rotations = continuous(to_quaternions(np.vstack([part.rotations for part in parts])))
-    hips = np.vstack([part.positions[:, 0] for part in parts])
-    for join in np.cumsum([len(part.positions) for part in parts])[:-1]:
+    rotations = continuous(to_quaternions(np.vstack([rotations for rotations, _ in parts])))
+    hips = np.vstack([performance.positions[:, 0] for _, performance in parts])
+    for join in np.cumsum([len(rotations) for rotations, _ in parts])[:-1]:
         near = slice(join - 2 * BLEND_FRAMES, join + 2 * BLEND_FRAMES)
         for values in (rotations, hips):
             values[near] = gaussian_filter1d(values[near], BLEND_FRAMES / 2, axis=0, mode="nearest")

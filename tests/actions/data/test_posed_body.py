@@ -11,8 +11,8 @@ from fourd_core.synthetic.motion.everyday.written import perform
 
 
 def performed(action):
-    performance = perform(action, 1, mean_body().surface.joints, np.random.default_rng(1), pause=0.5)
-    return performance.rotations, performance.positions
+    rotations, performance = perform(action, 1, mean_body().surface.joints, np.random.default_rng(1), pause=0.5)
+    return rotations, performance.positions
 
 
 @pytest.mark.parametrize("yaw", [-120, 45, 180])

@@ -45,11 +45,10 @@ def captured_performances(library: MotionLibrary) -> dict[str, list[Performance]
         if not (actions := _actions(clip)):
             continue
         local = affine(from_rotation_vectors(clip.rotation_vectors), library.offsets * (HUMAN.parents >= 0)[:, None])
-        world = forward_kinematics(HUMAN.parents, local)[..., :3, :].astype(np.float32)
-        positions = world[..., 3] + clip.hips[:, None]
+        positions = forward_kinematics(HUMAN.parents, local)[..., :3, 3].astype(np.float32) + clip.hips[:, None]
         shown = _moments(positions)
         for action in (action for action in actions if shown[action].any()):
-            found[action].append(Performance(positions, world[..., :3], np.flatnonzero(shown[action]) / LIBRARY_FPS))
+            found[action].append(Performance(positions, np.flatnonzero(shown[action]) / LIBRARY_FPS))
     # Each is the other played backwards.
     down, up = found["sit down"], found["stand up"]
     return {

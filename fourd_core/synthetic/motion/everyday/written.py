@@ -1,7 +1,7 @@
 """Performances of the written actions, as the joints' positions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
@@ -51,17 +51,13 @@ SEATED_SCRIPTS, SEATED_SHARE = (arms.wave, arms.clap, arms.punch, arms.gesture, 
 class Performance:
     positions: JointPositions
     """At `LIBRARY_FPS`, in metres, with the floor at y = 0."""
-    rotations: JointRotations
-    """In the world."""
     peaks: Float[np.ndarray, " peak"]
     """The times at which the action is plain to see. In a written action that repeats, one for each repetition."""
 
-    @property
-    def seconds(self) -> float:
-        return (len(self.positions) - 1) / LIBRARY_FPS
 
-
-def perform(action: str, count: int, joints: Points, rng: Generator, pause: float = 1.5) -> Performance:
+def perform(
+    action: str, count: int, joints: Points, rng: Generator, pause: float = 1.5
+) -> tuple[JointRotations, Performance]:
     """`count` repetitions between two pauses, facing +Z, by a skeleton with these `joints` in the T-pose."""
     script = SCRIPTS[action][rng.integers(len(SCRIPTS[action]))]
     rest = standing(rng, idle_share=0.45 if action == "stand still" else 0.15)
@@ -73,7 +69,7 @@ def perform(action: str, count: int, joints: Points, rng: Generator, pause: floa
         rotations = _prone(positions, on_knees=controls.legs[0, 0, 2] > 0.5) @ rotations
         positions = grounded_positions(rotations, joints)
     positions = positions if action in ("walk", "run") else anchor_lower_foot(positions)
-    return Performance(np.float32(positions + controls.jump[:, None, None] * UP), np.float32(rotations), peaks)
+    return rotations, Performance((positions + controls.jump[:, None, None] * UP).astype(np.float32), peaks)
 
 
 def _prone(positions: JointPositions, on_knees: bool) -> Float[np.ndarray, "frame 1 3 3"]:
@@ -83,5 +79,5 @@ def _prone(positions: JointPositions, on_knees: bool) -> Float[np.ndarray, "fram
 
 
 def reversed_in_time(performance: Performance) -> Performance:
-    peaks = performance.seconds - performance.peaks
-    return Performance(performance.positions[::-1], performance.rotations[::-1], peaks)
+    seconds = (len(performance.positions) - 1) / LIBRARY_FPS
+    return replace(performance, positions=performance.positions[::-1], peaks=seconds - performance.peaks)
