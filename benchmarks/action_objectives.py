@@ -28,7 +28,10 @@ class BothObjectives(SupervisedModel):
 
 
 def pretrain_on_both(synthetic: SyntheticSource, recipe: SupervisedRecipe, trainer: ActionTrainer, path: Path) -> None:
-    """As `pretrain_supervised`, with the same start and clips. It runs in one process."""
+    """As `pretrain_supervised`, with the same start and clips. It runs in one process.
+
+    The run is short, so the momentum encoder has the default decay, and not that of `MASKED_AT_SCALE`.
+    """
     model_config, device, paper = new_model_config(recipe), trainer.accelerator.device, MASKED_AT_SCALE
     rendered = synthetic.clips(model_config, trainer)
     torch.manual_seed(recipe.seed)

@@ -57,7 +57,7 @@ class Study:
         return SyntheticSource(Performers.of(data_folder(), library=True), SYNTHETIC_CLIPS)
 
     def masked_at_scale(self, on_step: OnStep = lambda step, encoder: None) -> str:
-        """The paper's objectives on those clips and the real training videos, at the shipped size."""
+        """The paper's objectives at the shipped size, on the clips of `with_library` and the real training videos."""
         if not (path := self.folder / "masked-at-scale.safetensors").exists():
             pretrain([source("msr"), source("utd")], MASKED_AT_SCALE, self.trainer, path, self.with_library, on_step)
         return str(path)
